@@ -1,0 +1,33 @@
+"""Plain DuckDB macros, views and audits, one to a file."""
+
+import re
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+_HERE = Path(__file__).parent
+
+
+def _texts(*folders: str) -> dict[str, str]:
+    files = [file for folder in folders for file in sorted((_HERE / folder).glob("*.sql"))]
+    return {file.stem: file.read_text(encoding="utf-8") for file in files}
+
+
+def definitions() -> dict[str, str]:
+    """Return the SQL of every view and macro by file name. Those in `internal/` are building blocks, and not public."""
+    return _texts("internal", "macros", "views")
+
+
+def public_views() -> list[str]:
+    return list(_texts("views"))
+
+
+def audits() -> dict[str, str]:
+    """Return the queries that select offending rows, by name. An empty result passes."""
+    return _texts("audits")
+
+
+def in_dependency_order(texts: dict[str, str]) -> list[str]:
+    """Order definitions so that each follows those that it names outside comments and strings."""
+    code = {name: re.sub(r"--.*|'[^']*'", "", text) for name, text in texts.items()}
+    needs = {name: sorted(set(re.findall(r"\w+", text)) & texts.keys() - {name}) for name, text in code.items()}
+    return list(TopologicalSorter(needs).static_order())

@@ -1,0 +1,122 @@
+"""A run's settings as flat rows, their shared names, and the `config_id` that is equal for true repeats."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+SHARED_NAMES = {
+    "learning_rate": ("lr",),
+    "actor_learning_rate": ("actor_lr", "pi_lr", "policy_lr"),
+    "critic_learning_rate": ("critic_lr", "vf_lr", "q_lr"),
+    "gamma": ("discount", "discount_factor"),
+    "gae_lambda": ("lambd", "lam", "lambda", "lambda_"),
+    "batch_size": (),
+    "buffer_size": ("replay_size", "memory_capacity"),
+    "clip_range": ("clip_coef", "clip_param", "clip_ratio", "eps_clip"),
+    "entropy_coefficient": ("ent_coef", "entropy_coef", "entropy_coeff"),
+    "value_coefficient": ("vf_coef", "vf_loss_coeff", "critic_loss_coef"),
+    "update_epochs": ("n_epochs", "num_epoch", "num_epochs", "num_sgd_iter", "k_epochs"),
+    "target_update_interval": ("target_update", "target_network_frequency", "target_network_update_freq"),
+    "hidden_units": ("hidden_dim", "hidden_size"),
+    "tau": ("soft_tau",),
+    "learning_starts": ("buffer_init_steps",),
+    "max_grad_norm": ("grad_clip",),
+    "seed": (),
+}
+"""Each shared name, and the trainers' other words for it."""
+
+# fmt: off
+INCIDENTAL = frozenset({
+    "seed", "seeds", "random_seed",
+    "run_id", "run_name", "exp_name", "experiment_name", "task_name", "uuid",
+    "log_dir", "logdir", "log_folder", "output_dir", "results_dir", "res_dir", "model_dir", "save_dir", "task_dir",
+    "tb_dir", "traj_dir", "video_dir", "tensorboard_log", "log_path", "model_path", "result_path", "save_path",
+    "summary_path", "load_path",
+    "curr_time", "timestamp",
+    "device", "cuda", "gpu", "num_gpus", "num_threads",
+    "resume", "force", "debug", "verbose", "progress", "render", "render_mode", "show_fig", "save_fig",
+    "capture_video", "save_model", "upload_model", "track", "hf_entity",
+    "wandb_entity", "wandb_project_name", "wandb_tags", "wandb_group",
+})
+# fmt: on
+"""Last parts of keys that do not tell true repeats apart, in any trainer."""
+
+_PARAMETERS = {word: name for name, words in SHARED_NAMES.items() for word in (name, *words)}
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_TYPES = {type(None): "null", bool: "bool", int: "int", float: "float", str: "text", list: "list", dict: "map"}
+
+
+class Setting(NamedTuple):
+    """A row of `configs`, less its run and key."""
+
+    parameter: str | None
+    value: str | None
+    value_number: float | None
+    value_type: str
+    incidental: bool
+
+
+def flatten(
+    values: Mapping[Any, Any], prefix: str = "", incidental: Callable[[str], bool] | None = None
+) -> dict[str, Setting]:
+    """Return nested settings by dotted key, without memory addresses. A list is one setting."""
+    flat: dict[str, Setting] = {}
+    for name, value in values.items():
+        key = _without_address(f"{prefix}.{name}" if prefix else str(name))
+        if isinstance(value, dict) and value:
+            flat |= flatten(value, key, incidental)
+            continue
+        parameter, anywhere = _describe(key)
+        text = as_text(value)
+        kind = _TYPES.get(type(value), "list" if isinstance(value, tuple) else "text")
+        numeric = text is not None and (kind in ("int", "float") or (kind == "text" and _NUMBER.fullmatch(text)))
+        flat[key] = Setting(
+            parameter,
+            text and _without_address(text),
+            float(text) if text and numeric else None,
+            kind,
+            anywhere or (incidental is not None and incidental(key)),
+        )
+    return flat
+
+
+def as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    return str(value)
+
+
+def config_id(settings: Mapping[str, Setting], experiment: str | None = None) -> str | None:
+    """Hash the settings that are not incidental. Numbers count by value, so 1e5 equals 100000."""
+    counted = [
+        (key, setting.value if setting.value_number is None else setting.value_number)
+        for key, setting in sorted(settings.items())
+        if not setting.incidental
+    ]
+    if not counted:
+        return None
+    return hashlib.sha256(json.dumps([counted, experiment]).encode()).hexdigest()[:12]
+
+
+@lru_cache(maxsize=65536)
+def _describe(key: str) -> tuple[str | None, bool]:
+    """Return a key's shared name, and whether it is incidental in any trainer."""
+    *sections, last = key.lower().split(".")
+    # A learning rate or gamma of curiosity, imitation or evaluation is not the policy's.
+    auxiliary = any(
+        section in ("curiosity", "gail", "rnd", "behavioral_cloning", "exploration_config", "evaluation_config")
+        for section in sections
+    )
+    return None if auxiliary else _PARAMETERS.get(last), last in INCIDENTAL
+
+
+def _without_address(text: str) -> str:
+    return _ADDRESS.sub("", text) if " at 0x" in text else text

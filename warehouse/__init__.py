@@ -1,0 +1,1 @@
+"""Table declarations, snapshots, the lock, the catalog and the export. Nothing here knows a trainer."""
