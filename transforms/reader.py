@@ -74,6 +74,8 @@ class Reader:
     """The `framework` of its runs."""
     version: int = 1
     """Raise it to have the reader's runs read again. A change to its module's source does the same."""
+    fallback: bool = False
+    """Whether it reads a general format, and so is offered only what the other readers leave."""
 
     def recognise(self, head: Head) -> str | None:
         """Name the kind of a file from its start, as `<reader name>/<kind>`. `File.kind` remembers the answer."""
