@@ -1,0 +1,23 @@
+"""How large a file may be. Each limit lies well above real files, and docs/limits.md states them all."""
+
+MIB = 2**20
+
+TEXT_BYTES = 512 * MIB
+"""A log or a table."""
+JSON_BYTES = 32 * MIB
+"""A JSON document, or one line of JSON Lines."""
+JSON_LINES_BYTES = 16384 * MIB
+YAML_BYTES = 8 * MIB
+TABLE_LINE_BYTES = 32 * MIB
+TABLE_COLUMNS = 20_000
+NESTING = 100
+YAML_VALUES = 500_000
+"""Values in a YAML document, with every alias written out."""
+UNPACKED_BYTES = 256 * MIB
+"""An array file, or all that is taken from one zip or npz archive."""
+PROBLEMS_PER_FILE = 20
+"""Bad lines that are listed one by one. One more problem stands for the rest."""
+
+
+class LimitError(Exception):
+    """A file is past a limit. The message says which, and becomes a `limit` problem."""
