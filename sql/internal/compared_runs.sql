@@ -1,0 +1,25 @@
+-- Question: which runs do cross-run views use, and which of them are repeats of each other?
+-- Grain: one training run that is neither a duplicate nor overwritten.
+create or replace view internal.compared_runs as
+with marks as (
+    select
+        run_id,
+        max(value) filter (kind = 'label' and key = 'variant') as given_name,
+        bool_or(kind = 'launch' and key = 'warm_start' and value is distinct from 'false') as warm_start,
+        bool_or(kind = 'self_play') as self_play,
+        bool_or(kind = 'curriculum') as curriculum
+    from run_attributes
+    where kind in ('label', 'launch', 'self_play', 'curriculum')
+    group by run_id
+)
+
+select
+    r.run_id, r.name, r.path, r.framework, r.environment, r.algorithm, r.config_id, r.seed, r.episode_cap,
+    r.reward_tag, r.started_at, m.given_name,
+    coalesce('label ' || m.given_name, 'config ' || r.config_id, 'run ' || r.run_id) as variant_key,
+    coalesce(m.warm_start, false) or r.parent_run_id is not null as warm_start,
+    coalesce(m.self_play, false) as self_play,
+    coalesce(m.curriculum, false) as curriculum
+from runs r
+left join marks m on m.run_id = r.run_id
+where r.mode = 'train' and r.duplicate_of is null and r.source_state is distinct from 'overwritten';

@@ -1,0 +1,54 @@
+-- Question: how did each run do in each tenth of its main curve?
+-- Grain: one tenth, from 1 to 10, that has a point. The main curve is the training curve. Without one it is a
+--   training run's evaluations, or a test run's episodes.
+create or replace view internal.curve_tenths as
+with extents as (
+    select
+        run_id, phase, reward_kind,
+        case count(*)
+            when count(env_step) then 'steps'
+            when count(episode) then 'episodes'
+            when count(step) then 'logged steps'
+            else 'all points'
+        end as basis,
+        case basis
+            when 'steps' then max(env_step) when 'episodes' then max(episode) when 'logged steps' then max(step)
+        end as last_position
+    from internal.reward_points
+    group by run_id, phase, reward_kind
+),
+
+main_curves as (
+    select x.*
+    from extents x
+    join runs r on r.run_id = x.run_id
+    qualify row_number() over (
+        partition by x.run_id
+        order by x.phase = 'train' desc, (x.reward_kind = 'evaluation') = (r.mode = 'train') desc, x.reward_kind
+    ) = 1
+),
+
+placed as (
+    select
+        p.*, c.basis,
+        case c.basis when 'steps' then p.env_step when 'episodes' then p.episode else p.step end as place,
+        case when c.last_position > 0 then greatest(1, ceil(place::double * 10 / c.last_position)) else 10 end as tenth
+    from internal.reward_points p
+    join main_curves c on c.run_id = p.run_id and c.phase = p.phase and c.reward_kind = p.reward_kind
+)
+
+select
+    run_id, tenth,
+    any_value(phase) as phase,
+    any_value(reward_kind) as reward_kind,
+    any_value(basis) as basis,
+    count(*) as point_count,
+    avg(reward) as mean_reward,
+    sum(reward * reward) as square_sum,
+    min(reward) as lowest_reward,
+    max(reward) as highest_reward,
+    arg_min(reward, place) as first_reward,
+    max(env_step) as last_env_step,
+    bool_or(env_step_estimated) as env_step_estimated
+from placed
+group by run_id, tenth;

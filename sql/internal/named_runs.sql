@@ -1,0 +1,112 @@
+-- Question: what is each compared run's variant called?
+-- Grain: one compared run. A name is unique within its environment and algorithm.
+-- Caveat: names depend on the other runs, so they can change when runs are added.
+create or replace view internal.named_runs as
+with members as (
+    select * from internal.compared_runs
+),
+
+-- Settings are compared within a family: trainers spell their keys too differently to compare across them.
+kinds as (
+    select
+        environment, algorithm, variant_key,
+        min(framework) as trainer, min(given_name) as user_name, min(config_id) as config,
+        min(run_id) as sample_run, min(name) as run_name, min(path) as run_path,
+        dense_rank() over (order by environment, algorithm, trainer) as family,
+        count(config) over (partition by environment, algorithm, trainer) as family_size,
+        count(distinct trainer) over (partition by environment, algorithm) as trainer_count
+    from members
+    group by environment, algorithm, variant_key
+),
+
+settings as (
+    select k.family, k.family_size, k.sample_run, c.key, c.parameter, internal.setting_text(c.value, c.value_number) as shown
+    from configs c
+    join kinds k on k.sample_run = c.run_id and k.config is not null and k.family_size > 1
+    where not c.incidental
+),
+
+-- The most telling keys come first: those that all have, with short values, well known, with many values.
+varying as (
+    select
+        family, key,
+        regexp_extract(key, '[^.]*$') as last_word,
+        case when count(*) over (partition by family, last_word) = 1 then last_word
+            else regexp_extract(key, '([^.]*\.)?[^.]*$') end as short_key,
+        row_number() over (
+            partition by family
+            order by count(*) = min(family_size) desc, max(length(shown)) > 24, min(parameter) is null,
+                count(distinct shown) desc, length(key), key
+        ) as priority
+    from settings
+    group by family, key
+    having min(shown) <> max(shown) or count(*) < min(family_size)
+),
+
+prefixes as (
+    select
+        k.family, k.family_size, k.sample_run, v.priority, v.short_key, s.shown,
+        count(*) over (partition by k.family, v.priority, s.shown) = 1 as is_own,
+        bit_xor(md5_number_lower(concat(v.priority, '=' || s.shown)))
+            over (partition by k.sample_run order by v.priority) as prefix
+    from kinds k
+    join varying v on v.family = k.family
+    left join settings s on s.sample_run = k.sample_run and s.key = v.key
+    where k.config is not null
+),
+
+lookalikes as (
+    select *, count(*) over (partition by family, priority, prefix) as alike from prefixes
+),
+
+-- A key earns its place by telling the variant from some that the keys before it did not.
+telling as (
+    select
+        sample_run, priority, is_own,
+        short_key || coalesce('=' || if(length(shown) > 24, shown[:23] || '…', shown), ' unset') as phrase
+    from lookalikes
+    qualify alike < lag(alike, 1, family_size) over (partition by sample_run order by priority)
+),
+
+phrases as (
+    select
+        sample_run,
+        coalesce(
+            arg_min(phrase, priority) filter (is_own), array_to_string(arg_min(phrase, priority, 3), ', ')
+        ) as phrase
+    from telling
+    group by sample_run
+),
+
+drafts as (
+    select
+        k.environment, k.algorithm, k.variant_key, k.user_name,
+        case
+            when k.user_name is not null then k.user_name
+            when p.phrase is not null then if(k.trainer_count > 1, k.trainer || ' ', '') || p.phrase
+            when k.config is not null and k.family_size = 1 then k.trainer
+            when count(*) over (partition by k.environment, k.algorithm, k.run_name) = 1 or k.run_path = '.'
+                then k.run_name
+            else coalesce(k.run_path, k.run_name)
+        end as draft
+    from kinds k
+    left join phrases p on p.sample_run = k.sample_run
+),
+
+labels as (
+    select
+        environment, algorithm, variant_key,
+        case
+            when user_name is not null or count(*) over namesakes = 1 then draft
+            else draft || ' #' || row_number() over (namesakes order by user_name nulls last, variant_key)
+        end as variant
+    from drafts
+    window namesakes as (partition by environment, algorithm, draft)
+)
+
+select m.*, l.variant
+from members m
+join labels l
+    on l.variant_key = m.variant_key
+    and l.environment is not distinct from m.environment
+    and l.algorithm is not distinct from m.algorithm;

@@ -1,0 +1,140 @@
+-- Question: how does reward, or another metric, develop over steps, episodes or seconds, for groups of runs?
+-- Grain: one group at one bin of the axis. x is the bin's end, and variant is the group's name.
+-- Caveat: a run's value is the mean of its points in the bin, interpolated across empty bins and never extended past
+--   its first or last point. Each run weighs the same. bin_width and budget are in the axis's unit.
+create or replace macro reward_vs(
+    group_by := 'variant', axis := 'steps', phase := 'train', metric := null,
+    bin_width := null, budget := null, run_ids := null
+) as table
+with extents as (
+    select
+        p.run_id,
+        max(p.x) filter (budget is null or p.x <= budget) as last_x,
+        count(p.x) = 0 as lacks_axis,
+        any_value(p.reward_kind) as reward_kind,
+        bool_or(p.estimated) as estimated
+    from internal.axis_points(axis, phase, metric) p
+    group by p.run_id
+),
+
+members as materialized (
+    select
+        g.member, g.group_name, e.* exclude (run_id),
+        row_number() over (order by g.member.run_id) as run_number,
+        dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name) as group_number
+    from internal.run_groups(group_by, run_ids) g
+    join extents e on e.run_id = g.member.run_id
+),
+
+grouped as (
+    select
+        group_number,
+        any_value(member.environment) as environment,
+        any_value(member.algorithm) as algorithm,
+        any_value(group_name) as variant,
+        coalesce(bin_width::double, internal.round_width(max(last_x), if(axis = 'seconds', 0.001, 1))) as width,
+        count(*) as group_size,
+        list(distinct reward_kind) as reward_kinds,
+        internal.group_caveat(member, estimated) as own_caveat
+    from members
+    where last_x is not null
+    group by group_number
+),
+
+binned as materialized (
+    select
+        m.run_number, m.group_number,
+        greatest(1, ceil(p.x / m.width))::bigint as bin,
+        avg(p.reward) as reward
+    from internal.axis_points(axis, phase, metric) p
+    join (select member.run_id as run_id, run_number, group_number, width from members join grouped using (group_number)) m
+        on m.run_id = p.run_id
+    where p.x is not null and (budget is null or p.x <= budget)
+    group by all
+),
+
+spans as (
+    select
+        *,
+        lead(bin) over run as next_bin,
+        lead(reward) over run as next_reward
+    from binned
+    where run_number in (select run_number from binned group by run_number having count(*) <= max(bin) - min(bin))
+    window run as (partition by run_number order by bin)
+    qualify next_bin > bin + 1
+),
+
+filled as (
+    select group_number, bin, reward from binned
+    union all
+    select group_number, gap, reward + (next_reward - reward) * (gap - bin) / (next_bin - bin)
+    from (select *, unnest(range(bin + 1, next_bin)) as gap from spans)
+),
+
+averaged as (
+    select group_number, bin, count(*) as run_count, avg(reward) as reward_mean, stddev_samp(reward) as deviation
+    from filled
+    group by group_number, bin
+),
+
+described as (
+    select
+        g.*,
+        list_sort(list_distinct(flatten(list(g.reward_kinds) over (partition by g.environment)))) as rival_kinds,
+        nullif(concat_ws(
+            '; ',
+            g.own_caveat,
+            case when o.left_out > 0 then format(
+                'leaves out {} run{} with no {}', o.left_out, if(o.left_out = 1, '', 's'),
+                case axis when 'steps' then 'step counts' when 'episodes' then 'episode counts' else 'times' end
+            ) end,
+            caps.caveat,
+            case when len(rival_kinds) > 1 and g.environment is not null
+                then 'kinds of reward differ in this environment (' || array_to_string(rival_kinds, ', ') || ')' end
+        ), '') as group_note
+    from grouped g
+    left join (select group_number, count(*) as left_out from members where lacks_axis group by group_number) o
+        on o.group_number = g.group_number
+    left join internal.cap_caveats(run_ids) caps on caps.environment = g.environment
+)
+
+select
+    g.environment, g.algorithm, g.variant,
+    round(a.bin * g.width, 9) as x,
+    g.width as bin_width,
+    a.reward_mean,
+    a.reward_mean - internal.t_margin(a.deviation, a.run_count) as ci_low,
+    a.reward_mean + internal.t_margin(a.deviation, a.run_count) as ci_high,
+    a.run_count,
+    case
+        when a.run_count < g.group_size
+            then concat_ws('; ', format('fewer runs here ({} of {})', a.run_count, g.group_size), g.group_note)
+        when a.run_count = 1 then concat_ws('; ', 'one run', g.group_note)
+        else g.group_note
+    end as caveat
+from averaged a
+join described g on g.group_number = a.group_number
+
+-- A branch of its own, so that the arguments are checked even when there are no rows.
+union all by name
+select null::varchar as caveat
+where case
+    when coalesce(axis, '') not in ('steps', 'episodes', 'seconds')
+        then error(concat('axis must be steps, episodes or seconds, not ', coalesce(axis, 'NULL')))
+    when coalesce(phase, '') not in ('train', 'eval')
+        then error(concat('phase must be train or eval, not ', coalesce(phase, 'NULL')))
+    when metric is not null and phase <> 'train' then error('choose a metric or a phase, not both')
+    when not (bin_width::double > 0 and isfinite(bin_width::double))
+        then error(concat('bin_width must be above 0, not ', bin_width))
+    when not (budget::double > 0 and isfinite(budget::double)) then error(concat('budget must be above 0, not ', budget))
+    when metric is not null and not exists (select 1 from metrics m where m.tag = metric)
+        then error(concat('metric must be a tag in the metrics table, and no run logged ', metric))
+    when coalesce(group_by, '') not in ('variant', 'algorithm')
+        and not exists (select 1 from configs c where group_by in (c.key, c.parameter))
+        and not exists (select 1 from run_attributes a where a.kind = 'label' and a.key = group_by)
+        then error(concat(
+            'group_by must be variant, algorithm, a label or a setting, and no run has ', coalesce(group_by, 'NULL')
+        ))
+    else false
+end
+order by environment, algorithm, variant, x;
