@@ -1,0 +1,31 @@
+"""JoyRL, and the easy-rl and rl-tutorials code that it grew from."""
+
+from collections.abc import Iterable
+
+from runlake.transforms.files import Folder
+from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.readers.joyrl import layout
+from runlake.transforms.readers.joyrl.legacy import read_legacy
+from runlake.transforms.readers.joyrl.task import read_task
+from runlake.transforms.run import Run
+
+
+class JoyRLReader(Reader):
+    name = "joyrl"
+
+    def recognise(self, head: Head) -> str | None:
+        return layout.recognise(head)
+
+    def claim(self, folder: Folder) -> Iterable[Claim]:
+        if files := layout.task_files(folder) or layout.legacy_files(folder):
+            yield Claim(folder.location, files)
+        for file in layout.lone_files(folder):
+            if file not in files:
+                yield Claim(file.location, [file])
+
+    def read(self, claim: Claim) -> Iterable[Run]:
+        is_legacy = any(layout.legacy_series(file) for file in claim.files)
+        return [read_legacy(claim) if is_legacy else read_task(claim)]
+
+
+READER = JoyRLReader()

@@ -1,0 +1,166 @@
+"""A JoyRL log as columns: one row for each record, with its kind, time and numbers."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from runlake.transforms.files import File
+from runlake.transforms.formats.text import read_utf8, report_line
+from runlake.transforms.readers.joyrl.messages import MASK, PREFIX, SOURCE, Kind, Shape, describe, stray_results
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+_CHUNK_BYTES = 1 << 20
+_TIME_BYTES = len("2023-01-02 03:04:05")
+_WHOLE_ENDINGS = (b" steps", b"True", b"False", b"!", b"=" * 80, b"'>", b")", b"Configs:")
+
+
+@dataclass(slots=True)
+class Records:
+    file: File
+    data: bytes
+    bounds: Ints
+    """Where each record starts, and then where the last one ends."""
+    shapes: list[Shape]
+    shape_of: Ints
+    kinds: NDArray[np.int8]
+    times: Floats
+    """Local time, as seconds since 1970. NaN where it is no date."""
+    _counted: tuple[int, int] = (0, 1)
+
+    def message(self, row: int) -> str:
+        """Return a record's text, with the lines that it wraps onto."""
+        start, end = self.bounds[row : row + 2].tolist()
+        source = SOURCE.match(self.data, start + len(PREFIX), end)
+        return self.data[source.end() : end].decode(errors="replace").strip() if source else ""
+
+    def field_names(self) -> list[str]:
+        return list(dict.fromkeys(name for shape in self.shapes for name in shape.fields))
+
+    def numbers(self, name: str, rows: Ints) -> tuple[Floats, Flags]:
+        """Return a field of some records, with NaN where it is absent, and which of them have it."""
+        spans = np.array([shape.fields.get(name, (0, 0)) for shape in self.shapes]) + len(PREFIX)
+        shape_of = self.shape_of[rows]
+        present: Flags = (spans[:, 1] > len(PREFIX))[shape_of]
+        if present.all():
+            return self._parse(rows, spans.take(shape_of, axis=0)), present
+        values = np.full(len(rows), np.nan)
+        if present.any():
+            values[present] = self._parse(rows[present], spans.take(shape_of[present], axis=0))
+        return values, present
+
+    def roundings(self, rows: Ints) -> Floats:
+        return np.array([shape.rounding for shape in self.shapes], float)[self.shape_of[rows]]
+
+    def report_unread(self, in_tables: list[range]) -> Ints:
+        """Report the lines that look like results and were not read. Return their rows, -1 for before the first."""
+        unknown = self.kinds == Kind.UNKNOWN.value
+        for rows in in_tables:
+            unknown[rows.start : rows.stop] = False
+        places = self.bounds[:-1][unknown].tolist()
+        places += stray_results(self.data[: self.bounds[0]].translate(MASK))
+        if any(shape.strays for shape in self.shapes):
+            for row in np.flatnonzero(np.array([bool(shape.strays) for shape in self.shapes])[self.shape_of]):
+                start = self.bounds[row] + len(PREFIX)
+                places += [start + offset for offset in self.shapes[self.shape_of[row]].strays]
+        places.sort()
+        for place in places:
+            if self.file.problems and self.file.problems[-1].code == "more_problems":
+                break
+            text = self.data[place : place + 160].partition(b"\n")[0].decode(errors="replace")
+            message = f"looks like a result but matches no JoyRL log format: {text!r}"
+            report_line(self.file, "bad_line", message, self.line_at(place))
+        return np.asarray(np.searchsorted(self.bounds, places, "right") - 1)
+
+    def line_at(self, place: int) -> int:
+        """Return the number of the line that holds a byte. Counting goes on from the last place asked for."""
+        start, line = self._counted if self._counted[0] <= place else (0, 1)
+        self._counted = place, line + self.data.count(b"\n", start, place)
+        return self._counted[1]
+
+    def _parse(self, rows: Ints, spans: Ints) -> Floats:
+        if not len(rows):
+            return np.empty(0)
+        spans += self.bounds[rows, None]
+        return _values(_slices(self.data, spans).cast(pa.float64()), np.float64)
+
+
+def read_records(file: File) -> Records | None:
+    """Split a log into records. None if it has none, which is reported unless the log is empty."""
+    data = read_utf8(file)
+    if not data or data.isspace():
+        return None
+    shape_ids: defaultdict[bytes, int] = defaultdict(count().__next__)
+    chunks = []
+    first = start = _next_record(data, 0)
+    while start < len(data):
+        end = _next_record(data, start + _CHUNK_BYTES)
+        shapes = data[start:end].translate(MASK).split(PREFIX)[1:]
+        if end == len(data) and not (last := _without_cut_line(file, data, shapes.pop())).isspace() and last:
+            shapes.append(last)
+        chunks.append(np.fromiter(map(shape_ids.__getitem__, shapes), np.int64, len(shapes)))
+        start = end
+    if not shape_ids:
+        if first == len(data) and b"\n" in data.strip():
+            file.report("malformed", "has no line that starts with JoyRL's time and logger")
+        elif first == len(data):
+            file.report_cut("a line", 1)
+        return None
+    shape_of = np.concatenate(chunks)
+    sizes = np.array([len(PREFIX) + len(shape) for shape in shape_ids])
+    bounds = np.concatenate(([first], sizes[shape_of])).cumsum()
+    described = [describe(shape) for shape in shape_ids]
+    kinds = np.array([shape.kind for shape in described], np.int8)[shape_of]
+    records = Records(file, data, bounds, described, shape_of, kinds, _times(data, bounds[:-1]))
+    for row in np.flatnonzero(np.isnan(records.times))[:1]:
+        file.report("bad_time", "has a time that does not exist", records.line_at(bounds[row]), "warning")
+    return records
+
+
+def _next_record(data: bytes, start: int) -> int:
+    window = 1024
+    while start < len(data):
+        found = data[start : start + window + len(PREFIX)].translate(MASK).find(PREFIX)
+        if found >= 0:
+            return start + found
+        start += window
+        window = min(2 * window, _CHUNK_BYTES)
+    return len(data)
+
+
+def _without_cut_line(file: File, data: bytes, shape: bytes) -> bytes:
+    """Return the last record's shape, less a last line that has no line end and may not be whole."""
+    whole, newline, last = shape.rpartition(b"\n")
+    text = last.rstrip()
+    if (newline and not text) or text.endswith(_WHOLE_ENDINGS) or (b"Finish " in text and text.endswith(b"s")):
+        return shape
+    file.report_cut("a line", data.count(b"\n") + 1)
+    return whole + newline
+
+
+def _times(data: bytes, starts: Ints) -> Floats:
+    spans = starts[:, None] + (0, _TIME_BYTES)
+    try:
+        return _values(_slices(data, spans).cast(pa.timestamp("s")), np.int64).astype(float)
+    except pa.ArrowInvalid:
+        texts = pl.Series(_slices(data, spans)).gather_every(2)
+        return texts.str.to_datetime("%F %T", strict=False).dt.epoch("s").cast(pl.Float64).to_numpy()
+
+
+def _slices(data: bytes, spans: Ints) -> "pa.Array":
+    """View ascending stretches of `data` as an Arrow text array with no copy. The gaps between them are its nulls."""
+    every_other = b"\x55" * (len(spans) // 4 + 1)
+    buffers = [pa.py_buffer(part) for part in (every_other, spans, data)]
+    return pa.Array.from_buffers(pa.large_string(), 2 * len(spans) - 1, buffers)
+
+
+def _values(array: "pa.Array", dtype: type[np.generic]) -> Floats:
+    values: Floats = np.frombuffer(array.buffers()[1], dtype, len(array))[::2].copy()
+    return values
