@@ -1,0 +1,25 @@
+"""Unity ML-Agents: the `results/` layout, the older `summaries/` layout, and lone files. One run for each behavior."""
+
+from collections.abc import Iterable
+
+from runlake.transforms.files import Folder
+from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.readers.ml_agents import layout
+from runlake.transforms.readers.ml_agents.behaviors import read_behaviors
+from runlake.transforms.run import Run
+
+
+class MlAgentsReader(Reader):
+    name = "ml-agents"
+
+    def recognise(self, head: Head) -> str | None:
+        return layout.recognise(head)
+
+    def claim(self, folder: Folder) -> Iterable[Claim]:
+        return layout.find_claims(folder)
+
+    def read(self, claim: Claim) -> Iterable[Run]:
+        return read_behaviors(claim)
+
+
+READER = MlAgentsReader()

@@ -1,0 +1,75 @@
+"""A behavior's saved models: those that the status file lists, and those saved since it was written."""
+
+import re
+from pathlib import PureWindowsPath
+
+from runlake.transforms.files import Folder
+from runlake.transforms.formats.events import EventLog
+from runlake.transforms.readers.ml_agents.status import Entry
+from runlake.transforms.run import Checkpoint
+
+_NUMBERED = re.compile(r"(.+)-(\d{1,18})\.(?:onnx|nn|pt)", re.ASCII)
+
+
+def listed_checkpoints(entries: list[Entry], behavior: str, folder: Folder | None, log: EventLog) -> list[Checkpoint]:
+    """Return one checkpoint for each step. `folder` is the run's, or None for a lone status file."""
+    by_step: dict[int, list[Entry]] = {}
+    for entry in entries:
+        by_step.setdefault(entry.step, []).append(entry)
+    return [_merged(same, behavior, folder, log) for same in by_step.values()]
+
+
+def _merged(entries: list[Entry], behavior: str, folder: Folder | None, log: EventLog) -> Checkpoint:
+    # A launch that is resumed and stopped at once saves the same model again, with no reward.
+    scored = [entry for entry in entries if entry.reward is not None]
+    last = (scored or entries)[-1]
+    models = [entry.path for entry in entries if entry.path]
+    paths = list(dict.fromkeys(models + [path for entry in entries for path in entry.other_paths]))
+    launch = log.launch_at(last.created_at) if last.created_at else None
+    checkpoint = Checkpoint(
+        last.step,
+        "env_step",
+        last.step,
+        reward=last.reward,
+        reward_kind="mean" if scored else None,
+        is_final=any(entry.is_final for entry in entries),
+        created_at=last.created_at,
+        logged_path=paths[0] if paths else None,
+        other_paths=paths[1:],
+        superseded=launch is not None and launch.is_superseded(last.step),
+    )
+    if paths and folder is None:
+        checkpoint.path = paths[0].replace("\\", "/")
+    elif paths and folder:
+        # Logged paths start at the launch directory, and the run's folder may have been renamed since.
+        names = (PureWindowsPath(path).name for path in paths)
+        places = [name if name.rpartition(".")[0] == behavior else f"{behavior}/{name}" for name in names]
+        found = next(filter(None, (folder.file(place.lower()) for place in places)), None)
+        checkpoint.path = found.location.removeprefix(folder.location).lstrip("/") if found else places[0]
+        checkpoint.file_exists = found is not None
+    return checkpoint
+
+
+def unlisted_checkpoints(folder: Folder, behavior: str, listed: set[int | None], since: float) -> list[Checkpoint]:
+    """Return the models of a live or killed launch. Those older than `since` are left over from before `--force`."""
+    own = folder.folder(behavior.lower())
+    names: dict[int, list[str]] = {}
+    for file in own.files.values() if own else ():
+        found = _NUMBERED.fullmatch(file.name)
+        if found and found[1] == behavior and int(found[2]) not in listed and file.modified >= since:
+            names.setdefault(int(found[2]), []).append(f"{behavior}/{file.name}")
+    return [
+        Checkpoint(step, "env_step", step, path=min(paths), other_paths=sorted(paths)[1:], file_exists=True)
+        for step, paths in sorted(names.items())
+    ]
+
+
+def logged_run_name(entries: list[Entry], behavior: str) -> str | None:
+    """Return the run id in paths such as `results/<run id>/<behavior>/<behavior>-<step>.onnx`."""
+    for entry in reversed(entries):
+        path = PureWindowsPath(entry.path or "")
+        if path.stem == behavior and path.parent.name:
+            return path.parent.name
+        if path.parent.name == behavior and path.parent.parent.name:
+            return path.parent.parent.name
+    return None

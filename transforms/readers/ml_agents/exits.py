@@ -1,0 +1,92 @@
+"""The three files that ML-Agents writes when it exits, and whether they speak of the launch that the events show.
+
+They are replaced at every exit and outlive `--force`, while event files are kept for each behavior. So they can be
+older than a behavior's events (it is live, or was killed) or newer (it took no part in the last launch).
+"""
+
+from enum import Enum, auto
+from typing import Any
+
+from runlake.transforms.formats.events import EventLog, Launch
+from runlake.transforms.launches import Verdict, judge
+from runlake.transforms.readers.ml_agents.layout import Layout
+from runlake.transforms.readers.ml_agents.settings import read_config
+from runlake.transforms.readers.ml_agents.status import Behavior, read_status
+from runlake.transforms.readers.ml_agents.timers import read_timers, section
+
+_ROUNDING_SECONDS = 1
+"""The timers' times, and TensorFlow's first record, are rounded down to a second."""
+
+
+class Fit(Enum):
+    CURRENT = auto()
+    """They come from the behavior's last launch, or nothing says otherwise."""
+    SAME_TRAINING = auto()
+    """They come from another launch of the same training."""
+    OTHER_TRAINING = auto()
+
+
+class ExitFiles:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.status = read_status(layout.status)
+        self.config = read_config(layout.config)
+        self.timers = read_timers(layout.timers)
+        self.configured = section(self.config, "behaviors")
+        self.configured = {str(name): section(self.configured, name) for name in self.configured}
+        self.flags: dict[str, Any] = {
+            **self.timers.flags,
+            **section(self.config, "env_settings"),
+            **section(self.config, "checkpoint_settings"),
+        }
+        self.resumed = self.flags.get("resume") is True
+        self.inference = self.flags.get("inference") is True
+        # Inference saves no checkpoint, so the newest one does not date the files then.
+        saved_at = None if self.inference else self.status.saved_at
+        self.written_at = max(filter(None, (self.timers.ended_at, saved_at)), default=None)
+
+    def behavior(self, name: str | None) -> Behavior:
+        return self.status.behaviors.get(name or "") or Behavior()
+
+    def older_than(self, launch: Launch) -> bool:
+        """Whether the launch started after the files were written."""
+        if self.written_at is None or launch.started_at is None:
+            return False
+        return launch.started_at > self.written_at + _ROUNDING_SECONDS
+
+    def newer_than(self, launch: Launch) -> bool:
+        """Whether the launch started before the one that wrote the files."""
+        if self.timers.started_at is None or launch.started_at is None:
+            return False
+        return launch.started_at < self.timers.started_at - _ROUNDING_SECONDS
+
+    def fit(self, name: str | None, launches: list[Launch]) -> Fit:
+        """Compare the files with the launches of the attempt that counts."""
+        if not launches:
+            return Fit.CURRENT
+        if self.older_than(launches[-1]):
+            return Fit.OTHER_TRAINING if self.older_than(launches[0]) else Fit.SAME_TRAINING
+        if self.newer_than(launches[-1]):
+            if not self.resumed:
+                return Fit.OTHER_TRAINING
+            entries = self.behavior(name).entries
+            if any((entry.created_at or 0) >= (self.timers.started_at or 0) for entry in entries):
+                return Fit.CURRENT  # It took part, and that launch's event file is gone.
+            return Fit.SAME_TRAINING if entries or name in self.configured else Fit.OTHER_TRAINING
+        left_over = self.configured and name is not None and name not in self.configured
+        return Fit.OTHER_TRAINING if left_over and name not in self.status.behaviors else Fit.CURRENT
+
+    def set_inference_aside(self, log: EventLog) -> Launch | None:
+        """Supersede a last launch that only watched a trained policy play, and return it.
+
+        `--resume --inference` logs on as if training went on, so its points would end up on the learning curve.
+        """
+        if not (self.inference and self.resumed) or len(log.launches) < 2:
+            return None
+        *trained, last = log.launches
+        if self.older_than(last) or self.newer_than(last):
+            return None
+        for launch, verdict in zip(trained, judge([launch.spans for launch in trained]), strict=True):
+            launch.verdict = verdict
+        last.verdict = Verdict(lost=True)
+        return last

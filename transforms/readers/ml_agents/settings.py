@@ -1,0 +1,84 @@
+"""A behavior's settings, from `configuration.yaml` and from the text that each launch logs."""
+
+import re
+from functools import lru_cache
+from pathlib import PureWindowsPath
+from typing import Any
+
+from runlake.transforms.files import File
+from runlake.transforms.formats.documents import read_yaml
+from runlake.transforms.formats.events import Launch
+from runlake.transforms.formats.printed import printed_value
+from runlake.transforms.run import Run
+from runlake.transforms.settings import flatten
+
+_TEXT_TAG = re.compile(r"Hyperparameters(_\d+|/text_summary)?")
+_TEXT_LINE = re.compile(r"^(?:\t( *)([^\t\n]+):|([^\t\n]+))\t(.*)$", re.MULTILINE)
+_INCIDENTAL = re.compile(
+    r"""keep_checkpoints | checkpoint_interval | even_checkpoints | summary_freq
+    | checkpoint_settings\.(?!initialize_from).* | torch_settings\..* | default_settings(\..*)?
+    | env_settings\.(env_path | base_port | timeout_wait | max_lifetime_restarts | restarts_rate_limit_.*)
+    | engine_settings\.(width | height | quality_level | target_frame_rate | no_graphics.*)
+    | environment_parameters\..*\.curriculum\.\d+\.name""",
+    re.VERBOSE,
+)
+_OWN_WORDS = {"beta": "entropy_coefficient", "epsilon": "clip_range"}
+_NOT_THE_POLICY = re.compile(
+    r"(default_settings|environment_parameters|parameter_randomization|curriculum|behaviors)\."
+    r"|reward_signals\.\w+\.network_settings\."
+)
+
+
+def read_config(file: File | None) -> dict[Any, Any]:
+    document = read_yaml(file) if file else None
+    if file and document is not None and not isinstance(document, dict):
+        file.report("bad_value", "holds no settings: its YAML is not a mapping")
+    return document if isinstance(document, dict) else {}
+
+
+def logged_settings(launch: Launch) -> dict[str, Any]:
+    """Return what a launch logged: an indented list under PyTorch, a table of keys and values under TensorFlow."""
+    text = next((text for tag, text in launch.texts.items() if _TEXT_TAG.fullmatch(tag)), "")
+    levels: list[dict[str, Any]] = [{}]
+    for indent, listed, tabled, value in _TEXT_LINE.findall(text):
+        del levels[len(indent) // 2 + 1 :]
+        if listed and not value:
+            levels[-1][listed] = {}
+            levels.append(levels[-1][listed])
+        else:
+            levels[-1][listed or tabled] = printed_value(value)
+    return levels[0]
+
+
+def add_settings(run: Run, own: dict[Any, Any], shared: dict[Any, Any]) -> None:
+    """Add the behavior's `own` settings without a prefix, and the sections that all behaviors share."""
+    run.add_settings(own, incidental=_is_incidental)
+    run.add_settings(_numbered(shared), incidental=_is_incidental)
+    # Where a build lies is incidental, but two builds can be two different games with one behavior name.
+    if (build := run.settings.get("env_settings.env_path")) and build.value:
+        name = re.sub(r"(?i)\.(exe|app|x86_64|x86)$", "", PureWindowsPath(build.value).name)
+        run.add_settings({"env_settings.env_build": name})
+    for key, setting in run.settings.items():
+        if setting.parameter and _NOT_THE_POLICY.match(key):
+            run.settings[key] = setting._replace(parameter=None)
+        elif parameter := _OWN_WORDS.get(key.removeprefix("hyperparameters.")):
+            run.settings[key] = setting._replace(parameter=parameter)
+
+
+def changed_keys(launches: list[dict[str, Any]]) -> list[str]:
+    """Return the settings that matter and are not the same in all launches. A resumed one drops `init_path`."""
+    flat = [flatten(settings, incidental=_is_incidental) for settings in launches]
+    keys = {key for settings in flat for key, setting in settings.items() if not setting.incidental} - {"init_path"}
+    return sorted(key for key in keys if len({settings.get(key) for settings in flat}) > 1)
+
+
+@lru_cache(maxsize=4096)
+def _is_incidental(key: str) -> bool:
+    return _INCIDENTAL.fullmatch(key) is not None
+
+
+def _numbered(value: Any) -> Any:
+    """Key each lesson by its number, so that its settings are rows and its sampler's seed can be told apart."""
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value))
+    return {key: _numbered(item) for key, item in value.items()} if isinstance(value, dict) else value
