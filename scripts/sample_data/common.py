@@ -126,3 +126,23 @@ def record_expected(name: str, facts: dict[str, Any]) -> None:
     expected = json.loads(path.read_text()) if path.exists() else {}
     expected[name] = facts
     path.write_text(json.dumps(dict(sorted(expected.items())), indent=2, allow_nan=False) + "\n")
+
+
+def start_local_ray(num_cpus: int) -> None:
+    """Start Ray on the loopback address, without its API server.
+
+    Ray starts that server even with the dashboard off, and recent releases then query cloud metadata addresses even
+    with usage statistics off.
+    """
+    import ray
+    from ray._private.node import Node
+
+    Node.start_api_server = lambda *args, **kwargs: None
+    ray.init(
+        address="local",
+        num_cpus=num_cpus,
+        num_gpus=0,
+        include_dashboard=False,
+        object_store_memory=200_000_000,
+        _node_ip_address="127.0.0.1",
+    )

@@ -1,0 +1,6 @@
+Interactor_0:
+  sample_count: 8812
+Learner_0: {}
+OnlineTester:
+  best_eval_reward: 500.0
+  best_model_step: 1600

@@ -1,0 +1,5 @@
+Interactor_0: {}
+Learner_0: {}
+OnlineTester:
+  best_eval_reward: 141.0
+  best_model_step: 8
