@@ -88,11 +88,12 @@ def read_config(file: File) -> Config:
 def combine(logged: Config, saved: Config) -> Config:
     """Return config.yaml's settings, and those that only the log has."""
     config = {section: dict(values) for section, values in saved.items()}
+    placed = {name for values in saved.values() for name in values}
     for section, values in logged.items():
         for name, value in values.items():
             if section != FLAT:
                 config.setdefault(section, {}).setdefault(name, value)
-            elif not any(name in known for known in saved.values()):
+            elif name not in placed:
                 general = name in _GENERAL_NAMES or name.endswith("_dir")
                 config.setdefault(GENERAL if general else ENV if name == "id" else ALGO, {})[name] = value
     return config

@@ -17,6 +17,7 @@ _FINISH = re.compile(r"Finish (train|test|collect)ing!(?: +(?:total time consume
 _BANNER = re.compile(r"Env: ([^,\n]+), Algorithm: ([^,\n]+), Device")
 _SPACES = re.compile(r"(?:obs_space|n_states): (.*), n_actions: (.*)")
 _LONGEST_TABLE = 2000
+_IN_TABLES = (Kind.OTHER.value, Kind.UNKNOWN.value)
 
 
 @dataclass(slots=True)
@@ -79,7 +80,7 @@ def _read_table(records: Records, heading: int, settings: dict[str, object]) -> 
     row = heading
     for row, kind in enumerate(records.kinds[heading + 1 : heading + _LONGEST_TABLE].tolist(), heading + 1):
         text = records.message(row)
-        if kind not in (Kind.OTHER, Kind.UNKNOWN) or (text.startswith("=====") and row > heading + 1):
+        if kind not in _IN_TABLES or (text.startswith("=====") and row > heading + 1):
             return range(heading, row)
         if setting := table_row(text):
             settings[setting[0]] = setting[1]
@@ -118,21 +119,15 @@ def _read_results(launch: Launch, records: Records, rows: Ints) -> None:
         saves = rows[kinds == Kind.BEST.value]
         saves = saves[saves > evaluations[0]]
         # A save repeats the reward of its evaluation, which is the one before it unless learners took turns.
-        for at, reward in zip(np.searchsorted(evaluations, saves), records.numbers("reward", saves)[0], strict=True):
+        rewards = records.numbers(saves)["reward"] if len(saves) else np.empty(0)
+        for at, reward in zip(np.searchsorted(evaluations, saves), rewards, strict=True):
             recent = slice(max(at - 16, 0), at)
             alike = np.flatnonzero(np.abs(series["reward"][recent] - reward) <= series["rounding"][recent])
             series["saved"][recent][alike[-1:]] = 1
 
 
 def _series(records: Records, rows: Ints) -> Series:
-    columns = {"time": records.times[rows], "row": rows.astype(float), "rounding": records.roundings(rows)}
-    for name in dict.fromkeys(("index", "reward", *records.field_names())):
-        values, present = records.numbers(name, rows)
-        if name == "reward" or present.any():
-            columns[name] = values
-        if name == "reward" and not present.all():
-            columns["no_reward"] = (~present).astype(float)
-    return Series(columns)
+    return Series({"time": records.times[rows], "row": rows.astype(float), **records.numbers(rows)})
 
 
 def _side_by_side(parts: list[Launch]) -> Launch:

@@ -22,7 +22,9 @@ _NUMBER = r"[-+]?(?:0{1,40}(?:\.0{1,40})?(?:e[-+]?0{1,3})?|nan|inf)"
 _INDEX = f"(?P<index>{_COUNT})"
 _REWARD = f"(?P<reward>{_NUMBER})"
 _LENGTH = f"(?P<length>{_COUNT})"
-_REWARDS = rf"(?:{_REWARD}|(?P<vector>{_NUMBER}(?:, ?{_NUMBER})+(?=, ?Step)|\[(?: *,? *{_NUMBER}\.?(?![0.]))+ *\]))"
+_PART = rf"{_NUMBER}\.?"
+_ARRAY = rf"\[\s*{_PART}(?:[\s,]++{_PART})*+\s*\]"
+_REWARDS = rf"(?:{_REWARD}|(?P<vector>{_NUMBER}(?:, ?{_NUMBER})+(?=, ?Step)|{_ARRAY}))"
 _EXTRA = rf"(?!Steps?:|Reward:|Episode:)([A-Za-z]\w{{0,40}}): ?(?:({_NUMBER})|True|False)"
 _EXTRAS = rf"(?P<extras>(?:[,:]? {_EXTRA})*)"
 _EPISODE = f"Episode: ?{_INDEX}/{_COUNT},"
@@ -46,11 +48,16 @@ class Kind(IntEnum):
     NOTE = 8
     """A heading, banner or other line about the whole run."""
     UNKNOWN = 9
-    """Looks like a result, and matches no dialect."""
+    """Looks like a result or was cut short, and matches no dialect."""
+
+
+def _compile(pattern: str) -> re.Pattern[bytes]:
+    """Let each space of a pattern stand for several."""
+    return re.compile(pattern.replace(" ?", r"\s*+").replace(" ", r"\s++").encode())
 
 
 _RESULTS = [
-    (kind, re.compile(pattern.replace(" ", " +").replace(" +?", " *").replace(" +*", " *").encode()))
+    (kind, _compile(pattern))
     for kind, pattern in (
         (Kind.CLASSIC, f"{_EPISODE} Reward: ?{_REWARDS}(?:, ?Steps?: ?{_LENGTH})?{_EXTRAS}"),
         (Kind.CLASSIC, f"{_EPISODE} Steps?: ?{_LENGTH},? Reward: ?{_REWARD}{_EXTRAS}"),
@@ -85,7 +92,7 @@ _LIKE_A_RESULT = re.compile(
     rb"episode: ?0+/|finished episode|ep_reward|eval[_ ]reward|reward(?:[:=] ?| )\[? ?(?:[-+]?0|nan|-?inf)",
     re.IGNORECASE,
 )
-_EXTRA_FIELD = re.compile(_EXTRA.replace(" ?", " *").encode())
+_EXTRA_FIELD = _compile(_EXTRA)
 _NUMBERS = re.compile(_NUMBER.encode())
 
 
@@ -116,17 +123,19 @@ def stray_results(shape: bytes, start: int = 0) -> tuple[int, ...]:
 
 
 def _describe(shape: bytes) -> Shape:
-    first_line = shape.partition(b"\n")[0]
+    first_line, line_end, _ = shape.partition(b"\n")
     strays = stray_results(shape, len(first_line))
-    if source := SOURCE.match(first_line):
-        if _NOTE.match(first_line, source.end()):
-            return Shape(Kind.NOTE, {}, 0, strays)
-        # A record that runs straight into the next may have been cut in the middle of a number.
-        if len(first_line) <= _LONGEST_RESULT and (shape[-1:].isspace() or first_line.endswith((b"steps", b"e", b"!"))):
-            for kind, pattern in _RESULTS:
-                if found := pattern.fullmatch(first_line.rstrip(), source.end()):
-                    reward = re.fullmatch(rb"[-+]?0+\.?(0*)", found["reward"] or b"")
-                    return Shape(kind, _fields(found), 0.5 / 10 ** len(reward[1]) if reward else 0, strays)
+    source = SOURCE.match(first_line)
+    if source and _NOTE.match(first_line, source.end()):
+        return Shape(Kind.NOTE, {}, 0, strays)
+    if not line_end and not shape[-1:].isspace():
+        # It runs straight into the next record, so it may have been cut anywhere, even in a number.
+        return Shape(Kind.UNKNOWN, {}, 0, strays)
+    if source and len(first_line) <= _LONGEST_RESULT:
+        for kind, pattern in _RESULTS:
+            if found := pattern.fullmatch(first_line.rstrip(), source.end()):
+                reward = re.fullmatch(rb"[-+]?0+\.?(0*)", found["reward"] or b"")
+                return Shape(kind, _fields(found), 0.5 / 10 ** len(reward[1]) if reward else 0, strays)
     return Shape(Kind.UNKNOWN if _LIKE_A_RESULT.search(first_line) else Kind.OTHER, {}, 0, strays)
 
 

@@ -18,6 +18,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 _CHUNK_BYTES = 1 << 20
+_MOST_FIELDS = 100
+_ABSENT = (0, 0)
 _TIME_BYTES = len("2023-01-02 03:04:05")
 _WHOLE_ENDINGS = (b" steps", b"True", b"False", b"!", b"=" * 80, b"'>", b")", b"Configs:")
 
@@ -41,23 +43,32 @@ class Records:
         source = SOURCE.match(self.data, start + len(PREFIX), end)
         return self.data[source.end() : end].decode(errors="replace").strip() if source else ""
 
-    def field_names(self) -> list[str]:
-        return list(dict.fromkeys(name for shape in self.shapes for name in shape.fields))
-
-    def numbers(self, name: str, rows: Ints) -> tuple[Floats, Flags]:
-        """Return a field of some records, with NaN where it is absent, and which of them have it."""
-        spans = np.array([shape.fields.get(name, (0, 0)) for shape in self.shapes]) + len(PREFIX)
+    def numbers(self, rows: Ints) -> dict[str, Floats]:
+        """Return the fields of some records, with NaN where a record lacks one. `no_reward` is 1 for a vector."""
         shape_of = self.shape_of[rows]
-        present: Flags = (spans[:, 1] > len(PREFIX))[shape_of]
-        if present.all():
-            return self._parse(rows, spans.take(shape_of, axis=0)), present
-        values = np.full(len(rows), np.nan)
-        if present.any():
-            values[present] = self._parse(rows[present], spans.take(shape_of[present], axis=0))
-        return values, present
-
-    def roundings(self, rows: Ints) -> Floats:
-        return np.array([shape.rounding for shape in self.shapes], float)[self.shape_of[rows]]
+        used = np.bincount(shape_of).astype(bool)
+        shapes = [self.shapes[at] for at in np.flatnonzero(used).tolist()]
+        shape_of = (used.cumsum() - 1)[shape_of]
+        starts = self.bounds[rows, None] + len(PREFIX)
+        columns = {"rounding": np.array([shape.rounding for shape in shapes], float)[shape_of]}
+        found = dict.fromkeys(["reward", *(name for shape in shapes for name in shape.fields)])
+        names = sorted(found, key=lambda name: name.startswith(":"))
+        for name in names[:_MOST_FIELDS]:
+            offsets = [shape.fields.get(name, _ABSENT) for shape in shapes]
+            spans = np.array(offsets).take(shape_of, axis=0)
+            spans += starts
+            if _ABSENT not in offsets:
+                columns[name] = _floats(self.data, spans)
+                continue
+            present = spans[:, 1] > spans[:, 0]
+            columns[name] = np.full(len(rows), np.nan)
+            if present.any():
+                columns[name][present] = _floats(self.data, spans[present])
+            if name == "reward":
+                columns["no_reward"] = (~present).astype(float)
+        if len(names) > _MOST_FIELDS:
+            self.file.report("limit", f"has more than {_MOST_FIELDS} kinds of number in its result lines")
+        return columns
 
     def report_unread(self, in_tables: list[range]) -> Ints:
         """Report the lines that look like results and were not read. Return their rows, -1 for before the first."""
@@ -75,7 +86,7 @@ class Records:
             if self.file.problems and self.file.problems[-1].code == "more_problems":
                 break
             text = self.data[place : place + 160].partition(b"\n")[0].decode(errors="replace")
-            message = f"looks like a result but matches no JoyRL log format: {text!r}"
+            message = f"may hold a result, but matches no JoyRL log format: {text!r}"
             report_line(self.file, "bad_line", message, self.line_at(place))
         return np.asarray(np.searchsorted(self.bounds, places, "right") - 1)
 
@@ -84,12 +95,6 @@ class Records:
         start, line = self._counted if self._counted[0] <= place else (0, 1)
         self._counted = place, line + self.data.count(b"\n", start, place)
         return self._counted[1]
-
-    def _parse(self, rows: Ints, spans: Ints) -> Floats:
-        if not len(rows):
-            return np.empty(0)
-        spans += self.bounds[rows, None]
-        return _values(_slices(self.data, spans).cast(pa.float64()), np.float64)
 
 
 def read_records(file: File) -> Records | None:
@@ -117,6 +122,9 @@ def read_records(file: File) -> Records | None:
     sizes = np.array([len(PREFIX) + len(shape) for shape in shape_ids])
     bounds = np.concatenate(([first], sizes[shape_of])).cumsum()
     described = [describe(shape) for shape in shape_ids]
+    if data.find(b"\n", first, -1) < 0 and not any(shape.fields for shape in described[:-1]):
+        # Line ends were dropped, with no space in their place.
+        described = [describe(shape + b"\n") for shape in shape_ids]
     kinds = np.array([shape.kind for shape in described], np.int8)[shape_of]
     records = Records(file, data, bounds, described, shape_of, kinds, _times(data, bounds[:-1]))
     for row in np.flatnonzero(np.isnan(records.times))[:1]:
@@ -136,13 +144,17 @@ def _next_record(data: bytes, start: int) -> int:
 
 
 def _without_cut_line(file: File, data: bytes, shape: bytes) -> bytes:
-    """Return the last record's shape, less a last line that has no line end and may not be whole."""
+    """Return the last record's shape with its line ended, or without a last line that may not be whole."""
     whole, newline, last = shape.rpartition(b"\n")
     text = last.rstrip()
     if (newline and not text) or text.endswith(_WHOLE_ENDINGS) or (b"Finish " in text and text.endswith(b"s")):
-        return shape
+        return shape + b"\n"
     file.report_cut("a line", data.count(b"\n") + 1)
     return whole + newline
+
+
+def _floats(data: bytes, spans: Ints) -> Floats:
+    return _values(_slices(data, spans).cast(pa.float64()), np.float64)
 
 
 def _times(data: bytes, starts: Ints) -> Floats:

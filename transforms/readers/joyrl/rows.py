@@ -81,7 +81,7 @@ def _frame(
             columns["elapsed_seconds"] = known_floats(epochs - origin)
     if "time" in series.columns and "elapsed_seconds" not in columns:
         columns["elapsed_seconds"] = known_floats(series["time"] - start)
-    return pl.DataFrame(columns)
+    return pl.DataFrame([pl.Series(name, values) for name, values in columns.items()])
 
 
 def _add_extras(run: Run, series: Series, clock: Clock, unit: str, labels: dict[str, Constant]) -> None:

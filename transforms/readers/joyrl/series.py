@@ -101,8 +101,11 @@ def merge(known: Series, other: Series, file: File, what: str, finer: bool = Tru
     mine, theirs = known.take(here), other.take(there)
     with np.errstate(invalid="ignore"):
         # The second term covers rewards that were summed or stored as float32.
-        slack = np.nan_to_num(mine["rounding"]) + 1e-6 * np.abs(np.nan_to_num(mine["reward"])) + 1e-12
+        slack = np.fmax(mine["rounding"], 1e-12) + 1e-6 * np.minimum(np.abs(mine["reward"]), np.abs(theirs["reward"]))
         differs = (np.abs(mine["reward"] - theirs["reward"]) > slack) | (np.abs(mine["length"] - theirs["length"]) > 0)
+    differs |= (
+        (np.isnan(mine["reward"]) != np.isnan(theirs["reward"])) & (mine["no_reward"] != 1) & (theirs["no_reward"] != 1)
+    )
     if differs.any():
         at = differs.argmax()
         file.report(
@@ -121,6 +124,8 @@ def merge(known: Series, other: Series, file: File, what: str, finer: bool = Tru
             filled[here] = np.where(
                 ~differs & ~np.isnan(values) & (replaces | np.isnan(mine[name])), values, mine[name]
             )
+    if "no_reward" in merged.columns:
+        merged.columns["no_reward"] = merged["no_reward"] * np.isnan(merged["reward"])
     if len(theirs) == len(other):
         return merged
     unpaired = np.ones(len(other), bool)
