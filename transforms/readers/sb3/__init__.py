@@ -1,0 +1,26 @@
+"""Stable-Baselines3, RL Zoo and OpenAI Baselines."""
+
+from collections.abc import Iterable
+
+from runlake.transforms.files import Folder
+from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.readers.sb3.kinds import kind_of
+from runlake.transforms.readers.sb3.layout import find_claims
+from runlake.transforms.readers.sb3.runs import read_runs
+from runlake.transforms.run import Run
+
+
+class StableBaselinesReader(Reader):
+    name = "sb3"
+
+    def recognise(self, head: Head) -> str | None:
+        return kind_of(head)
+
+    def claim(self, folder: Folder) -> Iterable[Claim]:
+        return find_claims(folder)
+
+    def read(self, claim: Claim) -> Iterable[Run]:
+        return read_runs(claim)
+
+
+READER = StableBaselinesReader()

@@ -1,0 +1,163 @@
+"""Saved models. Of a zip only the JSON member `data` is read, and its pickled values are never decoded."""
+
+import hashlib
+import json
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from runlake.transforms.files import File
+from runlake.transforms.formats.arrays import read_zip_members
+from runlake.transforms.run import Checkpoint, Run
+
+_PERIODIC = re.compile(r"_(\d{1,18})_steps\.zip$")
+_MODEL_NAME = re.compile(r"model|agent|policy|final|best|checkpoint|ppo|a2c|dqn|sac|td3|ddpg")
+# fmt: off
+_STATE = frozenset({
+    "num_timesteps", "start_time", "ep_info_buffer", "ep_success_buffer", "lr_schedule", "exploration_rate",
+    "exploration_schedule", "observation_space", "action_space", "batch_norm_stats", "batch_norm_stats_target",
+    "action_noise", "actor_batch_norm_stats", "critic_batch_norm_stats", "actor_batch_norm_stats_target",
+    "critic_batch_norm_stats_target", "weights",
+})
+# fmt: on
+"""What `data` holds beside settings. Names that start with an underscore are state too."""
+
+
+@dataclass
+class Model:
+    file: File
+    data: dict[str, Any] = field(default_factory=dict)
+    """Empty for a model that is known by its name alone."""
+
+    def count(self, key: str) -> int | None:
+        value = self.data.get(key)
+        return int(value) if type(value) in (int, float) and value is not None and 0 <= value < 2**63 else None
+
+    @property
+    def started_at(self) -> float | None:
+        """When the last call of `learn` began. SB3 has kept that in seconds, and since 1.6.1 in nanoseconds."""
+        time = self.data.get("start_time")
+        if not isinstance(time, int | float) or not 1e9 < time < 1e19:
+            return None
+        return time / 1e9 if time > 1e12 else time
+
+    @property
+    def periodic_step(self) -> int | None:
+        found = _PERIODIC.search(self.file.name.lower())
+        return int(found[1]) if found else None
+
+    @property
+    def is_best(self) -> bool:
+        return self.file.name.lower() == "best_model.zip"
+
+    def is_final(self, environment: str | None) -> bool:
+        name = self.file.name.lower()
+        if self.is_best or self.periodic_step is not None:
+            return False
+        if "final" in name or (environment is not None and name.endswith(f"{_file_name(environment)}.zip")):
+            return True
+        return (
+            self.data.get("_current_progress_remaining") is not None
+            and not re.search(r"\d{3}|best", name)
+            and ((self.count("num_timesteps") or 0) >= (self.count("_total_timesteps") or math.inf))
+        )
+
+
+def _file_name(environment: str) -> str:
+    return environment.lower().replace("/", "-").replace(":", "-")
+
+
+def read_model(file: File, environment: str | None) -> Model | None:
+    """Return None for an archive that holds no model."""
+    name = file.name.lower()
+    named = bool(
+        _PERIODIC.search(name) or _MODEL_NAME.search(name) or (environment and _file_name(environment) in name)
+    )
+    members = read_zip_members(file, ["data"]) if file.size else None
+    if members is None:
+        if not named:
+            file.problems.clear()  # Some other archive, which is none of this run's results.
+        return Model(file) if named else None
+    if "data" not in members:
+        return None
+    try:
+        data = json.loads(members["data"])
+    except (ValueError, RecursionError):
+        file.report("malformed", "has a member `data` that is not JSON")
+        return Model(file)
+    return Model(file, data if isinstance(data, dict) else {})
+
+
+def add_settings(run: Run, model: Model) -> None:
+    """Add the hyperparameters that a model was saved with."""
+    settings = {
+        key: _plain(key, value)
+        for key, value in model.data.items()
+        if key not in _STATE and (not key.startswith("_") or key == "_stats_window_size")
+    }
+    if isinstance(noise := model.data.get("action_noise"), dict):
+        settings["action_noise"] = {key: value for key, value in noise.items() if key in ("_mu", "_sigma", "_theta")}
+    if (budget := model.count("_total_timesteps")) is not None:
+        settings["_total_timesteps"] = budget
+    run.add_settings(settings)
+
+
+def add_spaces(run: Run, model: Model) -> None:
+    for key in ("observation_space", "action_space"):
+        if isinstance(space := model.data.get(key), dict):
+            name = re.findall(r"\w+", str(space.get(":type:")))[-1:]
+            size = space.get("n") or space.get("_shape") or space.get("shape") or ""
+            run.add_attribute("space", key, f"{''.join(name)}({str(size).strip('[]()')})")
+
+
+def _plain(key: str, value: Any) -> Any:
+    """Return what SB3 wrote in words beside a pickled value or, if that cannot tell two values apart, its digest."""
+    if not isinstance(value, dict) or ":serialized:" not in value:
+        return value
+    if key.endswith("_class"):
+        return value.get("__module__")
+    words = {name: text for name, text in value.items() if not name.startswith((":", "__"))}
+    if words and not any("<function" in str(text) for text in words.values()):
+        return words
+    return f"pickled, sha256 {hashlib.sha256(ascii(value[':serialized:']).encode()).hexdigest()[:12]}"
+
+
+def add_checkpoints(
+    run: Run, folder: str, models: list[Model], others: list[Model], rounds: pl.DataFrame | None
+) -> None:
+    """Add a row for each step at which a model was saved. `others` were saved by an earlier training."""
+    scores: dict[int, float] = {}
+    if rounds is not None and (models or others):
+        counted = rounds.filter(~rounds["superseded"] & rounds["reward"].is_not_nan())
+        scores = dict(zip(counted["step"].to_list(), counted["reward"].to_list(), strict=True))
+    by_step: dict[int, Checkpoint] = {}
+    # A row is named after its periodic file, which is the one that no later save overwrites.
+    for model in sorted(
+        models, key=lambda model: (model.periodic_step is None, not model.is_best, model.file.location)
+    ):
+        row = _checkpoint(model, folder, run.environment)
+        if row.step is None and model.is_best and scores:
+            # EvalCallback saves only on a strictly better score, so the first of equal ones is in the file.
+            row.step = row.env_step = max(scores, key=lambda step: (scores[step], -step))
+        if row.step is not None and (same := by_step.setdefault(row.step, row)) is not row:
+            same.other_paths.append(str(row.path))
+            same.is_final |= row.is_final
+            continue
+        # The final model has had one more update than the evaluation at its step saw.
+        if row.step in scores and row.step is not None and not row.is_final:
+            row.reward, row.reward_kind = scores[row.step], "evaluation"
+        run.checkpoints.append(row)
+    for model in others:
+        run.checkpoints.append(_checkpoint(model, folder, run.environment))
+        run.checkpoints[-1].superseded = True
+
+
+def _checkpoint(model: Model, folder: str, environment: str | None) -> Checkpoint:
+    path = model.file.location.removeprefix(f"{folder}/")
+    if model.file.name.isdigit():
+        return Checkpoint(int(model.file.name[:18]), "update", path=path, file_exists=True)
+    step = model.count("num_timesteps") if model.data else model.periodic_step
+    return Checkpoint(step, "env_step", step, is_final=model.is_final(environment), path=path, file_exists=True)
