@@ -81,8 +81,8 @@ def _of_file(file: File, stretches: list[Stretch]) -> Launch:
         _join_spans(launch.spans, stretch.spans)
         launch.texts |= stretch.notes.texts
         launch.hparams |= stretch.notes.hparams
-        starts += [stretch.notes.opened_at, stretch.first_at]
-        ends += [stretch.notes.summary_at, stretch.last_at]
+        starts += [stretch.times.first_record, stretch.times.first_scalar]
+        ends.append(stretch.times.last_summary)
     launch.started_at = min(filter(None, starts), default=time_in_name(file))
     launch.ended_at = max(filter(None, ends), default=launch.started_at)
     return launch
@@ -103,8 +103,8 @@ def _side_by_side(launch: Launch, own: Launch) -> bool:
         return False
     if not launch.spans.keys().isdisjoint(own.spans):
         # Only the points' own times are exact enough here: TensorFlow rounds a file's first record down to a second.
-        first = min(filter(None, (stretch.first_at for stretch in own.stretches)), default=None)
-        last = max(filter(None, (stretch.last_at for stretch in launch.stretches)), default=None)
+        first = min(filter(None, (stretch.times.first_scalar for stretch in own.stretches)), default=None)
+        last = max(filter(None, (stretch.times.last_scalar for stretch in launch.stretches)), default=None)
         return first is not None and last is not None and first < last
     if own.started_at < launch.ended_at or own.started_at < launch.started_at + 1:
         return True

@@ -5,17 +5,26 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from runlake.transforms.files import File
+from runlake.transforms.formats.events.copies import without_copies
 from runlake.transforms.formats.events.grouping import Launch, group_launches
-from runlake.transforms.formats.events.names import time_in_name, writer_in_name
-from runlake.transforms.formats.events.stretches import read_stretches
+from runlake.transforms.formats.events.names import is_event_file, time_in_name, writer_in_name
+from runlake.transforms.formats.events.rows import as_rows, as_slab, labels_of, points_of, time_column
+from runlake.transforms.formats.events.stretches import Stretch, read_in_stretches, read_whole
 from runlake.transforms.reader import Claim
 from runlake.transforms.run import Run
 
+LARGE_BYTES = 64 * 2**20
+"""A claim with more than this in event files hands its scalars over as slabs."""
+SMALL_BYTES = 2**20
+"""A file below this is not worth a slab of its own."""
+HELD_BYTES = 192 * 2**20
+"""How much of a claim's decoded scalars is held until they are stored. The rest are decoded a second time."""
+
 StepUnit = str | Callable[[str], str | None] | None
 _LABELS = {"launch": pl.Int64, "superseded": pl.Boolean}
-_SERIES = {"step": pl.Int64, "value": pl.Float64, "logged_at": pl.Float64, **_LABELS}
 _HISTOGRAM = {"step": pl.Int64, **dict.fromkeys(("logged_at", "num", "min", "max", "sum"), pl.Float64), **_LABELS}
 
 
@@ -28,13 +37,31 @@ def read_events(
     names the histogram tags to be summarised. Where writers in several folders use the same tags for different things,
     call this once for each folder.
     """
-    return EventLog(group_launches({file: read_stretches(file, histograms) for file in files}))
+    files = list(files)
+    total = sum(file.size for file in {*files, *filter(is_event_file, claim.files)})
+    room = HELD_BYTES * sum(file.size for file in files) // max(total, 1)
+    read: dict[File, list[Stretch]] = {}
+    for file in files:
+        if total <= LARGE_BYTES or file.size < SMALL_BYTES:
+            read[file] = read_whole(file, histograms)
+            continue
+        read[file] = []
+        memo = claim.memo.setdefault("events", {}).setdefault(file.location, {})
+        for stretch in read_in_stretches(file, histograms, memo):
+            read[file].append(stretch)
+            if stretch.scalars is not None:
+                room -= stretch.scalars.nbytes
+                if room < 0:
+                    stretch.kept = {tag: stretch.scalars.points(tag) for tag in keep if tag in stretch.spans}
+                    stretch.scalars = None
+    return EventLog(group_launches(without_copies(read)), claim)
 
 
 class EventLog:
     """The launches of one run, and what they logged. Times are epoch seconds."""
 
-    def __init__(self, launches: list[Launch]) -> None:
+    def __init__(self, launches: list[Launch], claim: Claim) -> None:
+        self._recall = claim.recall
         self.launches = launches
         """Earliest first, those without scalars too."""
         self.tags: list[str] = list(dict.fromkeys(tag for launch in launches for tag in launch.spans))
@@ -68,7 +95,7 @@ class EventLog:
                     _, process, count = writer_in_name(file) or ("", 0, 0)
                     found.append((float(time), process, count))
                 else:
-                    times = (stretch.notes.opened_at for stretch in launch.stretches if stretch.file is file)
+                    times = (stretch.times.first_record for stretch in launch.stretches if stretch.file is file)
                     if opened_at := next(filter(None, times), None):
                         found.append((opened_at, 0, 0))
         return [f"events:{time!r}:{process}:{count}" for time, process, count in sorted(found)]
@@ -96,29 +123,29 @@ class EventLog:
 
     def series(self, tag: str) -> pl.DataFrame:
         """Return a tag's points as written: step, value, logged_at, launch and superseded. Empty for an absent tag."""
-        frames = [frame.filter(pl.col("tag") == tag).drop("tag") for frame in self._frames()]
-        return pl.concat([pl.DataFrame(schema=_SERIES), *frames])
+        parts: list[tuple[NDArray[Any], ...]] = [tuple(np.empty(0, kind) for kind in ("i8", "f8", "f8", "i8", "?"))]
+        for launch in self.launches:
+            cutoff = launch.verdict.cutoffs.get(tag)
+            for stretch in launch.stretches:
+                if tag in stretch.spans:
+                    step, value, time = points_of(stretch, tag, self._recall)
+                    lost = launch.verdict.lost
+                    superseded = np.full(len(step), lost) if lost or cutoff is None else step >= cutoff
+                    parts.append((step, value, time, np.full(len(step), launch.number), superseded))
+        with np.errstate(invalid="ignore"):
+            step, value, time, number, superseded = (np.concatenate(column) for column in zip(*parts, strict=True))
+        columns = {"step": step, "value": value, "logged_at": time_column(time)}
+        return pl.DataFrame(columns | {"launch": number, "superseded": superseded})
 
     def add_to(self, run: Run, step_unit: StepUnit = None) -> None:
         """Put every scalar in the run's `metrics`. `step_unit` is one unit, or a function that gives a tag's."""
-        for frame in self._frames():
-            units = {tag: step_unit(tag) if callable(step_unit) else step_unit for tag in self.tags}
-            unit = pl.col("tag").replace_strict(units, return_dtype=pl.String)
-            run.add_metrics(frame.with_columns(step_unit=unit))
-
-    def _frames(self) -> Iterable[pl.DataFrame]:
+        units = {tag: step_unit(tag) if callable(step_unit) else step_unit for tag in self.tags}
         for launch in self.launches:
             for stretch in launch.stretches:
-                tags, code, step, value, time = stretch.scalars
-                if tags:
-                    cutoffs = np.array([launch.verdict.cutoffs.get(tag, 2**63 - 1) for tag in tags])
-                    yield pl.DataFrame(
-                        {
-                            "tag": pl.Series(tags).gather(code),
-                            "step": step,
-                            "value": value,
-                            "logged_at": time,
-                            "launch": np.full(len(step), launch.number),
-                            "superseded": (step >= cutoffs[code]) | launch.verdict.lost,
-                        }
-                    )
+                if not stretch.spans:
+                    continue
+                labels = labels_of(stretch, launch, units)
+                if stretch.memo is None:
+                    run.metrics.append(as_rows(stretch.decoded(), labels))
+                else:
+                    run.slabs.append(as_slab(stretch, labels))

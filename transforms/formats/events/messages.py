@@ -43,7 +43,7 @@ _FIELDS = {
 
 @cache
 def message(name: str) -> Any:
-    """Return the class of a message. Protobuf is imported on first use, which an unchanged ingest never reaches."""
+    """Return the class of a message. The descriptors are built on first use, which many ingests never reach."""
     from google.protobuf import message_factory
 
     return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))

@@ -1,14 +1,12 @@
 """The plain decoder: one record at a time, by protobuf. It reads every kind of record, and defines what is right."""
 
-import math
 import struct
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
 
 from runlake.transforms.formats.events.messages import message
-
-LAST_TIME = 1e11
-"""Wall times from here on, like those of zero or less, are not epoch seconds."""
 
 _HALF, _BFLOAT, _STRING = 19, 14, 7
 # By TensorFlow's number for a type: the field that lists its values, and their format when packed as bytes.
@@ -33,28 +31,39 @@ _NUMBERS = {
 class Notes:
     """All that a stretch of records says besides its scalars."""
 
-    plugins: dict[str, str] = field(default_factory=dict)
-    """The plugin of each tensor's tag. A writer may name it only with the tag's first point."""
+    scalar_tags: set[str] = field(default_factory=set)
+    text_tags: set[str] = field(default_factory=set)
+    """The tensors of these two plugins so far in the file. A writer may name the plugin with a tag's first point only."""
     texts: dict[str, str] = field(default_factory=dict)
     hparams: dict[str, Any] = field(default_factory=dict)
     histograms: dict[str, list[list[Any]]] = field(default_factory=dict)
     """For the tags that were asked for: step, wall time, num, min, max and sum."""
-    opened_at: float | None = None
-    """The time of the first record that has one."""
-    summary_at: float | None = None
-    """The time of the last record with a summary of any kind."""
 
 
-def decode_record(record: bytes, notes: Notes) -> tuple[float, int, list[tuple[str, float]]]:
-    """Return a record's wall time, step and scalars, and put the rest in `notes`. Raise ValueError if it is no event."""
+class Event(NamedTuple):
+    time: float
+    step: int
+    scalars: list[tuple[str, float]]
+    has_summary: bool
+    whole: bool
+    """False if some part of it made no sense."""
+
+
+class Template(NamedTuple):
+    """What all records of one scalar tag have in common."""
+
+    tag: str
+    plugin: bytes | None
+    """The plugin that a tensor names, which may be none. None for a simple value."""
+
+
+def decode_record(record: bytes, notes: Notes) -> Event:
+    """Return a record's wall time, step and scalars, and put the rest in `notes`."""
     event = _parse("Event", record)
-    time, step = event.wall_time, event.step
-    values = event.summary.value
-    if 0 < time < LAST_TIME:
-        notes.opened_at = notes.opened_at or time
-        if values:
-            notes.summary_at = time
-    scalars = []
+    if event is None:
+        return Event(0.0, 0, [], False, False)
+    time, step, values = event.wall_time, event.step, event.summary.value
+    scalars, whole = [], True
     for value in values:
         tag = _text(value.tag or value.node_name)
         if value.HasField("simple_value"):
@@ -63,36 +72,51 @@ def decode_record(record: bytes, notes: Notes) -> tuple[float, int, list[tuple[s
             if tag in notes.histograms:
                 histogram = value.histo
                 notes.histograms[tag].append([step, time, histogram.num, histogram.min, histogram.max, histogram.sum])
-        else:
-            plugin = value.metadata.plugin_data
-            if plugin.plugin_name == b"hparams":
-                notes.hparams.update(_hparams(plugin.content))
-            elif value.HasField("tensor"):
-                if plugin.plugin_name:
-                    notes.plugins.setdefault(tag, _text(plugin.plugin_name))
-                kind = notes.plugins.get(tag)
-                if kind == "scalars":
-                    scalars.append((tag, _number(value.tensor)))
-                elif kind == "text" and value.tensor.dtype == _STRING:
-                    notes.texts[tag] = _table(value.tensor)
-    return time, step, scalars
+        elif (plugin := value.metadata.plugin_data.plugin_name) == b"hparams":
+            data = _parse("HParams", value.metadata.plugin_data.content)
+            whole &= data is not None
+            notes.hparams.update(_hparams(data) if data is not None else {})
+        elif value.tensor.dtype == _STRING:
+            if plugin == b"text" or (not plugin and tag in notes.text_tags):
+                notes.text_tags.add(tag)
+                notes.texts[tag] = _table(value.tensor)
+        elif plugin == b"scalars" or (not plugin and tag in notes.scalar_tags):
+            notes.scalar_tags.add(tag)
+            if (number := _number(value.tensor)) is not None:
+                scalars.append((tag, number))
+            whole &= number is not None
+    return Event(time, step, scalars, bool(values), whole)
+
+
+def lone_scalar(record: bytes) -> tuple[float, int, float, Template] | None:
+    """Return the wall time, step, value and template of a record that can be nothing but one scalar."""
+    event = _parse("Event", record)
+    if event is None or len(event.summary.value) != 1:
+        return None
+    (value,) = event.summary.value
+    tag = _text(value.tag or value.node_name)
+    if value.HasField("simple_value"):
+        return event.wall_time, event.step, value.simple_value, Template(tag, None)
+    plugin, number = value.metadata.plugin_data.plugin_name, _number(value.tensor)
+    if value.HasField("histo") or plugin not in (b"", b"scalars") or number is None:
+        return None
+    return event.wall_time, event.step, number, Template(tag, plugin)
 
 
 def _parse(name: str, data: bytes) -> Any:
-    kind = message(name)
     try:
-        return kind.FromString(data)
-    except Exception as error:
-        raise ValueError("it is not an event") from error
+        return message(name).FromString(data)
+    except DecodeError:
+        return None
 
 
 def _text(data: bytes) -> str:
     return data.decode(errors="backslashreplace")
 
 
-def _number(tensor: Any) -> float:
+def _number(tensor: Any) -> float | None:
     if tensor.dtype not in _NUMBERS or any(dimension.size != 1 for dimension in tensor.tensor_shape.dim):
-        raise ValueError("its scalar is not a single real number")
+        return None
     name, layout = _NUMBERS[tensor.dtype]
     listed = getattr(tensor, name)
     if len(tensor.tensor_content) == struct.calcsize(layout):
@@ -100,7 +124,7 @@ def _number(tensor: Any) -> float:
     elif len(listed) == 1 and not tensor.tensor_content:
         number = listed[0]
     else:
-        raise ValueError("its scalar is not a single real number")
+        return None
     if tensor.dtype == _HALF:
         (number,) = struct.unpack("<e", struct.pack("<H", number & 0xFFFF))
     elif tensor.dtype == _BFLOAT:
@@ -115,14 +139,14 @@ def _table(tensor: Any) -> str:
     return "\n".join("\t".join(cells[start : start + width]) for start in range(0, len(cells), width))
 
 
-def _hparams(content: bytes) -> dict[str, Any]:
+def _hparams(data: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for entry in _parse("HParams", content).session_start_info.hparams:
+    for entry in data.session_start_info.hparams:
         setting: Any = None
         if entry.value.HasField("number_value"):
             # The format has only doubles, so a batch size of 64 arrives as 64.0.
             number = entry.value.number_value
-            setting = int(number) if math.isfinite(number) and number.is_integer() and abs(number) < 2**53 else number
+            setting = int(number) if number.is_integer() and abs(number) < 2**53 else number
         elif entry.value.HasField("string_value"):
             setting = _text(entry.value.string_value)
         elif entry.value.HasField("bool_value"):

@@ -1,0 +1,177 @@
+"""Chunks of records into columns of scalars, in file order: the fast decoder where it can, the plain one elsewhere."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runlake.transforms.formats.events.fast import match_bodies, read_leads, unwanted_histograms
+from runlake.transforms.formats.events.framing import Fault, Ints, Records
+from runlake.transforms.formats.events.plain import Notes, Template, decode_record
+from runlake.transforms.launches import Span
+
+FEW_RECORDS = 24
+"""Below this, the plain decoder is the quicker."""
+LAST_TIME = 1e11
+"""Wall times from here on, like those of zero or less, are not epoch seconds."""
+
+_INT64 = np.iinfo(np.int64)
+
+
+class Points(NamedTuple):
+    step: Ints
+    value: NDArray[Any]
+    time: NDArray[np.float64]
+
+
+class Scalars(NamedTuple):
+    tags: list[str]
+    code: NDArray[np.uint32]
+    """Each point's place in `tags`."""
+    step: Ints
+    value: NDArray[Any]
+    """32-bit unless some value needs more."""
+    time: NDArray[np.float64]
+    """NaN where the record has no usable time."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.code.nbytes + self.step.nbytes + self.value.nbytes + self.time.nbytes
+
+    def points(self, tag: str) -> Points:
+        """Return one tag's points. Times are whole microseconds, as they would come back from the warehouse."""
+        own = (self.code == self.tags.index(tag)).nonzero()[0]
+        return Points(self.step.take(own), self.value.take(own), np.round(self.time.take(own) * 1e6) / 1e6)
+
+
+class Times(NamedTuple):
+    first_record: float | None = None
+    first_scalar: float | None = None
+    last_scalar: float | None = None
+    last_summary: float | None = None
+
+
+class _Part(NamedTuple):
+    record: Ints
+    code: Ints
+    step: Ints
+    value: NDArray[Any]
+    time: NDArray[np.float64]
+
+
+class Decoder:
+    """Decodes the chunks of one stretch of a file, one after another."""
+
+    def __init__(self, notes: Notes, faults: list[Fault]) -> None:
+        self._notes = notes
+        self._faults = faults
+        self._codes: dict[str, int] = {}
+        self._columns: list[Sequence[NDArray[Any]]] = []
+        self._spans: dict[int, Span] = {}
+        self._first_record: float | None = None
+        self._scalar_times: list[float] = []
+        self._last_summary = 0.0
+
+    def add(self, records: Records) -> None:
+        count = len(records.starts)
+        parts, rest = self._fast(records) if count >= FEW_RECORDS else ([], list(range(count)))
+        parts = [part for part in (*parts, self._plain(records, rest)) if part is not None and len(part.record)]
+        if not parts:
+            return
+        part = parts[0]
+        if len(parts) > 1:
+            order = np.concatenate([part.record for part in parts]).argsort(kind="stable")
+            with np.errstate(invalid="ignore"):
+                part = _Part(*(np.concatenate(column).take(order) for column in zip(*parts, strict=True)))
+        self._summarise(part)
+        self._columns.append((part.code.astype(np.uint32), part.step, part.value, part.time))
+
+    def finish(self) -> tuple[Scalars, dict[str, Span], Times]:
+        tags = list(self._codes)
+        columns = self._columns or [[np.empty(0, kind) for kind in (np.uint32, np.int64, np.float32, np.float64)]]
+        with np.errstate(invalid="ignore"):
+            joined = columns[0] if len(columns) == 1 else [np.concatenate(one) for one in zip(*columns, strict=True)]
+        first, last = min(self._scalar_times, default=None), max(self._scalar_times, default=None)
+        times = Times(self._first_record or None, first, last, max(last or 0, self._last_summary) or None)
+        spans = {tag: self._spans[code] for tag, code in sorted(self._codes.items()) if code in self._spans}
+        return Scalars(tags, *joined), spans, times
+
+    def _fast(self, records: Records) -> tuple[list[_Part | None], list[int]]:
+        """Return the scalars that the fast decoder is sure of, and the records that are left for the plain one."""
+        leads = read_leads(records)
+        left = np.ones(len(leads.step), np.bool_)
+        matched = list(match_bodies(records, leads))
+        named_from: dict[str, int] = {}
+        for matches in matched:
+            for template, first in zip(matches.templates, matches.firsts, strict=True):
+                if template and template.plugin and template.tag not in self._notes.scalar_tags:
+                    named_from[template.tag] = min(first, named_from.get(template.tag, first))
+
+        parts: list[_Part | None] = []
+        for record, value, group, templates, firsts in matched:
+            codes = [self._code(template, first, named_from) for template, first in zip(templates, firsts, strict=True)]
+            code = np.array(codes, np.int64).take(group)
+            # The plain decoder must see where a tag's plugin is first named, and the record that begins the stretch.
+            own = [*named_from.values(), *([0] if self._first_record is None else [])]
+            if -1 in codes or (own and (named_from or record[0] == 0)):
+                sure = (code >= 0) & ~np.isin(record, own)
+                record, code, value = record[sure], code[sure], value[sure]
+            left[record] = False
+            parts.append(_Part(record, code, leads.step.take(record), value, leads.time.take(record)))
+
+        rest = left.nonzero()[0]
+        if len(rest) >= FEW_RECORDS:
+            skipped = unwanted_histograms(records, leads, rest, self._notes.histograms) & (rest > 0)
+            times = leads.time[rest[skipped]]
+            self._last_summary = times.max(initial=self._last_summary, where=(times > 0) & (times < LAST_TIME)).item()
+            rest = rest[~skipped]
+        return parts, rest.tolist()
+
+    def _code(self, template: Template | None, first: int, named_from: dict[str, int]) -> int:
+        if template is None:
+            return -1
+        tag, plugin = template
+        if plugin == b"" and tag not in self._notes.scalar_tags and named_from.get(tag, first) >= first:
+            return -1
+        return self._codes.setdefault(tag, len(self._codes))
+
+    def _plain(self, records: Records, indexes: list[int]) -> _Part | None:
+        rows = []
+        codes, data = self._codes, records.buffer.data
+        for index in indexes:
+            start, end = records.starts.item(index), records.ends.item(index)
+            time, step, scalars, has_summary, whole = decode_record(bytes(data[start:end]), self._notes)
+            usable = time if 0 < time < LAST_TIME else 0.0
+            if self._first_record is None:
+                self._first_record = usable
+            if has_summary and usable > self._last_summary:
+                self._last_summary = usable
+            if not whole:
+                self._faults.append(Fault("invalid", records.offset + start - 12, records.offset + end + 4))
+            for tag, value in scalars:
+                rows.append((index, codes.setdefault(tag, len(codes)), step, value, time))
+        if not rows:
+            return None
+        kinds = (np.int64, np.int64, np.int64, np.float64, np.float64)
+        return _Part(*(np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), kinds, strict=True)))
+
+    def _summarise(self, part: _Part) -> None:
+        """Note the steps of each tag and the range of times, while the chunk is still in the CPU's cache."""
+        counts = np.bincount(part.code)
+        low, high = np.full(len(counts), _INT64.max), np.full(len(counts), _INT64.min)
+        np.minimum.at(low, part.code, part.step)
+        np.maximum.at(high, part.code, part.step)
+        for code, span in enumerate(map(Span, low.tolist(), high.tolist(), counts.tolist())):
+            if span.points:
+                self._spans[code] = self._spans[code].join(span) if code in self._spans else span
+
+        times = part.time
+        first, last = times.min().item(), times.max().item()
+        if not 0 < first <= last < LAST_TIME:
+            usable = (times > 0) & (times < LAST_TIME)
+            times[~usable] = np.nan
+            if not usable.any():
+                return
+            first, last = times[usable].min().item(), times[usable].max().item()
+        self._scalar_times += (first, last)
