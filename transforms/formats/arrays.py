@@ -22,7 +22,7 @@ def read_npy(file: File) -> NDArray[Any] | None:
 
 
 def read_npz(file: File) -> dict[str, NDArray[Any]] | None:
-    """Return the arrays of a .npz file by name, as `read_npy` would. One that cannot be read is reported and left out."""
+    """Return the arrays of a .npz file by name, as `read_npy` would. A bad one is reported and left out."""
     members = _unpack(file, lambda name: name.endswith(".npy"))
     if members is None:
         return None

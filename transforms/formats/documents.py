@@ -1,46 +1,200 @@
 """JSON, JSON Lines and YAML as plain data: dicts, lists, text, numbers, booleans and None."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from itertools import count, islice
+from typing import Any, BinaryIO
+
+import numpy as np
+import yaml
 
 from runlake.transforms.files import File
-from runlake.transforms.formats import limits
+from runlake.transforms.formats import limits, text
 from runlake.transforms.formats.plain_yaml import load_yaml
-from runlake.transforms.formats.text import read_text, report_line
+
+_DECODER = json.JSONDecoder(strict=False)
+_JSON_START = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
+_HALF_TOKEN = re.compile(r"[\w.+\\-]{0,24}\s*\ufffd?")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_DEPTH_CHANGE = np.zeros(256, np.int8)
+_DEPTH_CHANGE[list(b"[{")], _DEPTH_CHANGE[list(b"]}")] = 1, -1
+
+_YAML_START = re.compile(r"^(?:---|%YAML| *(?:- |-$|!|\{|\[)|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
+_WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"\s]$""", re.IGNORECASE)
 
 
 def read_json(file: File) -> Any:
-    """Return a JSON document, or None. Bare NaN is a float, and a title above the document is passed over.
+    """Return a JSON object or array, or None. Bare NaN is a float, and a title above the document is passed over.
 
     An empty or half-written document is reported as cut off. The caller checks that the value has the right shape.
     """
-    text = read_text(file, limits.JSON_BYTES)
-    if text is None:
-        return None
-    start = re.search(r"^\s*[\[{]", text, re.MULTILINE)
+    data = file.read(limits.JSON_BYTES)
+    return None if data is None else parse_json(file, data)
+
+
+def parse_json(file: File, data: bytes) -> Any:
+    """Do as `read_json` with bytes that came from `file`, such as a member of its archive."""
     try:
-        return json.loads(text[start.start() if start else 0 :])
-    except ValueError:
-        file.report_cut("a JSON document", severity="error")
-        return None
+        limits.check(len(data), limits.JSON_BYTES, "bytes of JSON")
+        cleaned = text.clean(file, data)
+        if cleaned is None:
+            return None
+        content = cleaned.decode()
+        value, end = _first_document(content)
+    except limits.LimitError as error:
+        file.report("limit", str(error))
+    except json.JSONDecodeError as error:
+        if error.msg.startswith("Unterminated") or _HALF_TOKEN.fullmatch(error.doc, error.pos):
+            file.report_cut("a JSON document", error.lineno, "error")
+        else:
+            file.report("malformed", f"is not valid JSON: {error.msg.lower()} at column {error.colno}", error.lineno)
+    else:
+        if rest := content[end:].lstrip():
+            line = content.count("\n", 0, len(content) - len(rest)) + 1
+            if rest[0] in ",]}":
+                file.report("malformed", "is not valid JSON: it goes on after its last bracket", line)
+                return None
+            file.report("extra_text", "has more text after its JSON document, which was not read", line, "warning")
+        return value
+    return None
 
 
 def read_json_lines(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each line's number and object, holding one line at a time. Bad lines are reported and passed over."""
-    for number, line in enumerate((read_text(file) or "").split("\n"), 1):
-        if line.strip():
-            try:
-                yield number, json.loads(line)
-            except ValueError:
-                report_line(file, "bad_line", "is not a JSON object", number)
+    try:
+        limits.check(file.size, limits.JSON_LINES_BYTES, "bytes")
+        with file.open() as stream:
+            start = stream.read(4096)
+            stream.seek(0)
+            if start.startswith(b"{") and b"\0" not in start and not re.search(rb"\r[^\r\n]", start):
+                yield from _objects(file, stream, file.size)
+            elif (data := text.read_utf8(file)) is not None:
+                yield from _objects(file, io.BytesIO(data), len(data))
+    except limits.LimitError as error:
+        file.report("limit", str(error))
+    except OSError as error:
+        file.report_unreadable(error)
 
 
 def read_yaml(file: File) -> Any:
-    """Return a YAML document, or None. Nothing in it is run: see `plain_yaml` for what Python's tags become.
+    """Return a YAML mapping or list, or None. Nothing in it is run: see `plain_yaml` for what Python's tags become.
 
     An empty or half-written document is reported as cut off. The caller checks that the value has the right shape.
     """
-    text = read_text(file, limits.YAML_BYTES)
-    return None if text is None else load_yaml(text)[0]
+    content = text.read_text(file, limits.YAML_BYTES)
+    if content is None:
+        return None
+    # Most of a YAML document is still YAML, so only the missing line end shows that a value may be cut short.
+    if content and not content.endswith("\n") and file.fresh:
+        file.report_cut("a YAML document", content.count("\n") + 1)
+        return None
+    content = text.finished_lines(file, content.replace(":\xa0", ": "), _WHOLE_YAML_LINE.search)
+    start = found.start() if (found := _YAML_START.search(content)) else 0
+    title_lines = content.count("\n", 0, start)
+    try:
+        documents = [document for document in load_yaml(content[start:]) if document is not None]
+    except limits.LimitError as error:
+        file.report("limit", str(error))
+    except yaml.MarkedYAMLError as error:
+        line = title_lines + (error.problem_mark.line if error.problem_mark else 0) + 1
+        if line > content.rstrip().count("\n") + 1 or "end of stream" in str(error.problem):
+            file.report_cut("a YAML document", severity="error")
+        else:
+            file.report("malformed", f"is not valid YAML: {error.problem}", line)
+    except (yaml.YAMLError, UnicodeError) as error:
+        file.report("malformed", f"is not valid YAML: {str(error).splitlines()[0]}")
+    else:
+        if len(documents) > 1:
+            file.report("extra_text", "holds several YAML documents; only the first was read", severity="warning")
+        if not documents:
+            file.report_cut("a YAML document", severity="error")
+        elif isinstance(documents[0], dict | list):
+            return documents[0]
+        else:
+            file.report("malformed", "holds text, and no YAML mapping or list")
+    return None
+
+
+def _first_document(content: str) -> tuple[Any, int]:
+    """Return the document below any title, and where it ends."""
+    failure = json.JSONDecodeError("Expecting an object or array", content, 0 if content.strip() else len(content))
+    for start in islice(_JSON_START.finditer(content), 5):
+        line_end = content.find("\n", start.end())
+        try:
+            value, end = _decode(content, start.start(1))
+            if start[1] == "{" or not 0 <= end < line_end or not content[end:].strip():
+                return value, end
+        except json.JSONDecodeError as error:
+            failure = error
+            # A title may start with a bracket too, but fails on its own line.
+            if start[1] == "{" or not error.pos < line_end:
+                break
+    raise failure
+
+
+def _decode(content: str, start: int) -> tuple[Any, int]:
+    marks = content[start:].encode()
+    if b"\\" in marks:
+        marks = marks.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = marks.translate(None, _NOT_STRUCTURE)
+    if marks.count(b"[") + marks.count(b"{") > limits.NESTING:
+        codes = np.frombuffer(marks, np.uint8)
+        quoted = np.logical_xor.accumulate(codes == ord('"'))
+        depth = _DEPTH_CHANGE[codes[~quoted]].cumsum(dtype=np.int32).max(initial=0)
+        limits.check(int(depth), limits.NESTING, "levels of nesting")
+    try:
+        value, end = _DECODER.raw_decode(content, start)
+    except json.JSONDecodeError:
+        raise
+    except ValueError as error:
+        raise limits.LimitError("has a number with thousands of digits") from error
+    if "\\" in content and _SURROGATE.search(content):
+        # Half a surrogate pair, as Python writes for a file name that it could not decode, cannot be stored.
+        value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value, end
+
+
+def _objects(file: File, stream: BinaryIO, size: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    begun, skipped = False, 0
+    for number in count(1):
+        data = stream.readline(limits.JSON_BYTES + 1)
+        if not data:
+            return
+        size -= len(data)
+        file.fresh |= size < 0
+        limits.check(len(data), limits.JSON_BYTES, f"bytes in line {number}")
+        if data.startswith(b"<<<<<<< "):
+            text.report_conflict(file, number)
+            return
+        # An object shows where it starts and ends, so those beside a crash's NUL bytes are known to be whole.
+        line = text.undecorated(data if data.isascii() else text.as_utf8(file, data)).decode().strip("\0 \t\r\n")
+        objects = _line_objects(line)
+        for value in objects:
+            yield number, value
+        if objects:
+            begun = True
+        else:
+            skipped += 1
+            limits.check(skipped, limits.BAD_LINES, "bad or empty lines")
+        title = not begun and not line.startswith("{") and not line.endswith("}")
+        if not data.endswith(b"\n") and not objects and data.strip():
+            file.report_cut("a line", number)
+        elif b"\0" in data or not (objects or title or line in ("", text.LOST)):
+            cause = "has NUL bytes, as a crash leaves" if b"\0" in data else "is not a whole JSON object"
+            text.report_line(file, "bad_line", cause, number, "warning" if objects else "error")
+
+
+def _line_objects(line: str) -> list[dict[str, Any]]:
+    """Return a line's object, or the few that parallel writers put on it. Return none unless all are whole."""
+    objects: list[dict[str, Any]] = []
+    while line.startswith("{") and len(objects) < 16:
+        try:
+            value, end = _decode(line, 0)
+        except json.JSONDecodeError:
+            break
+        objects.append(value)
+        line = line[end:].lstrip(" \t\r,")
+    return [] if line else objects

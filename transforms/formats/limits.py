@@ -8,8 +8,11 @@ JSON_BYTES = 32 * MIB
 """A JSON document, or one line of JSON Lines."""
 JSON_LINES_BYTES = 16384 * MIB
 YAML_BYTES = 8 * MIB
-TABLE_LINE_BYTES = 32 * MIB
+TABLE_LINE_BYTES = 16 * MIB
 TABLE_COLUMNS = 20_000
+TABLE_CELLS = 40_000_000
+"""Lines times the columns that are read."""
+BAD_LINES = 100_000
 NESTING = 100
 YAML_VALUES = 500_000
 """Values in a YAML document, with every alias written out."""
@@ -21,3 +24,8 @@ PROBLEMS_PER_FILE = 20
 
 class LimitError(Exception):
     """A file is past a limit. The message says which, and becomes a `limit` problem."""
+
+
+def check(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise LimitError(f"has more than the limit of {limit:,} {what}")

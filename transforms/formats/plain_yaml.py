@@ -5,8 +5,10 @@ name. A numpy scalar becomes its number. Arrays, tensors and binary data become 
 Dates stay text, and `1e-4` is a number.
 """
 
+import base64
 import math
 import re
+import struct
 from functools import lru_cache
 from typing import Any
 
@@ -52,14 +54,15 @@ def load_yaml(text: str) -> list[Any]:
         kind = type(event)
         if kind is yaml.ScalarEvent:
             value = event.value
+            size = 1 + len(value) // 64  # so that aliases cannot multiply a long text either
             if event.tag is not None:
                 value = _tagged_scalar(event.tag.removeprefix(_CORE), value)
             elif not event.style:
                 value = _plain_scalar(value) if len(value) < 200 else value
             if event.anchor is not None:
-                anchors[event.anchor] = value, 1 + len(event.value) // 64, 0
+                anchors[event.anchor] = value, size, 0
             items.append(value)
-            count += 1
+            count += size
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             enclosing.append((items, event, count, deepest))
             items, deepest = [], len(enclosing)
@@ -77,15 +80,14 @@ def load_yaml(text: str) -> list[Any]:
             items.append(value)
         elif kind is yaml.AliasEvent:
             if event.anchor not in anchors:
-                raise yaml.MarkedYAMLError(problem=f"found undefined alias {event.anchor}", problem_mark=event.start_mark)
+                raise yaml.MarkedYAMLError(problem="found an undefined alias", problem_mark=event.start_mark)
             value, size, depth = anchors[event.anchor]
             items.append(value)
             count += size
             deepest = max(deepest, len(enclosing) + depth)
-        if count > limits.YAML_VALUES:
-            raise limits.LimitError(f"has more than {limits.YAML_VALUES:,} values once its aliases are written out")
-        if deepest > limits.NESTING:
-            raise limits.LimitError(f"is nested more than {limits.NESTING} levels deep")
+        if count > limits.YAML_VALUES or deepest > limits.NESTING:
+            limits.check(count, limits.YAML_VALUES, "values, with its aliases written out")
+            limits.check(deepest, limits.NESTING, "levels of nesting")
     return items
 
 
@@ -145,8 +147,8 @@ def _tagged_collection(tag: str, value: list[Any] | dict[Any, Any]) -> Any:
     if name.startswith("pathlib.") and isinstance(arguments, list):
         return "/".join(map(str, arguments)).replace("//", "/")
     match arguments:
-        case [list(pairs)] if name.endswith("OrderedDict") and all(type(p) is list and len(p) == 2 for p in pairs):
-            return _mapping([part for pair in pairs for part in pair])
+        case [list(pairs)] if name.endswith("OrderedDict"):
+            return _mapping([part for pair in pairs if isinstance(pair, list) and len(pair) == 2 for part in pair])
     for part in ("dictitems", "listitems", "state"):
         if part in fields:
             return fields[part]
@@ -156,9 +158,6 @@ def _tagged_collection(tag: str, value: list[Any] | dict[Any, Any]) -> Any:
 
 
 def _numpy_scalar(arguments: Any) -> Any:
-    import base64
-    import struct
-
     match arguments:
         case [_Label(content={"args": [str(code), *_], "state": [_, str(order), *_]}), _Label(content=str(data))]:
             try:

@@ -1,13 +1,21 @@
 """CSV and TSV files as typed columns."""
 
-import csv
-from collections.abc import Callable, Collection
+import io
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
+import numpy as np
 import polars as pl
 
 from runlake.transforms.files import File
-from runlake.transforms.formats.text import finished_lines, read_text
+from runlake.transforms.formats import limits, numbers
+from runlake.transforms.formats.numbers import Parsed
+from runlake.transforms.formats.table_clean import count_of, read_clean
+from runlake.transforms.formats.table_header import SEARCHED_LINES, Header, find_header
+from runlake.transforms.formats.table_rows import RowSplitter
+from runlake.transforms.formats.text import clean, report_line, unix_lines
 
 
 @dataclass
@@ -19,39 +27,74 @@ class Table:
     """Columns in the file's spelling: Float64 for numbers, else String. Empty and `None` are NULL; NaN stays NaN."""
     preamble: list[str]
     """The lines above the header that are not empty, such as a title or a monitor's `#{...}`."""
-    first_line: int
+    lines: Sequence[int]
     first_gap: int | None = None
-    """The index of the first row that follows a lost one. Sums over rows are estimates from there on."""
+    """The index of the first row that is damaged or follows a lost one. Sums over rows are estimates from there."""
     restarts: tuple[int, ...] = ()
     """The indexes of the rows that follow a repeated header."""
 
     def line(self, row: int) -> int:
         """Return a row's line in the file, from 1."""
-        return self.first_line + row
+        return self.lines[row]
 
     def name(self, *names: str) -> str | None:
         """Return a column's name as the file spells it."""
-        spelled = {column.lower(): column for column in self.frame.columns}
-        return next((spelled[name.lower()] for name in names if name.lower() in spelled), None)
+        for name in names:
+            if found := self._spellings.get(name) or self._spellings.get(name.lower()):
+                return found
+        return None
 
     def numbers(self, *names: str) -> pl.Series | None:
         """Return a column as Float64, or None if it is absent. Text in it is reported by line and becomes NULL."""
         name = self.name(*names)
-        return None if name is None else self.frame[name].cast(pl.Float64, strict=False)
+        if name is None:
+            return None
+        column = self.frame.get_column(name)
+        if column.dtype == pl.Float64:
+            return column
+        parsed = numbers.parse([column])[name]
+        self.report_text(parsed)
+        return parsed.numbers
 
     def integers(self, *names: str) -> pl.Series | None:
         """Return a column as Int64, or None if it is absent. What is no whole number is reported and becomes NULL."""
-        numbers = self.numbers(*names)
-        return None if numbers is None else numbers.cast(pl.Int64, strict=False)
+        column = self.numbers(*names)
+        if column is None:
+            return None
+        whole = column.cast(pl.Int64, strict=False)
+        if whole.cast(pl.Float64).equals(column):
+            return whole
+        wrong = whole.cast(pl.Float64).ne_missing(column)
+        for row in (wrong & column.is_not_nan()).arg_true().head(limits.PROBLEMS_PER_FILE + 1):
+            self._report_cell(row, f"{column.name} is {column[row]}, which is no whole number")
+        return whole.set(wrong, None)
+
+    def add_gap(self, row: int) -> None:
+        self.first_gap = row if self.first_gap is None else min(row, self.first_gap)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        names = self.frame.columns
+        return {name.lower(): name for name in reversed(names)} | {name: name for name in names}
+
+    def report_text(self, column: Parsed) -> None:
+        failed = column.numbers.is_null() & column.text.is_not_null()
+        for row in failed.arg_true().head(limits.PROBLEMS_PER_FILE + 1):
+            cell = column.text[row]
+            cause = "no number"
+            if numbers.is_ambiguous(cell):
+                cause = "ambiguous: save it with a decimal point and no mark between thousands"
+            self._report_cell(row, f"{column.text.name} is {cell[:40]!r}, which is {cause}")
+
+    def _report_cell(self, row: int, message: str) -> None:
+        self.add_gap(row)
+        if not any(problem.line == self.line(row) and problem.message == message for problem in self.file.problems):
+            report_line(self.file, "bad_value", message, self.line(row))
 
 
 def header_of(text: str) -> list[str]:
     """Return the column names of the table that `text` starts with, in lower case. Empty if it holds no table."""
-    for line in text.split("\n", 30)[:30]:
-        delimiter = max(",;\t", key=line.count)
-        if delimiter in line and not line.startswith("#"):
-            return [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter))]
-    return []
+    return list(_names(text))
 
 
 def read_table(
@@ -62,16 +105,115 @@ def read_table(
     `keep` is given each lower-case column name and picks those to read. `text` names, in lower case, columns that
     stay String whatever they hold. `by_hand` says that the file's writer may not end its last line: otherwise the
     last value of such a line may be cut short, and is NULL. An empty file gives None and no problem; a header alone
-    gives a table with no rows.
+    gives a table with no rows. Columns with no name are left out.
     """
-    content = read_text(file)
-    if not content:
+    data = file.read(limits.TEXT_BYTES)
+    if data is None or (data := clean(file, data, keep_crlf=True)) is None:
         return None
-    lines = finished_lines(file, content).split("\n")
-    for at, line in enumerate(lines):
-        delimiter = max(",;\t", key=line.count)
-        if delimiter in line and not line.startswith("#"):
-            frame = pl.read_csv("\n".join(lines[at:]).encode(), separator=delimiter, infer_schema_length=None, truncate_ragged_lines=True, null_values=["None"])
-            frame = frame.select(c for c in frame.columns if keep is None or keep(c.lower()))
-            return Table(file, frame.cast({pl.Int64: pl.Float64}), lines[:at], at + 2)
-    return None
+    reported = len(file.problems)
+    if data.endswith(b"\r"):
+        data += b"\n"
+    elif file.fresh and data[(end := data.rfind(b"\n") + 1) :].strip():
+        file.report_cut("a row", count_of(data, "\n") + 1)
+        data = data[:end]
+    try:
+        lines, offsets = _first_lines(data)
+        header = find_header(lines)
+        if header is None:
+            if len(file.problems) == reported:
+                _report_headless(file, lines, data.endswith(b"\n"))
+            return None
+        columns = _places(header, keep)
+        height = count_of(data, "\n") - header.line
+        limits.check(height * max(len(columns), 2), limits.TABLE_CELLS, "cells")
+        frame = None
+        if columns and 0 < height * len(header.names) <= limits.TABLE_CELLS and data.endswith(b"\n"):
+            frame = read_clean(data, offsets[header.line], height, header, columns, text)
+        if frame is not None:
+            table = Table(file, frame, header.preamble, range(header.line + 1, header.line + 1 + height))
+        else:
+            data = unix_lines(data)
+            table = _read_messy(RowSplitter(file, header, columns, by_hand), data)
+    except limits.LimitError as error:
+        file.report("limit", str(error))
+        return None
+    del data
+    return typed(table, text)
+
+
+def typed(table: Table, text: Collection[str] = ()) -> Table:
+    """Turn the String columns that mostly hold numbers into Float64, and report their other cells."""
+    strings = [column for column in table.frame.get_columns() if column.dtype == pl.String]
+    if not strings:
+        return table
+    columns = {column.name: column for column in table.frame.get_columns()}
+    if words := [column for column in strings if column.name.lower() in text]:
+        columns |= {column.name: numbers.trimmed(column) for column in words}
+    parsed = numbers.parse([column for column in strings if column.name.lower() not in text])
+    columns |= {name: column.numbers if column.is_numeric else column.text for name, column in parsed.items()}
+    table.frame = pl.DataFrame(columns)
+    if damaged := [column for column in parsed.values() if column.is_numeric and column.failed]:
+        for column in damaged:
+            table.report_text(column)
+        _drop_rows_of_words(table, damaged)
+    return table
+
+
+def _drop_rows_of_words(table: Table, damaged: list[Parsed]) -> None:
+    """Leave out rows with text in place of all their numbers, such as a row of units."""
+    has_text = pl.DataFrame([column.text for column in damaged]).select(pl.any_horizontal(pl.all().is_not_null()))
+    has_number = table.frame.select(pl.any_horizontal(pl.col(pl.Float64).is_not_null()))
+    kept = (has_number.to_series() | ~has_text.to_series()).to_numpy()
+    if not kept.all():
+        table.frame = table.frame.filter(kept)
+        table.lines = np.asarray(table.lines)[kept].tolist()
+        table.restarts = tuple(int(kept[:row].sum()) for row in table.restarts)
+
+
+@lru_cache(maxsize=2)  # every reader asks about the same file in turn
+def _names(text: str) -> tuple[str, ...]:
+    if text.startswith("{"):
+        return ()
+    header = find_header(text.split("\n", SEARCHED_LINES)[:SEARCHED_LINES])
+    return tuple(name.lower() for name in header.names if name) if header else ()
+
+
+def _first_lines(data: bytes) -> tuple[list[str], list[int]]:
+    """Return the lines that may hold the header, and where each starts."""
+    stream = io.BytesIO(data)
+    lines: list[str] = []
+    offsets = [0]
+    while len(lines) < SEARCHED_LINES and (line := stream.readline(limits.TABLE_LINE_BYTES + 1)):
+        if len(line) > limits.TABLE_LINE_BYTES:
+            limits.check(len(line), limits.TABLE_LINE_BYTES, f"bytes in line {len(lines) + 1}")
+        lines.append(line.decode().replace("\r", "").rstrip("\n"))
+        offsets.append(offsets[-1] + len(line))
+        if offsets[-1] > limits.MIB:
+            break
+    return lines, offsets
+
+
+def _report_headless(file: File, lines: list[str], ended: bool) -> None:
+    if not any(map(str.strip, lines)):
+        return
+    if all(line.startswith("#") for line in (lines if ended else lines[:-1])):
+        file.report_cut("its header", len(lines))
+    else:
+        file.report("malformed", f"has no row of column names in its first {SEARCHED_LINES} lines")
+
+
+def _places(header: Header, keep: Callable[[str], bool] | None) -> dict[str, int]:
+    limits.check(len(header.names), limits.TABLE_COLUMNS, "columns")
+    places: dict[str, int] = {}
+    for place, name in enumerate(header.names):
+        if name and (keep is None or keep(name.lower())):
+            places[f"{name} (column {place + 1})" if name in places else name] = place
+    return places
+
+
+def _read_messy(splitter: RowSplitter, data: bytes) -> Table:
+    frame = splitter.split(data)
+    lines, lost = splitter.lines, splitter.first_lost_line
+    restarts = {bisect_left(lines, line) for line in splitter.header_lines} - {0, len(lines)}
+    first_gap = None if lost is None else bisect_left(lines, lost)
+    return Table(splitter.file, frame, splitter.header.preamble, lines, first_gap, tuple(sorted(restarts)))

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from runlake.transforms.files import File, Severity
 from runlake.transforms.formats import limits
 
+LOST = "\ufffd"
+"""Stands for a line, or the end of a number, that is missing and has been reported."""
+
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -15,7 +18,11 @@ _MARKS = (
 )
 _CODE_PAGES = ["cp1252", "gbk", "cp932", "cp949", "cp1251", "cp1250", "big5"]
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
-_LINE_END = re.compile(rb"\r+\n?")
+_FENCE = re.compile(rb"^```\w*(?=\r?$)", re.MULTILINE)
+_LONE_CR = re.compile(rb"\r[^\n]")
+_CONFLICT = re.compile(rb"<<<<<<<(?<![^\n]<<<<<<<) ")
+_FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][@-\xff]*")
+_TERMINATOR = re.compile(rb"(?<=[A-Za-z\x80-\xff])\x00{1,3}(?!\x00)")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -25,7 +32,7 @@ def decode_head(data: bytes) -> str:
         data = data.decode(encoding, "ignore").encode()
     if _is_binary(data):
         return ""
-    return _tidy(data.removeprefix(codecs.BOM_UTF8)).replace(b"\0", b"").decode(errors="replace")
+    return undecorated(unix_lines(data.removeprefix(codecs.BOM_UTF8))).replace(b"\0", b"").decode(errors="replace")
 
 
 def read_text(file: File, limit: int = limits.TEXT_BYTES) -> str | None:
@@ -43,8 +50,8 @@ def read_utf8(file: File, limit: int = limits.TEXT_BYTES) -> bytes | None:
     return None if data is None else clean(file, data)
 
 
-def clean(file: File, data: bytes) -> bytes | None:
-    """Return a file's content as clean UTF-8."""
+def clean(file: File, data: bytes, keep_crlf: bool = False) -> bytes | None:
+    """Return a file's content as clean UTF-8. `keep_crlf` saves a copy for a parser that takes either line end."""
     if encoding := wide_encoding(data):
         data = codecs.getincrementaldecoder(encoding)("replace").decode(data).encode()
     if report_lfs_pointer(file, data):
@@ -53,11 +60,12 @@ def clean(file: File, data: bytes) -> bytes | None:
         file.report("malformed", "holds binary data where text was expected")
         return None
     if not data.isascii():
-        data = _as_utf8(file, data.replace(codecs.BOM_UTF8, b""))
-    data = _tidy(data)
-    if b"<" in data and (conflict := re.search(rb"^<{7} .*\n(?s:.*?)^={7}$", data, re.MULTILINE)):
-        line = data.count(b"\n", 0, conflict.start()) + 1
-        file.report("merge_conflict", "has an unresolved Git merge conflict; resolve it and ingest again", line)
+        data = as_utf8(file, data)
+    if not keep_crlf or _LONE_CR.search(data, 0, 4096) or b"\0" in data:
+        data = unix_lines(data)
+    data = undecorated(data)
+    if b"<" in data and (conflict := _CONFLICT.search(data)):
+        report_conflict(file, data.count(b"\n", 0, conflict.start()) + 1)
         return None
     return _without_padding(file, data) if b"\0" in data else data
 
@@ -91,6 +99,10 @@ def report_lfs_pointer(file: File, data: bytes) -> bool:
     return found
 
 
+def report_conflict(file: File, line: int) -> None:
+    file.report("merge_conflict", "has an unresolved Git merge conflict; resolve it and ingest again", line)
+
+
 def wide_encoding(data: bytes) -> str | None:
     """Return the encoding of text that is in UTF-16 or UTF-32."""
     for mark, encoding in _MARKS:
@@ -107,25 +119,57 @@ def _is_binary(data: bytes) -> bool:
     return controls * 50 > len(start)
 
 
-def _as_utf8(file: File, data: bytes) -> bytes:
+def as_utf8(file: File, data: bytes) -> bytes:
+    """Return text from UTF-8 or a legacy code page as UTF-8, without byte-order marks."""
+    data = data.replace(codecs.BOM_UTF8, b"")
     try:
         _, used = codecs.utf_8_decode(data, "strict", False)
-    except UnicodeDecodeError:
+    except UnicodeDecodeError as error:
         from charset_normalizer import from_bytes
 
-        guess = from_bytes(data, cp_isolation=_CODE_PAGES).best()
-        encoding = guess.encoding if guess else "utf-8"
-        file.report("encoding", f"is not valid UTF-8; read as {encoding}, so letters may be wrong", severity="info")
+        # A few letters among many numbers would be lost on the detector, so it sees only the words that have them.
+        words = _FOREIGN_WORD.findall(data, max(error.start - 20, 0), error.start + 65536)
+        guess = from_bytes(b" ".join(words), cp_isolation=_CODE_PAGES).best()
+        encoding = guess.encoding if guess else _CODE_PAGES[0]
+        if not any(problem.code == "encoding" for problem in file.problems):
+            file.report("encoding", f"is not UTF-8; it was read as {encoding}, so letters may be wrong", None, "info")
         return data.decode(encoding, "replace").encode()
-    return data if used == len(data) else data[:used] + "\ufffd".encode()
+    return data if used == len(data) else data[:used] + LOST.encode()
 
 
-def _tidy(data: bytes) -> bytes:
+def unix_lines(data: bytes) -> bytes:
     if b"\r" in data:
-        data = _LINE_END.sub(b"\n", data)
-    return _COLOUR.sub(b"", data) if b"\x1b" in data else data
+        data = data.replace(b"\r\n", b"\n")
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def undecorated(data: bytes) -> bytes:
+    """Drop a terminal's colour codes and Markdown's code fences."""
+    if b"\x1b" in data:
+        data = _COLOUR.sub(b"", data)
+    return _FENCE.sub(b"", data) if b"`" in data else data
 
 
 def _without_padding(file: File, data: bytes) -> bytes:
-    """Drop the NUL bytes that a crash leaves in place of unwritten data."""
-    return data.rstrip(b"\0").replace(b"\0", b"")
+    """Drop the NUL bytes that a crash leaves in place of unwritten data, with any line that they break."""
+    if data.endswith(b"\0"):
+        data = data.rstrip(b"\0")
+        file.report_cut("data that was never written (NUL bytes)", data.count(b"\n") + 1)
+        if data.endswith(tuple(bytes([byte]) for byte in b"0123456789.")):
+            data += LOST.encode()
+    parts: list[bytes] = []
+    done, line = 0, 1
+    while (at := data.find(b"\0", done)) >= 0 and len(parts) < 2 * limits.BAD_LINES:
+        start = data.rfind(b"\n", 0, at) + 1
+        end = found if (found := data.find(b"\n", at)) >= 0 else len(data)
+        line += data.count(b"\n", done, start)
+        mended = _TERMINATOR.sub(b"", data[start:end])
+        if b"\0" in mended:
+            report_line(file, "bad_line", "has NUL bytes in place of data, as a crash leaves; line left out", line)
+            mended = LOST.encode()
+        parts += [data[done:start], mended]
+        done = end
+    if at >= 0:
+        file.report("limit", f"has more than the limit of {limits.BAD_LINES:,} bad lines; the rest is left out", line)
+        return b"".join(parts) + b"\n"
+    return b"".join(parts) + data[done:]

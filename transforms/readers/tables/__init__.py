@@ -1,0 +1,80 @@
+"""A user's own CSV, TSV or JSON Lines file, with a reward column and a step or episode column."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from runlake.transforms.files import Folder
+from runlake.transforms.formats.records import read_records
+from runlake.transforms.formats.table import header_of, read_table
+from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.readers.tables.columns import understand
+from runlake.transforms.readers.tables.rows import add_rows
+from runlake.transforms.readers.tables.split import NoSeriesError, split_runs
+from runlake.transforms.run import Run
+
+_TABLE, _RECORDS = "csv/table", "csv/json-lines"
+_REWARD_WORD = re.compile("rew|ret|score")
+_OBJECT_LINE = re.compile(r"^[ \t]*(\{.*\}),?[ \t]*$", re.MULTILINE)
+
+
+class TableReader(Reader):
+    name = "csv"
+    fallback = True
+
+    def recognise(self, head: Head) -> str | None:
+        text = head.text
+        if not _REWARD_WORD.search(text.lower()):
+            return None
+        if understand(header_of(text)).holds_results:
+            return _TABLE
+        # Objects further down are part of some other document.
+        first = _OBJECT_LINE.search(text)
+        if first and text.count("\n", 0, first.start()) < 10 and "{" not in text[: first.start()]:
+            keys = {key for line in islice(_OBJECT_LINE.finditer(text), 200) for key in _keys(line[1])}
+            if understand(keys).holds_results:
+                return _RECORDS
+        return None
+
+    def claim(self, folder: Folder) -> Iterable[Claim]:
+        return [Claim(file.location, [file]) for file in folder.files.values() if file.kind in (_TABLE, _RECORDS)]
+
+    def read(self, claim: Claim) -> Iterable[Run]:
+        file = claim.files[0]
+        stem = file.name.rpartition(".")[0] or file.name
+        table = read_records(file) if file.kind == _RECORDS else read_table(file, by_hand=True)
+        if table is None or table.frame.is_empty():
+            return [Run(stem)]
+        columns = understand(table.frame.columns)
+        if not columns.holds_results:
+            return []
+        try:
+            parts = split_runs(table, columns)
+        except NoSeriesError as reason:
+            file.problems.clear()
+            file.report("not_a_run", f"was not read: {reason}", severity="warning")
+            return []
+        runs = []
+        for part in parts:
+            run = Run(f"{stem} ({part.title})" if len(parts) > 1 else stem)
+            add_rows(run, part, columns, file)
+            runs.append(run)
+        return runs
+
+
+def _keys(line: str) -> Iterator[str]:
+    try:
+        pending: list[tuple[str, dict[str, Any]]] = [("", json.loads(line))]
+    except (ValueError, RecursionError):
+        return
+    for prefix, record in pending:
+        for key, value in record.items():
+            if isinstance(value, dict):
+                pending.append((f"{prefix}{key}/", value))
+            elif not isinstance(value, list) or len(value) == 1:
+                yield prefix + key
+
+
+READER = TableReader()

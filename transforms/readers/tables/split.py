@@ -1,0 +1,151 @@
+"""Tells apart the runs in one table, and declines tables that are no series."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from runlake.transforms.formats.limits import PROBLEMS_PER_FILE
+from runlake.transforms.formats.table import Table
+from runlake.transforms.formats.text import report_line
+from runlake.transforms.readers.tables.columns import Columns
+
+MOST_RUNS = 10_000
+
+_PHASES = {"train": "train", "training": "train"} | dict.fromkeys(
+    ("test", "testing", "eval", "evaluation", "val", "valid", "validation"), "test"
+)
+_TURN, _ROWS = "\nturn", "\nrows"
+
+Value = str | float | None
+
+
+class NoSeriesError(Exception):
+    """The table has the right columns, but its rows are no run's progress. The message says why."""
+
+
+@dataclass
+class Part:
+    """One run's rows."""
+
+    keys: dict[str, Value]
+    """The value of each column that names the run."""
+    settings: list[str]
+    """Those of the keys that were found by their values and not by their names."""
+    phases: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """The rows of train and of test, in order."""
+
+    @property
+    def title(self) -> str:
+        return ", ".join(f"{name}={shown(value)}" for name, value in self.keys.items() if value is not None)
+
+
+def shown(value: Value) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def split_runs(table: Table, columns: Columns) -> list[Part]:
+    """Return the table's runs, with number types for the columns that have a role."""
+    assert columns.axis is not None
+    counts = [table.integers(name) for name in (columns.episode, columns.counter, columns.length) if name]
+    rewards = [table.numbers(name) for name in (columns.reward, columns.mean_reward, columns.evaluation_reward) if name]
+    frame = table.frame.with_columns(column for column in counts + rewards if column is not None)
+    if frame[columns.axis].null_count() == frame.height:
+        raise NoSeriesError(f"its column {columns.axis} holds no whole numbers")
+    frame = _placed(frame, table, columns)
+
+    keys = [name for fact in ("algorithm", "environment", "seed") if (name := columns.facts.get(fact))] + columns.labels
+    apart = [name for name in (columns.facts.get("worker"),) if name]
+    phase = columns.facts.get("phase")
+    if phase and frame[phase].dtype == pl.String:
+        known = frame[phase].str.to_lowercase().replace_strict(_PHASES, default=None, return_dtype=pl.String)
+        if known.null_count() == frame[phase].null_count():
+            frame = frame.with_columns(known.fill_null("train"))
+            apart.append(phase)
+    if phase and phase not in apart:
+        keys.append(phase)
+    keys = [name for name in keys if not _varies_within_run(frame, name, columns)]
+    frame = frame.with_columns(_one_spelling(frame[name]) for name in keys)
+    settings = _settings(frame, keys + apart, columns)
+    keys += settings
+
+    count = frame.select(keys).n_unique() if keys else 1
+    if count == frame.height and (count > 1 or (keys and columns.reward is None)):
+        raise NoSeriesError("it has one row for each run, like a summary")
+    if count > MOST_RUNS:
+        raise NoSeriesError(f"it holds more than the limit of {MOST_RUNS:,} runs")
+    parts = []
+    for values, rows in (frame.partition_by(keys, as_dict=True) if keys else {(): frame}).items():
+        part = Part(dict(zip(keys, values, strict=True)), settings)
+        by_phase = rows.partition_by(phase, as_dict=True) if phase and phase in apart else {("train",): rows}
+        part.phases = {str(name): _in_order(rows, columns, name == "train") for (name,), rows in by_phase.items()}
+        parts.append(part)
+    return parts
+
+
+def _placed(frame: pl.DataFrame, table: Table, columns: Columns) -> pl.DataFrame:
+    """Leave out rows that have neither episode nor step, such as a total below the others."""
+    axes = [name for name in (columns.episode, columns.counter) if name]
+    if not all(frame[name].null_count() for name in axes):
+        return frame
+    placed = frame.select(pl.any_horizontal(pl.col(name).is_not_null() for name in axes)).to_series()
+    for row in (~placed).arg_true().head(PROBLEMS_PER_FILE + 1):
+        report_line(table.file, "bad_line", f"has no {' or '.join(axes)}, and was left out", table.line(row), "warning")
+    return frame.filter(placed)
+
+
+def _one_spelling(column: pl.Series) -> pl.Series:
+    """Spell PPO and ppo alike, as the first row does."""
+    if column.dtype != pl.String or column.n_unique() == 1:
+        return column
+    cell = pl.first()
+    alike = cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    return column.to_frame().select(cell.first().over(alike)).to_series()
+
+
+def _varies_within_run(frame: pl.DataFrame, name: str, columns: Columns) -> bool:
+    """Whether a column such as seed changes from one episode of a run to the next."""
+    if columns.episode is None or columns.reward is None or frame.height < 3:
+        return False
+    follows = pl.col(columns.episode).diff() == 1
+    changes = pl.col(name).ne_missing(pl.col(name).shift())
+    return bool(frame.select(2 * (follows & changes).sum() > pl.len()).item())
+
+
+def _settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> list[str]:
+    """Return the columns that tell a sweep's runs apart: each time the axis starts again, they take a new value."""
+    axis = pl.col(str(columns.axis))
+    roles = {*keys, columns.axis, columns.counter, columns.length, columns.reward, columns.mean_reward}
+    others = [name for name in frame.columns if name not in roles and name != columns.evaluation_reward]
+    rows = frame.drop_nulls(columns.axis)
+    repeats = rows.group_by(*keys, axis).len(_ROWS)[_ROWS].to_numpy()
+    if not others or len(repeats) < 2 or np.median(repeats) < 1.5:
+        return []
+    again = (axis.diff() <= 0).fill_null(False).cum_sum()
+    # Runs follow each other, or take turns at each step.
+    for turn in (again.over(keys) if keys else again, pl.int_range(pl.len()).over(*keys, axis)):
+        stretches = rows.group_by(*keys, turn.alias(_TURN))
+        most = stretches.agg(pl.exclude(*keys, _TURN).n_unique()).max()
+        fixed = [name for name in others if most[name].item() == 1 and rows[name].n_unique() > 1]
+        if fixed and 2 * stretches.len(_ROWS).height <= rows.height:
+            return fixed
+    return []
+
+
+def _in_order(rows: pl.DataFrame, columns: Columns, training: bool) -> pl.DataFrame:
+    """Return a series in the order in which it happened, undoing a spreadsheet's sort where that is certain."""
+    axis = str(columns.axis)
+    values = rows.drop_nulls(columns.reward or columns.mean_reward or axis)[axis].drop_nulls()
+    if "worker" in columns.facts or not training or len(values) < 2:
+        return rows
+    changes = np.diff(values.to_numpy())
+    if 2 * np.count_nonzero(changes == 0) >= len(values) - 1 and (changes == 0).sum() > 1:
+        if columns.episode:
+            raise NoSeriesError(f"it has several rows for each {axis}, like a log of single steps")
+        if np.count_nonzero(changes) < 2:
+            raise NoSeriesError(f"its {axis} stands still, like that of a summary")
+    if (changes < 0).any() and values.n_unique() == len(values) and (columns.episode or (changes < 0).all()):
+        return rows.sort(axis, nulls_last=True, maintain_order=True)
+    if np.count_nonzero(changes < 0) > max(2, len(changes) // 4):
+        raise NoSeriesError(f"its {axis} goes up and down; sort it, or add a column named run that tells runs apart")
+    return rows
