@@ -22,8 +22,8 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _DEPTH_CHANGE = np.zeros(256, np.int8)
 _DEPTH_CHANGE[list(b"[{")], _DEPTH_CHANGE[list(b"]}")] = 1, -1
 
-_YAML_START = re.compile(r"^(?:---|%YAML| *(?:- |-$|!|\{|\[)|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
-_WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"\s]$""", re.IGNORECASE)
+_YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
+_WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"]$""", re.IGNORECASE)
 
 
 def read_json(file: File) -> Any:
@@ -69,7 +69,7 @@ def read_json_lines(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
         with file.open() as stream:
             start = stream.read(4096)
             stream.seek(0)
-            if start.startswith(b"{") and b"\0" not in start and not re.search(rb"\r[^\r\n]", start):
+            if start.startswith(b"{") and not text.wide_encoding(start) and not re.search(rb"\r[^\r\n]", start):
                 yield from _objects(file, stream, file.size)
             elif (data := text.read_utf8(file)) is not None:
                 yield from _objects(file, io.BytesIO(data), len(data))
@@ -100,7 +100,9 @@ def read_yaml(file: File) -> Any:
         file.report("limit", str(error))
     except yaml.MarkedYAMLError as error:
         line = title_lines + (error.problem_mark.line if error.problem_mark else 0) + 1
-        if line > content.rstrip().count("\n") + 1 or "end of stream" in str(error.problem):
+        if "nesting" in str(error.problem):
+            file.report("limit", f"has more than the limit of {limits.NESTING} levels of nesting")
+        elif line > content.rstrip().count("\n") + 1 or "end of stream" in str(error.problem):
             file.report_cut("a YAML document", severity="error")
         else:
             file.report("malformed", f"is not valid YAML: {error.problem}", line)
@@ -125,7 +127,7 @@ def _first_document(content: str) -> tuple[Any, int]:
         line_end = content.find("\n", start.end())
         try:
             value, end = _decode(content, start.start(1))
-            if start[1] == "{" or not 0 <= end < line_end or not content[end:].strip():
+            if start[1] == "{" or end > line_end or not content[end:].strip():
                 return value, end
         except json.JSONDecodeError as error:
             failure = error

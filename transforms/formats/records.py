@@ -8,7 +8,7 @@ import polars as pl
 from runlake.transforms.files import File
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.documents import read_json_lines
-from runlake.transforms.formats.table import Table, typed
+from runlake.transforms.formats.table import Table, column_name, typed
 
 _BATCH_ROWS = 10_000
 
@@ -51,7 +51,7 @@ def _cells(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
         if isinstance(value, dict):
             yield from _cells(value, f"{prefix}{key}/")
         elif key and not (isinstance(value, list) and len(value) != 1):
-            yield prefix + key, str(value)
+            yield column_name(prefix + key), str(value)
 
 
 def _frame(columns: dict[str, dict[int, str]], height: int) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """CSV and TSV files as typed columns."""
 
-import io
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -117,7 +116,8 @@ def read_table(
         file.report_cut("a row", count_of(data, "\n") + 1)
         data = data[:end]
     try:
-        lines, offsets = _first_lines(data)
+        first_lines = _first_lines(data)
+        lines = b"\n".join(first_lines).replace(b"\r", b"").decode().split("\n")
         header = find_header(lines)
         if header is None:
             if len(file.problems) == reported:
@@ -125,10 +125,13 @@ def read_table(
             return None
         columns = _places(header, keep)
         height = count_of(data, "\n") - header.line
+        if height < 0:
+            file.report_cut("its header", header.line)
         limits.check(height * max(len(columns), 2), limits.TABLE_CELLS, "cells")
         frame = None
         if columns and 0 < height * len(header.names) <= limits.TABLE_CELLS and data.endswith(b"\n"):
-            frame = read_clean(data, offsets[header.line], height, header, columns, text)
+            start = sum(map(len, first_lines[: header.line])) + header.line
+            frame = read_clean(data, start, height, header, columns, text)
         if frame is not None:
             table = Table(file, frame, header.preamble, range(header.line + 1, header.line + 1 + height))
         else:
@@ -139,6 +142,11 @@ def read_table(
         return None
     del data
     return typed(table, text)
+
+
+def column_name(name: str) -> str:
+    """Put a name in quotes if polars would take it for a pattern that selects columns."""
+    return f'"{name}"' if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def typed(table: Table, text: Collection[str] = ()) -> Table:
@@ -178,19 +186,15 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(name.lower() for name in header.names if name) if header else ()
 
 
-def _first_lines(data: bytes) -> tuple[list[str], list[int]]:
-    """Return the lines that may hold the header, and where each starts."""
-    stream = io.BytesIO(data)
-    lines: list[str] = []
-    offsets = [0]
-    while len(lines) < SEARCHED_LINES and (line := stream.readline(limits.TABLE_LINE_BYTES + 1)):
-        if len(line) > limits.TABLE_LINE_BYTES:
-            limits.check(len(line), limits.TABLE_LINE_BYTES, f"bytes in line {len(lines) + 1}")
-        lines.append(line.decode().replace("\r", "").rstrip("\n"))
-        offsets.append(offsets[-1] + len(line))
-        if offsets[-1] > limits.MIB:
+def _first_lines(data: bytes) -> list[bytes]:
+    """Return the lines that may hold the header."""
+    for size in (2048, limits.MIB):
+        end = data.find(b"\n", size) + 1 or len(data)
+        limits.check(end - data.rfind(b"\n", 0, size) - 1, limits.TABLE_LINE_BYTES, "bytes in one line")
+        lines = data[:end].removesuffix(b"\n").split(b"\n", SEARCHED_LINES)
+        if len(lines) > SEARCHED_LINES or end == len(data):
             break
-    return lines, offsets
+    return lines[:SEARCHED_LINES]
 
 
 def _report_headless(file: File, lines: list[str], ended: bool) -> None:
@@ -207,7 +211,7 @@ def _places(header: Header, keep: Callable[[str], bool] | None) -> dict[str, int
     places: dict[str, int] = {}
     for place, name in enumerate(header.names):
         if name and (keep is None or keep(name.lower())):
-            places[f"{name} (column {place + 1})" if name in places else name] = place
+            places[f"{name} (column {place + 1})" if name in places else column_name(name)] = place
     return places
 
 

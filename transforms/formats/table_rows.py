@@ -52,7 +52,7 @@ class RowSplitter:
         for number, line, row, ended in self._records(data):
             if row is not None and not known.isdisjoint(row) and _is_header(row, names):
                 places = self._follow_header(number, row, names)
-            elif line.startswith(("#", '"#')) and (row is None or len(row) != self.width or "{" in line[:4]):
+            elif line.startswith(("#", '"#')) and (row is None or len(row) != self.width or line[1] in " {#"):
                 continue
             elif not ended and (row is None or len(row) < self.width):
                 self.file.report_cut("a quoted field" if row is None else "a row", number)

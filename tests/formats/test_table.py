@@ -1,0 +1,243 @@
+import csv
+import io
+import math
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers.formats import RESAVED, file_of, reported
+from runlake.transforms.formats import limits, table_clean
+from runlake.transforms.formats.table import header_of, read_table
+from runlake.transforms.formats.text import decode_head
+
+PREAMBLE = '#{"t_start": 1.5, "env_id": "Hopper-v4"}'
+BODY = "r,l,t\n-12.5,200,0.75\n1234.125,1000,4.25\n7,31,10.5\n"
+ROWS = [(-12.5, 200, 0.75), (1234.125, 1000, 4.25), (7, 31, 10.5)]
+
+
+@pytest.fixture(params=["small", "large"])
+def either_size(request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(table_clean, "_SMALL_BYTES", 0)
+
+
+def read(content, fresh=False, **options):
+    file = file_of(content, fresh=fresh)
+    table = read_table(file, **options)
+    return table, table and table.frame.rows(), reported(file)
+
+
+@pytest.mark.parametrize("way", RESAVED)
+def test_a_resaved_table_reads_the_same(way, either_size):
+    table, rows, problems = read(RESAVED[way](f"{PREAMBLE}\n{BODY}"))
+    assert (rows, problems, table.preamble, table.line(2), table.first_gap) == (ROWS, [], [PREAMBLE], 5, None)
+    assert header_of(decode_head(table.file.content)) == ["r", "l", "t"]
+
+
+TYPED = {
+    "title": "Results of PPO, seed 1, day 2, lab 3\n\n" + BODY,
+    "export details": "Report,Training,\nRows,3,\n,,\n" + BODY,
+    "group names": "Episode,Episode,Clock\n" + BODY,
+    "separator line": "sep=;\n" + BODY.replace(",", ";"),
+    "savetxt": "# " + BODY,
+    "fence": f"```csv\n{BODY}```\n",
+    "empty rows": BODY.replace("\n", "\n\n").replace("0.75\n", "0.75\n,,\n  \n") + ",,\n",
+    "rows of commas": BODY + ",,\n",
+    "comment": BODY.replace("7,", "# resumed, later, on\n7,"),
+    "tabs": BODY.replace(",", "\t"),
+    "decimal commas": BODY.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'r,l,t\n"-12,5",200,"0,75"\n"1234,125",1000,"4,25"\n7,31,"10,5"\n',
+    "points between thousands": "r;l;t\n-12,5;200;0,75\n1.234,125;1.000;4,25\n7;31;10,5\n",
+    "commas between thousands": 'r,l,t\n-12.5,200,0.75\n"1,234.125","1,000",4.25\n7,31,10.5\n',
+    "spaces between thousands": "r;l;t\n-12,5;200;0,75\n1\xa0234,125;1\u202f000;4,25\n7;31;10,5\n",
+    "spaces": BODY.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in BODY.splitlines()),
+    "trailing separator": BODY.replace("\n", ",\n"),
+    "pandas index": "".join(f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(BODY.splitlines())),
+    "typographic minus": BODY.replace("-", "\u2212"),
+    "reprs": BODY.replace("-12.5", "np.float64(-12.5)").replace("\n7,", "\n[7.],").replace("4.25", "tensor(4.25)"),
+}
+
+
+@pytest.mark.parametrize("way", TYPED)
+def test_a_table_typed_another_way_reads_the_same(way, either_size):
+    table, rows, problems = read(TYPED[way])
+    assert (table.frame.columns, rows, problems) == (["r", "l", "t"], ROWS, [])
+    assert header_of(TYPED[way]) == ["r", "l", "t"]
+
+
+def test_a_preamble_survives_a_spreadsheet():
+    table, _, _ = read('"#{""t_start"": 1.5";" ""env_id"": ""Hopper-v4""}";\n' + TYPED["decimal commas"])
+    assert table.preamble == [PREAMBLE]
+
+
+def test_names_keep_their_spelling_and_are_found_in_any_case():
+    table, _, _ = read("Step,Policy/Entropy,x,x\n10,1.5,1,2\n", keep=lambda name: name != "policy/entropy")
+    assert table.frame.columns == ["Step", "x", "x (column 4)"]
+    assert table.name("steps", "STEP") == "Step"
+    assert table.integers("step").equals(pl.Series([10]), check_dtypes=True)
+    assert table.numbers("absent") is None
+
+
+def test_null_nan_and_zero_stay_apart(either_size):
+    table, _, problems = read("step,x,kind\n1,,a\n2,None,\n3,nan,None\n4,0,b\n5,-inf,b\n")
+    x = table.numbers("x").to_list()
+    assert (x[:2], math.isnan(x[2]), x[3:], problems) == ([None, None], True, [0, -math.inf], [])
+    assert table.frame["kind"].to_list() == ["a", None, None, "b", "b"]
+
+
+def test_text_among_numbers_is_reported_by_line(either_size):
+    table, rows, problems = read("title\n\na,b\n1,1\n\n2,#DIV/0!\n3.5,3\n")
+    assert (rows, problems, table.first_gap) == ([(1, 1), (2, None), (3.5, 3)], [("bad_value", 6)], 1)
+    assert table.integers("a").to_list() == [1, 2, None]
+    assert reported(table.file)[1:] == [("bad_value", 7)]
+
+
+def test_a_column_of_text_stays_text_until_numbers_are_asked_for():
+    table, rows, problems = read("a,b,id\n1,[ 2.5 -9. ],007\n", text={"id"})
+    assert (rows, problems) == ([(1, "[ 2.5 -9. ]", "007")], [])
+    assert table.numbers("b").to_list() == table.numbers("b").to_list() == [None]
+    assert reported(table.file) == [("bad_value", 2)]
+
+
+def test_a_row_of_units_is_no_row():
+    table, rows, problems = read(BODY.replace("t\n", "t\npoints,steps,s\n"))
+    assert (rows, table.line(0), set(problems)) == (ROWS, 3, {("bad_value", 2)})
+
+
+@pytest.mark.parametrize(
+    "text", ['a,b\n1,12\n2,"1,234"\n', "a;b\n1;12\n2;1,234\n", "a;b\n1;0,5\n2;1.234\n", "a;b\n1;0.79\n2;4.204.644\n"]
+)
+def test_an_ambiguous_number_is_not_guessed(text):
+    table, rows, problems = read(text)
+    assert (rows[1], problems) == ((2, None), [("bad_value", 3)])
+    assert "ambiguous" in table.file.problems[0].message
+
+
+def test_a_list_of_sizes_casts_no_doubt_on_other_columns():
+    table, _, _ = read('x,layers\n1.234,"64,64"\n')
+    assert table.numbers("x").to_list() == [1.234]
+
+
+@pytest.mark.parametrize("bad", ["5,10,0.95,11,1.0", "5,10", '5,"10,0.9', "5,1" + "\0" * 9 + "0,0.9"])
+def test_a_bad_line_costs_only_itself(bad, either_size):
+    table, rows, problems = read(f"{PREAMBLE}\n" + BODY.replace("0.75\n", f"0.75\n{bad}\n"))
+    assert (rows, problems, table.first_gap, table.line(1)) == (ROWS, [("bad_line", 4)], 1, 5)
+
+
+def test_a_long_row_does_not_make_up_for_a_short_one(either_size):
+    _, rows, problems = read("a,b,c\n1,2,3\n4,5\n6,7,8,9\n")
+    assert (rows, problems) == ([(1, 2, 3)], [("bad_line", 3), ("bad_line", 4)])
+
+
+def test_problems_are_capped():
+    _, rows, problems = read(BODY + "1,2\n" * 100)
+    assert (rows, len(problems), problems[-1][0]) == (ROWS, limits.PROBLEMS_PER_FILE + 1, "more_problems")
+
+
+def test_a_repeated_header_is_followed(either_size):
+    table, rows, problems = read(f"{BODY}{PREAMBLE}\n{BODY}t,r,extra,l\n3,1,9,2\n")
+    assert (rows, table.restarts, table.first_gap) == ([*ROWS, *ROWS, (1, 2, 3)], (3, 6), None)
+    assert problems == [("header_changed", 10)]
+
+
+def test_a_quoted_field_may_span_lines():
+    table, rows, problems = read('a,note,b\n1,"x,\n\n""y""",2\n3,z,4\n5\n')
+    assert (rows, table.line(1), problems) == ([(1, 'x,\n\n"y"', 2), (3, "z", 4)], 5, [("bad_line", 6)])
+
+
+@pytest.mark.parametrize("tail", ['2,"[3, 4', '2,"[3,\n4\n', '2,"[3,\n4'])
+@pytest.mark.parametrize(("fresh", "code"), [(True, "being_written"), (False, "cut_off")])
+def test_a_cut_inside_a_quoted_field_keeps_the_rows_before(tail, fresh, code):
+    _, rows, problems = read('a,list\n1,"[1, 2]"\n' + tail, fresh)
+    assert (rows, {found for found, _ in problems}) == ([(1, "[1, 2]")], {code})
+
+
+@pytest.mark.parametrize(
+    ("tail", "options", "last", "code"),
+    [
+        ("1,2,3", {"fresh": True}, [], "being_written"),
+        ("1,2,3", {"fresh": True, "by_hand": True}, [], "being_written"),
+        ("1,2", {}, [], "cut_off"),
+        ("1,2,3", {}, [(1, 2, None)], "cut_off"),
+        ("1,2,3", {"by_hand": True}, [(1, 2, 3)], "cut_off"),
+        ('1,2,"3"', {}, [(1, 2, 3)], None),
+        ("1,2,3\r", {"fresh": True}, [(1, 2, 3)], None),
+    ],
+)
+def test_a_last_line_with_no_line_end(tail, options, last, code):
+    _, rows, problems = read(BODY + tail, **options)
+    assert (rows, problems) == (ROWS + last, [(code, 5)] if code else [])
+
+
+def test_a_number_cut_by_a_crash_is_not_read_in_a_users_table():
+    _, rows, _ = read(BODY + "1,2,3\0\0\0\0", by_hand=True)
+    assert rows[-1] == (1, 2, None)
+
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_no_cut_gives_a_wrong_number(fresh):
+    text = f"{PREAMBLE}\n" + BODY.replace("\n", "\r\n")
+    for end in range(1, len(text)):
+        _, rows, problems = read(text[:end], fresh)
+        assert problems or text[end - 1] in "\r\n"
+        assert all(code in ("being_written", "cut_off") for code, _ in problems)
+        assert all(row in (whole, (*whole[:2], None)) for row, whole in zip(rows or [], ROWS, strict=False))
+
+
+def test_files_with_no_rows():
+    assert read("") == (None, None, [])
+    assert read("r,l,t\n")[1:] == ([], [])
+    assert read("1,2\n3,4\n") == (None, None, [("malformed", None)])
+    assert header_of('{\n  "a": 1,\n  "b": 2\n}\n') == []
+
+
+def test_a_long_messy_table_keeps_its_order():
+    count = 110_000
+    table, _, problems = read("a,b\n0,0\nfused,1,2\n" + "".join(f"{n},1\n" for n in range(1, count)))
+    assert (table.integers("a").to_list(), problems) == (list(range(count)), [("bad_line", 3)])
+
+
+numbers = st.floats(allow_nan=False) | st.integers(-(10**9), 10**9)
+notes = st.text('ab ,;"\n\t', max_size=6).map(lambda text: f"n{text}e")
+
+
+@settings(max_examples=100, deadline=None)
+@given(
+    st.lists(st.tuples(numbers, st.none() | numbers, notes | st.just("plain")), min_size=1, max_size=8),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_the_csv_module_wrote_is_read(rows, delimiter, quoting):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("x", "y", "note"), *rows])
+    assert read(text.getvalue())[1:] == (rows, [])
+
+
+PIECES = [*'0123456789,,,,\n\n\n.-e" #;\r\0x', "1,2,3\n", "1,2,3\n", "nan", "None", "a,b,c\n"]
+bodies = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
+
+
+@settings(max_examples=100, deadline=None)
+@given(bodies)
+def test_the_quick_paths_agree_with_the_careful_one(body):
+    def outcome():
+        table, rows, problems = read("a,b,c\n1,2,3\n" + body)
+        return repr(rows), problems, table and (list(table.lines), table.first_gap)
+
+    small = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(table_clean, "_SMALL_BYTES", 0)
+        large = outcome()
+        patch.setattr("runlake.transforms.formats.table.read_clean", lambda *arguments: None)
+        assert small == large == outcome()
+
+
+@settings(max_examples=100, deadline=None)
+@given(bodies | st.binary(max_size=60), st.booleans())
+def test_any_input_gives_a_consistent_table_or_none(content, fresh):
+    table, rows, _ = read(content, fresh)
+    header_of(decode_head(file_of(content).content))
+    assert table is None or len(table.lines) == len(rows)
