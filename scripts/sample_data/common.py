@@ -49,6 +49,7 @@ def private_paths() -> dict[str, str]:
     paths = {
         str(Path.cwd()): "/home/user/project",
         str(REPO): "/home/user/runlake",
+        f"{tempfile.gettempdir()}/": "/home/user/temp-files/",
         sys.prefix: "/home/user/venv",
         sys.base_prefix: "/home/user/python",
         f"{Path.home()}/": "/home/user/",
