@@ -1,0 +1,19 @@
+-- Question: which scores does the bootstrap resample together?
+-- Grain: one algorithm in one known environment.
+create or replace view internal.strata as
+select
+    environment, algorithm, run_count,
+    dense_rank() over (order by algorithm) as algorithm_number,
+    -- Twelve digits, because the last ones of a mean vary with the thread count and would break ties at random.
+    list_transform(scores, lambda score: printf('%.12g', score)::double) as scores,
+    list_transform(
+        coalesce(string_split(caveat, '; '), []),
+        lambda note: regexp_replace(replace(note, 'one run', 'one run in an environment'), ' in this .*| \d+', '')
+    ) as notes,
+    -- Round r takes resample (r * stride + shift) % 1999. As 1999 is prime, none comes twice. Each stratum has its own order.
+    (1 + md5_number_lower(concat('stride', algorithm, '/', environment)) % 1998)::bigint as stride,
+    (md5_number_lower(concat('shift', algorithm, '/', environment)) % 1999)::bigint as shift,
+    if(sum(run_count) over () > 2000, 499, 1999) as round_count,
+    run_count > 500 or sum(run_count) over () > 20000 as too_large
+from internal.standings(true)
+where environment is not null;

@@ -1,0 +1,79 @@
+-- Question: how did runs end under each value of a setting that varies?
+-- Grain: one value of one setting, for an algorithm in an environment. value is NULL for runs that lack the setting.
+-- Caveat: this is correlation. Other settings may vary too, so read run_count and the caveat column. Seeds, paths and
+--   times are left out. The interval is 95% Student t.
+create or replace view hyperparameter_effects as
+with scored as materialized (
+    select
+        r as member, r.run_id, s.final_reward, s.total_steps, s.reward_kind,
+        dense_rank() over (order by r.environment, r.algorithm) as contest,
+        dense_rank() over (order by r.environment, r.algorithm, r.framework) as family
+    from internal.compared_runs r
+    join run_summary s on s.run_id = r.run_id
+    where s.final_reward is not null and r.config_id is not null
+),
+
+settings as materialized (
+    select
+        s.contest, s.family, c.run_id, c.key, c.parameter, c.value_number,
+        internal.setting_text(c.value, c.value_number) as shown
+    from configs c
+    join scored s on s.run_id = c.run_id
+    where not c.incidental
+),
+
+-- A run lacks a setting only if another run of the same trainer has it.
+varying as (
+    select family, key
+    from (
+        select contest, family, key, count(*) as holders, min(shown) as lowest, max(shown) as highest
+        from settings
+        group by all
+    )
+    join (select family, count(*) as family_size from scored group by family) using (family)
+    window setting as (partition by contest, key)
+    qualify bool_or(holders < family_size) over setting or min(lowest) over setting <> max(highest) over setting
+),
+
+grouped as (
+    select
+        s.contest, v.key, c.shown,
+        any_value(s.member.environment) as environment,
+        any_value(s.member.algorithm) as algorithm,
+        min(c.parameter) as parameter,
+        min(c.value_number) as value_number,
+        count(*) as run_count,
+        avg(s.final_reward) as reward_mean,
+        internal.t_margin(stddev_samp(s.final_reward), count(*)) as margin,
+        min(s.total_steps) as fewest,
+        max(s.total_steps) as most,
+        min(s.reward_kind) as first_kind,
+        max(s.reward_kind) as last_kind,
+        bit_xor(md5_number_lower(s.run_id)) as run_set,
+        internal.group_caveat(s.member, false) as own_caveat
+    from scored s
+    join varying v on v.family = s.family
+    left join settings c on c.run_id = s.run_id and c.key = v.key
+    group by s.contest, v.key, c.shown
+)
+
+select
+    environment, algorithm, key,
+    min(parameter) over setting as parameter,
+    shown as value, value_number, run_count, reward_mean,
+    reward_mean - margin as ci_low,
+    reward_mean + margin as ci_high,
+    nullif(concat_ws(
+        '; ',
+        case when run_count = 1 then 'one run' end,
+        own_caveat,
+        case when count(*) over twins > 1 then concat(
+            'changes together with ', if(key = min(key) over twins, max(key) over twins, min(key) over twins),
+            ' and ' || nullif(count(*) over twins - 2, 0) || ' more'
+        ) end,
+        case when min(fewest) over setting < 0.9 * max(most) over setting then 'unequal budgets' end,
+        case when min(first_kind) over setting <> max(last_kind) over setting then 'kinds of reward differ' end
+    ), '') as caveat
+from grouped
+window setting as (partition by contest, key), twins as (partition by contest, run_set)
+order by environment, algorithm, key, value_number, value;

@@ -1,0 +1,100 @@
+-- Question: how likely is a run of one algorithm to end better than a run of another?
+-- Grain: one ordered pair of algorithms, over the environments that they share.
+-- Caveat: the share of run pairs won, ties counting half, averaged over environments. It does not say by how much. An
+--   algorithm's variants are pooled. The interval is a 95% bootstrap stratified by environment, and NULL where an
+--   environment has one run or over 500, or there are over 20,000 in all.
+create or replace view probability_of_improvement as
+with sides as materialized (
+    select * from internal.strata
+),
+
+-- Scores are sorted, so each run of x is placed by how many runs of y lie below it, and how many up to it.
+matches as materialized (
+    select
+        x.algorithm_number as x_number, y.algorithm_number as y_number,
+        x.algorithm as x_name, y.algorithm as y_name,
+        x.run_count as x_size, x.stride as x_stride, x.shift as x_shift,
+        y.run_count as y_size, y.stride as y_stride, y.shift as y_shift,
+        list_transform(x.scores, lambda own: len(list_filter(y.scores, lambda rival: rival < own)) + 1) as below,
+        list_transform(x.scores, lambda own: len(list_filter(y.scores, lambda rival: rival <= own)) + 1) as up_to,
+        x.round_count, x.too_large or y.too_large as too_large,
+        x.notes || y.notes as notes
+    from sides x
+    join sides y on y.environment = x.environment and x.algorithm_number < y.algorithm_number
+),
+
+pairs as materialized (
+    select
+        x_number, y_number, any_value(x_name) as x_name, any_value(y_name) as y_name,
+        avg(((list_sum(below) + list_sum(up_to)) / 2 - x_size) / (x_size * y_size)) as share,
+        count(*) as environment_count,
+        min(least(x_size, y_size)) > 1 and not bool_or(too_large) as has_interval,
+        nullif(concat_ws(
+            '; ',
+            case when bool_or(too_large) then 'too many runs for an interval' end,
+            nullif(array_to_string(list_sort(list_distinct(flatten(list(notes)))), '; '), '')
+        ), '') as caveat
+    from matches
+    group by x_number, y_number
+),
+
+-- weights[i] is how often a resample picks run i, and running[i] how many of its picks come before run i.
+tallies as materialized (
+    select size, resample, list(weight order by run) as weights, [0] || list(total order by run) as running
+    from (
+        select
+            size, resample, run, sum(picked)::double as weight,
+            sum(weight) over (partition by size, resample order by run) as total
+        from (
+            select size, resample, unnest(picks || range(1, size + 1)) as run,
+                unnest(list_resize(list_resize([1], size, 1), 2 * size, 0)) as picked
+            from internal.resamples((select list(distinct run_count) from sides where not too_large))
+        )
+        group by size, resample, run
+    )
+    group by size, resample
+),
+
+rounds as (
+    select
+        *,
+        (round_number * x_stride + x_shift) % 1999 as x_resample,
+        (round_number * y_stride + y_shift) % 1999 as y_resample
+    from (
+        select m.*, unnest(range(m.round_count)) as round_number
+        from matches m
+        join pairs p on p.x_number = m.x_number and p.y_number = m.y_number and p.has_interval
+    )
+),
+
+-- Left joins, though every row has a match: they fix the order, and any other order multiplies the rows.
+drawn as (
+    select
+        r.x_number, r.y_number,
+        avg(
+            (list_dot_product(x.weights, list_select(y.running, r.below))
+                + list_dot_product(x.weights, list_select(y.running, r.up_to))) / (2 * r.x_size * r.y_size)
+        ) as share
+    from rounds r
+    left join tallies x on x.size = r.x_size and x.resample = r.x_resample
+    left join tallies y on y.size = r.y_size and y.resample = r.y_resample
+    group by r.x_number, r.y_number, r.round_number
+),
+
+intervals as (
+    select x_number, y_number, quantile_cont(share, 0.025) as low, quantile_cont(share, 0.975) as high
+    from drawn
+    group by x_number, y_number
+)
+
+select
+    if(mirrored, p.y_name, p.x_name) as algorithm,
+    if(mirrored, p.x_name, p.y_name) as baseline,
+    round(if(mirrored, 1 - p.share, p.share), 10) as probability,
+    round(if(mirrored, 1 - i.high, i.low), 10) as ci_low,
+    round(if(mirrored, 1 - i.low, i.high), 10) as ci_high,
+    p.environment_count, p.caveat
+from pairs p
+left join intervals i on i.x_number = p.x_number and i.y_number = p.y_number
+cross join (values (false), (true)) directions(mirrored)
+order by algorithm, baseline;
