@@ -11,10 +11,16 @@ import struct
 from pathlib import Path
 
 import google_crc32c
+import polars as pl
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 from tensorboardX.proto.summary_pb2 import HistogramProto, Summary, SummaryMetadata
 from tensorboardX.proto.tensor_pb2 import TensorProto
+
+from runlake.transforms.files import File
+from runlake.transforms.formats.events import read_events
+from runlake.transforms.reader import Claim
+from runlake.transforms.run import Run
 
 START = 1_700_000_000
 
@@ -100,3 +106,31 @@ class EventFile:
             setattr(data.session_start_info.hparams[key], kind, value)
         metadata = plugin("hparams", data.SerializeToString())
         return self.values([Summary.Value(tag="_hparams_/session_start_info", metadata=metadata)], 0, time)
+
+
+def claim_of(*paths, fresh=False, **fields):
+    """Return a claim of these files, as the crawl would list them, at the folder of the first."""
+    files = [
+        File(path.as_posix(), path.name, path.stat().st_size, 0, str(google_crc32c.value(path.read_bytes())), fresh)
+        for path in paths
+    ]
+    return Claim(paths[0].parent.as_posix(), files, **fields)
+
+
+def metrics_of(run):
+    """Return a run's scalars, slabs too: tag, step, value, logged_at, launch, superseded and step_unit."""
+    types = {"tag": pl.String, "step": pl.Int64, "value": pl.Float64, "logged_at": pl.Float64}
+    types |= {"launch": pl.Int64, "superseded": pl.Boolean, "step_unit": pl.String}
+    frames = [
+        frame.with_columns(**{name: pl.lit(value) for name, value in constants.items()}).select(*types).cast(types)
+        for frame, constants in [*run.metrics, *(slab.load() for slab in run.slabs)]
+    ]
+    return pl.concat([pl.DataFrame(schema=types), *frames])
+
+
+def read_files(*paths, fresh=False, step_unit=None, **options):
+    """Return the log, the rows of `metrics_of`, and the problems."""
+    claim, run = claim_of(*paths, fresh=fresh), Run("run")
+    log = read_events(claim, claim.files, **options)
+    log.add_to(run, step_unit)
+    return log, metrics_of(run), [problem for file in claim.files for problem in file.problems]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.events.fast import match_bodies, read_leads, unwanted_histograms
+from runlake.transforms.formats.events.fast import match_bodies, pick, read_leads, unwanted_histograms
 from runlake.transforms.formats.events.framing import Fault, Ints, Records
 from runlake.transforms.formats.events.plain import Notes, Template, decode_record
 from runlake.transforms.launches import Span
@@ -68,9 +68,7 @@ class Decoder:
         self._faults = faults
         self._codes: dict[str, int] = {}
         self._columns: list[Sequence[NDArray[Any]]] = []
-        self._spans: dict[int, Span] = {}
         self._first_record: float | None = None
-        self._scalar_times: list[float] = []
         self._last_summary = 0.0
 
     def add(self, records: Records) -> None:
@@ -84,7 +82,6 @@ class Decoder:
             order = np.concatenate([part.record for part in parts]).argsort(kind="stable")
             with np.errstate(invalid="ignore"):
                 part = _Part(*(np.concatenate(column).take(order) for column in zip(*parts, strict=True)))
-        self._summarise(part)
         self._columns.append((part.code.astype(np.uint32), part.step, part.value, part.time))
 
     def finish(self) -> tuple[Scalars, dict[str, Span], Times]:
@@ -92,10 +89,10 @@ class Decoder:
         columns = self._columns or [[np.empty(0, kind) for kind in (np.uint32, np.int64, np.float32, np.float64)]]
         with np.errstate(invalid="ignore"):
             joined = columns[0] if len(columns) == 1 else [np.concatenate(one) for one in zip(*columns, strict=True)]
-        first, last = min(self._scalar_times, default=None), max(self._scalar_times, default=None)
+        scalars = Scalars(tags, *joined)
+        first, last = _clean_times(scalars.time)
         times = Times(self._first_record or None, first, last, max(last or 0, self._last_summary) or None)
-        spans = {tag: self._spans[code] for tag, code in sorted(self._codes.items()) if code in self._spans}
-        return Scalars(tags, *joined), spans, times
+        return scalars, _spans(scalars), times
 
     def _fast(self, records: Records) -> tuple[list[_Part | None], list[int]]:
         """Return the scalars that the fast decoder is sure of, and the records that are left for the plain one."""
@@ -118,7 +115,7 @@ class Decoder:
                 sure = (code >= 0) & ~np.isin(record, own)
                 record, code, value = record[sure], code[sure], value[sure]
             left[record] = False
-            parts.append(_Part(record, code, leads.step.take(record), value, leads.time.take(record)))
+            parts.append(_Part(record, code, pick(leads.step, record), value, pick(leads.time, record)))
 
         rest = left.nonzero()[0]
         if len(rest) >= FEW_RECORDS:
@@ -156,22 +153,24 @@ class Decoder:
         kinds = (np.int64, np.int64, np.int64, np.float64, np.float64)
         return _Part(*(np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), kinds, strict=True)))
 
-    def _summarise(self, part: _Part) -> None:
-        """Note the steps of each tag and the range of times, while the chunk is still in the CPU's cache."""
-        counts = np.bincount(part.code)
-        low, high = np.full(len(counts), _INT64.max), np.full(len(counts), _INT64.min)
-        np.minimum.at(low, part.code, part.step)
-        np.maximum.at(high, part.code, part.step)
-        for code, span in enumerate(map(Span, low.tolist(), high.tolist(), counts.tolist())):
-            if span.points:
-                self._spans[code] = self._spans[code].join(span) if code in self._spans else span
 
-        times = part.time
-        first, last = times.min().item(), times.max().item()
-        if not 0 < first <= last < LAST_TIME:
-            usable = (times > 0) & (times < LAST_TIME)
-            times[~usable] = np.nan
-            if not usable.any():
-                return
-            first, last = times[usable].min().item(), times[usable].max().item()
-        self._scalar_times += (first, last)
+def _spans(scalars: Scalars) -> dict[str, Span]:
+    code = scalars.code.astype(np.intp)
+    counts = np.bincount(code)
+    low, high = np.full(len(counts), _INT64.max), np.full(len(counts), _INT64.min)
+    np.minimum.at(low, code, scalars.step)
+    np.maximum.at(high, code, scalars.step)
+    spans = zip(scalars.tags, map(Span, low.tolist(), high.tolist(), counts.tolist()), strict=False)
+    return {tag: span for tag, span in sorted(spans) if span.points}
+
+
+def _clean_times(times: NDArray[np.float64]) -> tuple[float | None, float | None]:
+    """Put NaN in place of what is no time, and return the first and last of the rest."""
+    if not len(times):
+        return None, None
+    first, last = times.min().item(), times.max().item()
+    if 0 < first <= last < LAST_TIME:
+        return first, last
+    usable = (times > 0) & (times < LAST_TIME)
+    times[~usable] = np.nan
+    return _clean_times(times[usable])

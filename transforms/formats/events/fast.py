@@ -4,6 +4,7 @@ Such a record is a wall time, a step, and a body that is the same for all points
 So bodies are compared in bulk with the value blanked out, and protobuf is asked once what each distinct one means.
 """
 
+import hashlib
 import struct
 from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
@@ -15,14 +16,13 @@ from numpy.typing import NDArray
 from runlake.transforms.formats.events.framing import MARGIN, Bytes, Ints, Records, at_every_byte
 from runlake.transforms.formats.events.plain import Template, lone_scalar
 
-_LEAD = np.dtype([("time_key", "u1"), ("time", "<f8"), ("step_key", "u1"), ("step", "<u8")])
-_TIME_KEY, _STEP_KEY, _SUMMARY_KEY, _VALUE_KEY, _TAG_KEY, _HISTOGRAM_KEY = 0x09, 0x10, 0x2A, 0x0A, 0x0A, 0x2A
-_SIMPLE_KEY, _FLOAT_BYTES = 0x15, 4
+_TIME_KEY, _STEP_KEY, _SIMPLE_KEY, _FLOAT_BYTES = 0x09, 0x10, 0x15, 4
+_HISTOGRAM_KEYS = {"summary": 0x2A, "value": 0x0A, "tag": 0x0A, "histogram": 0x2A}
 _TRAILS = (0, 13)
 """Bytes after the value: none, or the metadata that names the scalars plugin."""
 _PROBES = struct.unpack("<2f", b"\x11\x22\x33\x44\xdd\xcc\xbb\xaa")
 _SLOT_BITS = 14
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_FACTORS = np.frombuffer(hashlib.shake_128(b"").digest(MARGIN + 512), "<u8") | np.uint64(1)
 
 Flags = NDArray[np.bool_]
 
@@ -48,18 +48,30 @@ class Matches(NamedTuple):
     """The first record of each group."""
 
 
+def pick(values: NDArray[Any], rising: Ints) -> NDArray[Any]:
+    """Return the values at these places, without a copy where they lie together."""
+    if len(rising) and rising.item(-1) - rising.item(0) == len(rising) - 1:
+        return values[rising.item(0) : rising.item(-1) + 1]
+    return values.take(rising)
+
+
 def read_leads(records: Records) -> Leads:
-    leads = at_every_byte(records.buffer, "V18")[records.starts].view(_LEAD)
+    leads = records.fronts
     stepped = leads["step_key"] == _STEP_KEY
     word = leads["step"].copy()
     # A varint ends at its first byte with the top bit clear. A step of 0 is left out, key and all.
     stops = ~word & np.uint64(0x8080808080808080)
-    mask = (stops ^ (stops - np.uint64(1))) * stepped
+    mask = stops - np.uint64(1)
+    mask ^= stops
+    mask[~stepped] = 0
     word &= mask
     for keep, shift in ((0x007F007F007F007F, 1), (0x00003FFF00003FFF, 2), (0x000000000FFFFFFF, 4)):
-        word = (word & np.uint64(keep)) | (word >> np.uint64(shift) & np.uint64(keep << 7 * shift))
+        upper = word >> np.uint64(shift)
+        upper &= np.uint64(keep << 7 * shift)
+        word &= np.uint64(keep)
+        word |= upper
     body = records.starts + ((np.bitwise_count(mask) >> 3) + stepped + 9)
-    usual = (leads["time_key"] == _TIME_KEY) & ((stops != 0) | ~stepped) & (body < records.ends)
+    usual = (leads["time_key"] == _TIME_KEY) & ((stops != 0) | ~stepped)
     return Leads(leads["time"].copy(), word.view(np.int64), body, usual)
 
 
@@ -67,13 +79,13 @@ def match_bodies(records: Records, leads: Leads) -> Iterator[Matches]:
     """Group the records that look like scalars by their bodies. No record is in two groups."""
     buffer, ends = records.buffer, records.ends
     lengths = ends - leads.body
-    free = leads.usual & (lengths <= MARGIN - 8)
+    free = leads.usual & (lengths < MARGIN)
     for trail in _TRAILS:
         before = buffer.take(ends - (trail + 5))
         likely = free & ((before == _SIMPLE_KEY) | (before == _FLOAT_BYTES)) & (lengths > trail + 5)
         chosen = likely.nonzero()[0]
         if len(chosen):
-            yield _match(buffer, chosen, ends.take(chosen), lengths.take(chosen), trail)
+            yield _match(buffer, chosen, pick(ends, chosen), pick(lengths, chosen), trail)
             if len(chosen) >= len(ends) - 1:
                 return
             free &= ~likely
@@ -83,13 +95,13 @@ def unwanted_histograms(records: Records, leads: Leads, among: Ints, wanted: Col
     """Tell which of the records hold nothing but one histogram, whose tag is certainly not wanted."""
     buffer, end, at = records.buffer, records.ends[among], leads.body[among]
     found = leads.usual[among]
-    for expected in (_SUMMARY_KEY, _VALUE_KEY, _TAG_KEY, _HISTOGRAM_KEY):
+    for name, expected in _HISTOGRAM_KEYS.items():
         key, low, high = (buffer.take(at + n, mode="clip").astype(np.int64) for n in range(3))
         long = low >> 7
         size = (low & 0x7F) + (high << 7) * long
         found &= (key == expected) & (high * long < 0x80)
         at = at + 2 + long
-        if expected == _TAG_KEY:
+        if name == "tag":
             for tag in wanted:
                 found &= size != len(tag.encode())
             at += size
@@ -99,39 +111,38 @@ def unwanted_histograms(records: Records, leads: Leads, among: Ints, wanted: Col
 
 
 def _match(buffer: Bytes, chosen: Ints, ends: Ints, lengths: Ints, trail: int) -> Matches:
-    width = (int(lengths.max()) + 7) & ~7
+    width = (lengths.max().item() + 8) & ~7
     rows = at_every_byte(buffer, f"V{width}")[ends - width].view("<u8").reshape(-1, width // 8)
     value = np.ndarray(len(rows), "<f4", rows, width - trail - 4, (width,)).copy()
     rows &= _masks(width, trail).take(lengths, axis=0)
-    group, firsts = _distinct(rows, lengths)
+    # Rows are a byte wider than any body, and with its length there, equal rows are equal bodies.
+    rows.view(np.uint8)[:, 0] = lengths
+    group, firsts = _distinct(rows)
     whole = rows.take(firsts, axis=0).tobytes()
     stops = range(width, len(whole) + 1, width)
     bodies = (whole[stop - length : stop] for stop, length in zip(stops, lengths.take(firsts).tolist(), strict=True))
     return Matches(chosen, value, group, [_template(body, trail) for body in bodies], chosen.take(firsts).tolist())
 
 
-def _distinct(rows: NDArray[Any], lengths: Ints, salt: int = 0) -> tuple[Ints, Ints]:
+def _distinct(rows: NDArray[Any], salt: int = 0) -> tuple[Ints, Ints]:
     """Number the distinct rows, and return the first of each. A hash proposes, and a full comparison decides."""
-    mixed = lengths.view(np.uint64) + np.uint64(salt)
-    for column in rows.T:
-        mixed *= _MIX
-        mixed ^= mixed >> np.uint64(32)
-        mixed += column
-    mixed *= _MIX
-    slots = (mixed >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
-    order = np.arange(len(rows))
-    table = np.empty(1 << _SLOT_BITS, np.int64)
-    table[slots] = len(rows)
-    np.minimum.at(table, slots, order)
-    firsts = (table.take(slots) == order).nonzero()[0]
-    table[slots.take(firsts)] = order[: len(firsts)]
+    mixed = np.zeros(len(rows), np.uint64)
+    for column, factor in zip(rows.T, _FACTORS[salt % 64 :], strict=False):
+        mixed += column * factor
+    bits = min(len(rows).bit_length() + 4, _SLOT_BITS)
+    mixed >>= np.uint64(64 - bits)
+    slots = mixed.view(np.int64)
+    table = np.full(1 << bits, len(rows))
+    np.minimum.at(table, slots, np.arange(len(rows)))
+    used = (table < len(rows)).nonzero()[0]
+    firsts = table.take(used)
+    table[used] = np.arange(len(used))
     group = table.take(slots)
     same = rows == rows.take(firsts, axis=0).take(group, axis=0)
-    same_length = lengths == lengths.take(firsts).take(group)
-    if same.all() and same_length.all():
+    if same.all():
         return group, firsts
-    collided = (~(same.all(axis=1) & same_length)).nonzero()[0]
-    more_groups, more_firsts = _distinct(rows[collided], lengths[collided], salt + 1)
+    collided = (~same.all(axis=1)).nonzero()[0]
+    more_groups, more_firsts = _distinct(rows[collided], salt + 1)
     group[collided] = more_groups + len(firsts)
     return group, np.concatenate([firsts, collided[more_firsts]])
 

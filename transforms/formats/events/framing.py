@@ -4,15 +4,15 @@ import re
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import google_crc32c
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-CHUNK_BYTES = 2**20
-"""How much is decoded at once: enough to hide numpy's cost per call, and little enough to stay in the CPU's cache."""
+CHUNK_BYTES = 2**21
+"""How much is decoded at once: enough to hide numpy's cost per call, and little enough to stay near the CPU."""
 RECORD_LIMIT = 128 * 2**20
 FEW_BYTES = 1500
 """Below this, a loop over the records is quicker than numpy."""
@@ -22,9 +22,19 @@ MARGIN = 256
 _HEAD, _TAIL = 12, 4
 _MASK = 0xA282EAD8
 _HEADER = struct.Struct("<QI")
-_HEADER_ROW = np.dtype([("size", "<u8"), ("crc", "<u4")])
+_FRONT = np.dtype(
+    [
+        ("last_checksum", "<u4"),
+        ("size", "<i8"),
+        ("size_checksum", "<u4"),
+        ("time_key", "u1"),
+        ("time", "<f8"),
+        ("step_key", "u1"),
+        ("step", "<u8"),
+    ]
+)
+"""The bytes around a record's start. Copying a field out of every record costs the same whatever its width."""
 _MAYBE_HEADER = re.compile(rb"(?=[\x00-\xff]{4}(?<!\x00{4})\x00{4})")
-_HIGHEST_BIT = np.array([max(byte.bit_length() - 1, 0) for byte in range(256)], np.int64)
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]
@@ -45,6 +55,8 @@ class Records(NamedTuple):
     offset: int
     """What to add to a place in the buffer to get its place in the file."""
     checksums: NDArray[np.uint32]
+    fronts: NDArray[Any]
+    """Each record's first bytes, named as if it began with a wall time and a step."""
 
 
 def masked_crc(data: bytes) -> int:
@@ -81,14 +93,13 @@ class Scanner:
         while self.position < self._size:
             offset = self.position
             data = self._read(offset, wanted)
-            starts, ends = _chain(data) if len(data) >= FEW_BYTES else _walk(data)
-            if len(starts):
-                starts, ends, checksums = self._verify(starts + MARGIN, ends + MARGIN, offset - MARGIN)
-                yield Records(self._buffer, starts, ends, offset - MARGIN, checksums)
+            edges, fronts = (_chain if len(data) >= FEW_BYTES else _walk)(self._buffer, MARGIN + len(data))
+            if len(fronts):
+                yield self._verify(edges, fronts, offset - MARGIN)
                 # In a file that is damaged all over, most of a whole chunk would be read in vain each time.
                 wanted = min(CHUNK_BYTES, 8 * (self.position - offset))
                 continue
-            size = _size_at(data, 0) if len(data) >= _HEAD else 0
+            size = _size_at(data.data, 0) if len(data) >= _HEAD else 0
             if size is None:
                 self._skip_damage(offset)
             elif size > RECORD_LIMIT:
@@ -112,20 +123,19 @@ class Scanner:
             self._size = offset + got
         return self._buffer[MARGIN : MARGIN + got]
 
-    def _verify(self, starts: Ints, ends: Ints, offset: int) -> tuple[Ints, Ints, NDArray[np.uint32]]:
+    def _verify(self, edges: Ints, fronts: NDArray[Any], offset: int) -> Records:
         """Keep the records whose data is sound, and move on to where the next chunk starts."""
-        buffer = self._buffer
-        self.position = offset + int(ends[-1]) + _TAIL
+        buffer, starts, ends, last = self._buffer, edges[:-1] + _HEAD, edges[1:] - _TAIL, edges.item(-1)
+        self.position = offset + last
+        checksums = np.concatenate([fronts["last_checksum"][1:], buffer[last - _TAIL : last].view("<u4")])
         # All checksums in one pass. A joint (a record's checksum and the next one's header) is overwritten with bytes
         # that, after sound data, put the CRC back in its first state. The CRC of the whole is then that of nothing.
-        joints = at_every_byte(buffer, "V16")
-        checksums = joints[ends].view("<u4")[::4].copy()
         rotated = checksums - np.uint32(_MASK)
         resets = np.zeros((len(ends), 4), "<u4")
         resets[:, 0] = (rotated >> 17 | rotated << 15) ^ _reset_constant()
-        joints[ends] = resets.view("V16")[:, 0]
-        if google_crc32c.value(buffer[starts[0] : ends[-1] + 16]) == 0:
-            return starts, ends, checksums
+        at_every_byte(buffer, "V16")[ends] = resets.view("V16")[:, 0]
+        if google_crc32c.value(buffer[MARGIN + _HEAD : last + _HEAD]) == 0:
+            return Records(buffer, starts, ends, offset, checksums, fronts)
 
         pairs = list(zip(starts.tolist(), ends.tolist(), strict=True))
         sound = np.array([masked_crc(buffer[start:end].tobytes()) for start, end in pairs]) == checksums
@@ -135,7 +145,7 @@ class Scanner:
                 # The record may have been cut short and written on, so that its length leads into a later one.
                 end = self.position = self._next_header(start + 1, end)
             self.faults.append(Fault("damaged", start, end))
-        return starts[sound], ends[sound], checksums[sound]
+        return Records(buffer, starts[sound], ends[sound], offset, checksums[sound], fronts[sound])
 
     def _skip_damage(self, start: int) -> None:
         self.position = self._next_header(start + 1)
@@ -161,58 +171,85 @@ class Scanner:
         return self._size
 
 
-def _size_at(data: bytes | Bytes, at: int) -> int | None:
-    header = bytes(data[at : at + _HEAD])
-    size, crc = _HEADER.unpack(header)
-    return int(size) if masked_crc(header[:8]) == crc else None
+def _size_at(data: bytes | memoryview, at: int) -> int | None:
+    size, crc = _HEADER.unpack_from(data, at)
+    return int(size) if _size_checksum(size) == crc else None
 
 
-def _end_of(data: bytes | Bytes, at: int) -> int | None:
-    """Return where the data ends of the record at `at`, if its header is sound and all of it is there."""
-    size = _size_at(data, at) if at + _HEAD <= len(data) else None
-    if size is None or size > RECORD_LIMIT or at + _HEAD + size + _TAIL > len(data):
+@lru_cache(maxsize=4096)
+def _size_checksum(size: int) -> int:
+    return masked_crc(size.to_bytes(8, "little"))
+
+
+def _after(data: memoryview, at: int, stop: int) -> int | None:
+    """Return where the next record starts, if the one at `at` has a sound header and ends by `stop`."""
+    size = _size_at(data, at)
+    if size is None or size > RECORD_LIMIT or at + _HEAD + size + _TAIL > stop:
         return None
-    return at + _HEAD + size
+    return at + _HEAD + size + _TAIL
 
 
-def _walk(chunk: Bytes) -> tuple[Ints, Ints]:
-    """Return where the data starts and ends of each record, up to the first that is cut off or has a bad header."""
-    data, at, starts, ends = chunk.tobytes(), 0, [], []
-    while (end := _end_of(data, at)) is not None:
-        starts.append(at + _HEAD)
-        ends.append(end)
-        at = end + _TAIL
-    return np.array(starts, np.int64), np.array(ends, np.int64)
+def _fronts(buffer: Bytes, places: Ints) -> NDArray[Any]:
+    return at_every_byte(buffer, f"V{_FRONT.itemsize}")[places - _TAIL].view(_FRONT)
 
 
-def _chain(data: Bytes) -> tuple[Ints, Ints]:
+def _walk(buffer: Bytes, stop: int) -> tuple[Ints, NDArray[Any]]:
+    """Return the records' edges and fronts, up to the first that is cut off or has a bad header."""
+    data, found = buffer.data, [MARGIN]
+    while at := _after(data, found[-1], stop):
+        found.append(at)
+    edges = np.array(found, np.int64)
+    return edges, _fronts(buffer, edges[:-1])
+
+
+def _chain(buffer: Bytes, stop: int) -> tuple[Ints, NDArray[Any]]:
     """As `_walk`, but guess at all headers at once, and accept the guesses that follow exactly one upon another."""
-    likely = data[2:-10] | data[7:-5]
-    likely |= data[_HEAD:] ^ np.uint8(0x09)
-    packed = np.packbits(likely == 0, bitorder="little")
-    groups = (packed != 0).nonzero()[0]
-    places = (groups << 3) + _HIGHEST_BIT.take(packed.take(groups))
-    headers = at_every_byte(data, "V12")[places].view(_HEADER_ROW)
-    sizes = headers["size"].astype(np.int64)
-    low = sizes & 0xFFFF
-    follows = places + low + (_HEAD + _TAIL)
-    sound = (low == sizes) & (_header_checksums().take(low) == headers["crc"]) & (follows <= len(data))
-    if not sound.all():
-        places, follows = places[sound], follows[sound]
-    breaks = [*(places[1:] != follows[:-1]).nonzero()[0].tolist(), len(places) - 1]
+    guesses = places = _guess(buffer, stop)
+    fronts = _fronts(buffer, guesses)
+    sizes = fronts["size"].copy()
+    follows = places + sizes + (_HEAD + _TAIL)
+    sound = _header_checksums().take(sizes, mode="clip") == fronts["size_checksum"]
+    sound &= (sizes.view(np.uint64) < 65536) & (follows <= stop)
+    count = np.count_nonzero(sound)
+    places, follows = (places[:count], follows[:count]) if sound[:count].all() else (places[sound], follows[sound])
+    breaks = [*(places[1:] != follows[:-1]).nonzero()[0].tolist(), count - 1]
 
-    pieces, at = [], 0
+    data, at = buffer.data, MARGIN
+    pieces = [np.array([at], np.int64)]
     while True:
-        first = int(places.searchsorted(at))
-        if first < len(places) and places[first] == at:
+        first = places.searchsorted(at).item()
+        if first < count and places.item(first) == at:
             pieces.append(follows[first : breaks[bisect_left(breaks, first)] + 1])
-        elif (end := _end_of(data, at)) is not None:
-            pieces.append(np.array([end + _TAIL], np.int64))
+        elif after := _after(data, at, stop):
+            pieces.append(np.array([after], np.int64))
         else:
             break
-        at = int(pieces[-1][-1])
-    edges = np.concatenate([np.zeros(1, np.int64), *pieces])
-    return edges[:-1] + _HEAD, edges[1:] - _TAIL
+        at = pieces[-1].item(-1)
+    edges = np.concatenate(pieces)
+    all_guessed = np.array_equal(edges[:-1], guesses[: len(edges) - 1])
+    return edges, fronts[: len(edges) - 1] if all_guessed else _fronts(buffer, edges[:-1])
+
+
+def _guess(buffer: Bytes, stop: int) -> Ints:
+    """Return, in order, places where records may start.
+
+    A length below 256 is one byte and seven zeros, so it holds an aligned word of zeros, and is the last byte that is
+    set in the word before. Longer records are found from the short ones that they follow.
+    """
+    words = buffer[MARGIN : stop & ~3].view("<u4")
+    indexes = (words[1:] == 0).nonzero()[0]
+    before = words.take(indexes)
+    byte = (before > 0xFF).view(np.uint8) + (before > 0xFFFF).view(np.uint8) + (before > 0xFFFFFF).view(np.uint8)
+    places = (indexes << 2) + (byte.astype(np.uint16) + MARGIN)
+    sizes = before >> (byte << 3)
+    timed = buffer[_HEAD:].take(places) == 0x09
+    if not timed.all():
+        places, sizes = places[timed], sizes[timed]
+    follows = places[:-1] + (sizes[:-1] + (_HEAD + _TAIL))
+    missed = follows[follows < places[1:]]
+    if len(missed) > 2:
+        places = np.sort(np.concatenate([places, missed]), kind="stable")
+    return places
 
 
 @cache

@@ -86,4 +86,4 @@ def time_column(times: NDArray[Any]) -> pl.Series:
 
 @lru_cache(maxsize=256)
 def _names(column: str, names: tuple[str | None, ...]) -> pl.Series:
-    return pl.Series(column, names, pl.Categorical)
+    return pl.Series(column, names, pl.Enum(sorted({name for name in names if name is not None})))

@@ -12,6 +12,7 @@ from runlake.transforms.formats.events import framing
 from runlake.transforms.formats.events.decoder import Decoder, Points, Scalars, Times
 from runlake.transforms.formats.events.framing import Fault, Scanner
 from runlake.transforms.formats.events.plain import Notes
+from runlake.transforms.formats.text import report_lfs_pointer
 from runlake.transforms.launches import Span
 
 STRETCH_BYTES = 32 * 2**20
@@ -175,11 +176,10 @@ def _report(file: File, stream: BinaryIO, stretches: list[Stretch]) -> None:
     file.fresh |= bool(stream.read(1))
     stream.seek(0)
     head = stream.read(64)
-    if head.startswith(b"version https://git-lfs"):
-        file.report("lfs_pointer", "is a Git LFS pointer, not the event file itself: run `git lfs pull`")
+    if report_lfs_pointer(file, head):
         return
     if faults[0] == ("damaged", 0, file.size) and not framing.looks_like_events(head):
-        file.report("wrong_format", "is not an event file: no record was found in it")
+        file.report("malformed", "is not an event file: no record was found in it")
         return
     count = sum(stretch.fault_count for stretch in stretches)
     # The last bytes of a file that is being written may not have reached the disk yet.
@@ -192,8 +192,8 @@ def _report(file: File, stream: BinaryIO, stretches: list[Stretch]) -> None:
             limit = framing.RECORD_LIMIT / 2**20
             file.report("limit", f"a record is longer than the limit of {limit:g} MiB: {where} were skipped")
         elif fault.kind == "invalid":
-            file.report("bad_record", f"the record at {where} is no event, or has a scalar that is not one number")
+            file.report("malformed", f"the record at {where} is no event, or has a scalar that is not one number")
         else:
             file.report("checksum", f"a checksum is wrong: {where} were skipped")
     if count > _FAULTS_KEPT:
-        file.report("checksum", f"{count - _FAULTS_KEPT:,} more damaged places were skipped")
+        file.report("more_problems", f"{count - _FAULTS_KEPT:,} more damaged places were skipped")

@@ -1,0 +1,141 @@
+"""Large files, with the thresholds turned down: the same rows, and no work done twice."""
+
+import json
+
+import polars as pl
+import pytest
+
+from helpers.events import START, EventFile, claim_of, metrics_of, read_files
+from runlake.transforms.files import PassingError
+from runlake.transforms.formats.events import framing, log, read_events, stretches
+from runlake.transforms.run import Run
+
+
+class Store:
+    """Keeps slabs and the memo between reads, as an ingest does, and compares each read with a plain one."""
+
+    def __init__(self, monkeypatch, held):
+        self.memo, self.slabs, self.held = {}, {}, held
+        decode = stretches._decode
+        monkeypatch.setattr(stretches, "_decode", lambda *given: self.decoded.append(given[2]) or decode(*given))
+
+    def large(self, patch):
+        self.decoded, self.loaded = [], 0
+        for module, name, value in [
+            (log, "LARGE_BYTES", 0),
+            (log, "SMALL_BYTES", 0),
+            (log, "HELD_BYTES", self.held),
+            (stretches, "STRETCH_BYTES", 6000),
+            (framing, "CHUNK_BYTES", 2000),
+        ]:
+            patch.setattr(module, name, value)
+
+    def recall(self, key):
+        if key in self.slabs:
+            time = (pl.col("logged_at") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+            return self.slabs[key].lazy().with_columns(time)
+
+    def read(self, *paths, unit=None):
+        self.decoded = []
+        plain, rows, problems = read_files(*paths, step_unit=unit, histograms=["h"])
+        with pytest.MonkeyPatch.context() as patch:
+            self.large(patch)
+            claim, run = claim_of(*paths, memo=self.memo, recall=self.recall), Run("run")
+            found = read_events(claim, claim.files, keep=["r"], histograms=["h"])
+            found.add_to(run, unit)
+            assert found.series("r").equals(plain.series("r"))
+            for slab in run.slabs:
+                if slab.key not in self.slabs:
+                    self.loaded += 1
+                    self.slabs[slab.key] = metrics_of(Run("run", slabs=[slab]))
+                assert slab.size == self.slabs[slab.key].height
+        self.slabs = {slab.key: self.slabs[slab.key] for slab in run.slabs}
+        self.memo = json.loads(json.dumps(claim.memo))
+        assert pl.concat(self.slabs.values()).equals(rows)
+        assert [problem for file in claim.files for problem in file.problems] == problems
+        for name in ("tags", "texts", "hparams", "started_at", "ended_at", "max_step", "marks"):
+            assert getattr(found, name) == getattr(plain, name)
+        assert found.histograms["h"].equals(plain.histograms["h"])
+
+
+@pytest.fixture(params=[0, 2**20], ids=["nothing held", "all held"])
+def store(monkeypatch, request):
+    return Store(monkeypatch, request.param)
+
+
+def grow(file, steps, shift=0):
+    for step in steps:
+        file.scalar("r", step, step + shift, time=file.time + 0.1234567)
+        file.tensor("t", step, step, named=step == steps[0] and len(file.records) < 9)
+    return file
+
+
+def begin(shift=0):
+    return grow(EventFile().text("note", "hi").hparams({"lr": 0.1}).histogram("h", 1, [1, 2]), range(1, 400), shift)
+
+
+def test_an_append_reads_only_the_end(store, tmp_path):
+    file = begin()
+    store.read(file.write(tmp_path))
+    count = len(store.slabs)
+    assert count > 4
+    assert len(store.decoded) == (count if store.held else 2 * count)
+
+    store.read(file.write(tmp_path))
+    assert (store.decoded, store.loaded) == ([], 0)
+
+    size = len(bytes(file))
+    store.read(grow(file, range(400, 410)).write(tmp_path))
+    assert min(store.decoded) > size - 8000
+    assert store.loaded in (1, 2)
+
+
+def test_a_cut_tail_is_completed_later(store, tmp_path):
+    file = begin()
+    path = file.write(tmp_path)
+    for size in (7_001, 7_001, 7_990, 20_000, None):
+        path.write_bytes(bytes(file)[:size])
+        store.read(path)
+
+
+def test_a_rewritten_file_is_read_again(store, tmp_path):
+    store.read(begin().write(tmp_path))
+    store.read(begin(shift=1).write(tmp_path))
+    store.read(grow(begin(shift=2), range(400, 410)).write(tmp_path))
+    assert store.loaded == len(store.slabs)
+
+
+def test_damage_is_still_reported_when_its_stretch_is_skipped(store, tmp_path):
+    file = begin()
+    file.records[200] = b"?" + file.records[200][1:]
+    store.read(file.write(tmp_path))
+    store.read(file.write(tmp_path))
+    assert store.decoded == []
+    store.read(grow(file, [400]).write(tmp_path))
+
+
+def test_a_resume_or_another_unit_replaces_only_the_slabs_that_change(store, tmp_path):
+    first = begin().write(tmp_path)
+    store.read(first)
+    second = grow(EventFile(START + 9000), range(390, 420)).write(tmp_path)
+    store.read(first, second)
+    assert store.loaded in (2, 3)
+    store.read(first, second, unit="env_step")
+    assert store.loaded == len(store.slabs)
+
+
+def test_lost_slabs_are_decoded_again(store, tmp_path):
+    path = begin().write(tmp_path)
+    store.read(path)
+    store.slabs.clear()
+    store.read(path)
+    assert store.loaded == len(store.slabs)
+
+
+def test_a_file_rewritten_between_reading_and_storing_gives_no_rows(monkeypatch, tmp_path):
+    Store(monkeypatch, held=0).large(monkeypatch)
+    claim, run = claim_of(begin().write(tmp_path)), Run("run")
+    read_events(claim, claim.files).add_to(run)
+    begin(shift=1).write(tmp_path)
+    with pytest.raises(PassingError, match="rewritten"):
+        run.slabs[0].load()

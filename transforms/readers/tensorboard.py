@@ -1,0 +1,90 @@
+"""Any other folder of event files. Nothing says what its tags or steps mean, so no reward or unit is guessed."""
+
+import re
+from collections.abc import Iterable
+
+from runlake.transforms import event_runs
+from runlake.transforms.algorithms import known_algorithm
+from runlake.transforms.files import Folder
+from runlake.transforms.formats.events import is_event_file, looks_like_events, read_events
+from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.run import Run
+
+KIND = "tensorboard/events"
+
+_HPARAMS_FOLDER = re.compile(r"\d{10}\.\d+", re.ASCII)
+"""`add_hparams` of PyTorch and tensorboardX writes into a subfolder that is named by the time."""
+_GENERAL_NAME = re.compile(
+    r"logs?|summary|summaries|events|tb|tb_?logs?|tensorboard|train|validation|eval|test|version_\d+", re.IGNORECASE
+)
+_ENVIRONMENT = re.compile(r"[A-Z][A-Za-z0-9-]*-v\d+", re.ASCII)
+_NO_ENVIRONMENT = re.compile(r"(run|exp|experiment|model|agent|test|train|logs?|results?)-v\d+", re.IGNORECASE)
+_COUNTER = re.compile(r"(seed|run|s)?[\d:.T-]*", re.ASCII)
+_FOLDERS_ASKED = 3
+
+
+class TensorBoardReader(Reader):
+    name = "tensorboard"
+    fallback = True
+
+    def recognise(self, head: Head) -> str | None:
+        return KIND if looks_like_events(head.data) else None
+
+    def claim(self, folder: Folder) -> Iterable[Claim]:
+        if events := [file for file in folder.files.values() if is_event_file(file)]:
+            # Several such subfolders are a sweep that shares one writer, and each is then a run.
+            timed = [child for child in folder.folders.values() if _HPARAMS_FOLDER.fullmatch(child.name)]
+            if len(timed) == 1:
+                events += filter(is_event_file, timed[0].files.values())
+            yield Claim(folder.location, events)
+        for file in folder.files.values():
+            if not is_event_file(file) and file.kind == KIND:
+                yield Claim(file.location, [file])
+
+    def read(self, claim: Claim) -> Iterable[Run]:
+        own = claim.files if claim.lone else list(claim.folder.files.values())
+        log = read_events(claim, own)
+        run = event_runs.begin_run(claim, log)
+        below = [file for file in claim.files if file not in own]
+        for part in [log, read_events(claim, below)] if below else [log]:
+            part.add_to(run)
+            run.add_settings(part.hparams)
+            for tag, text in part.texts.items():
+                run.add_attribute("text", tag.removesuffix("/text_summary"), text)
+        run.seed = event_runs.setting_count(run, "seed")
+
+        names = claim.location.split("/")
+        parent = names[-2] if len(names) > 1 else ""
+        if parent and _GENERAL_NAME.fullmatch(claim.name):
+            run.name = f"{parent}/{claim.name}"
+        run.experiment = parent
+        _infer(run, (names[:-1] if claim.lone else names)[-_FOLDERS_ASKED:])
+        return [run]
+
+
+def _infer(run: Run, folders: list[str]) -> None:
+    """Take an algorithm or an environment from the nearest folders, if they name exactly one."""
+    algorithms, environments = (set(names) - {None} for names in zip(*map(_understand, folders), strict=True))
+    for column, found in (("algorithm", algorithms), ("environment", environments)):
+        if len(found) == 1:
+            run.infer(column, found.pop())
+
+
+def _understand(name: str) -> tuple[str | None, str | None]:
+    """Return the algorithm and environment of a name that has nothing else but counters: `double_dqn` is no DQN."""
+    words = [word for word in name.split("_") if not _COUNTER.fullmatch(word)]
+    environments = [
+        word
+        for word in words
+        if _ENVIRONMENT.fullmatch(word)
+        and not _NO_ENVIRONMENT.fullmatch(word)
+        and not known_algorithm(word.partition("-")[0])
+    ]
+    rest = "".join(word for word in words if word not in environments)
+    algorithm = known_algorithm(rest)
+    if len(environments) > 1 or (rest and not algorithm):
+        return None, None
+    return algorithm, environments[0] if environments else None
+
+
+READER = TensorBoardReader()
