@@ -1,0 +1,137 @@
+"""Listing a source's files. Nothing is opened."""
+
+import os
+import re
+import stat
+import time
+from collections import deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from runlake.flows.state import within
+from runlake.transforms.files import File, Folder, Problem
+from runlake.warehouse import remote
+from runlake.warehouse.store import MARKER
+
+SKIPPED_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".ipynb_checkpoints", ".tox", "__MACOSX", "__pycache__", "node_modules", "site-packages"}
+)
+SKIPPING_MARKS = frozenset({"pyvenv.cfg", "conda-meta", MARKER, ".runlake-export.json"})
+"""A folder that holds one of these is a Python environment, or runlake's own output."""
+UNITY_CACHES = frozenset({"Library", "Temp", "obj"})
+
+
+@dataclass
+class Crawl:
+    """Lists sources into trees, and notes what it passed over."""
+
+    roots: Sequence[str]
+    exclude: Sequence[re.Pattern[str]]
+    live_seconds: float
+    now: float = field(default_factory=time.time)
+    problems: list[Problem] = field(default_factory=list)
+    excluded: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    _followed: list[str] = field(default_factory=list)
+
+    def list(self, root: str, only: Collection[str] | None = None) -> Folder:
+        """List a folder and all below it, or `only` the files of these names in it."""
+        top = Folder(root, root.rstrip("/").rpartition("/")[2])
+        if remote.is_url(root):
+            return self._list_objects(top)
+        if only is not None:
+            for name in sorted(only):
+                self._add_file(top, name, os.stat(f"{root}/{name}"))
+            return top
+        waiting = deque([top])
+        while waiting:
+            folder = waiting.popleft()
+            try:
+                waiting += self._list_one(folder, is_top=folder is top)
+            except FileNotFoundError:
+                continue  # deleted since its parent was listed
+            except OSError as error:
+                self._cannot_read(folder.location, error)
+        return top
+
+    def _list_one(self, folder: Folder, is_top: bool) -> Sequence[Folder]:
+        with os.scandir(folder.location) as listing:
+            entries = {entry.name: entry for entry in listing}
+        if not is_top and not SKIPPING_MARKS.isdisjoint(entries):
+            return []
+        is_unity_project = "Assets" in entries or "ProjectSettings" in entries
+        prefix = folder.location.rstrip("/") + "/"
+        children = []
+        for name in sorted(entries):
+            entry = entries[name]
+            if name.startswith("._") or (self.exclude and self._is_excluded(prefix + name)):
+                continue
+            try:
+                if entry.is_symlink() and not self._should_follow(entry):
+                    continue
+                if not entry.is_dir():
+                    self._add_file(folder, name, entry.stat())
+                elif not (_is_skipped(name, entry.path) or (is_unity_project and name in UNITY_CACHES)):
+                    children.append(folder.add_folder(name))
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self._cannot_read(prefix + name, error)
+        return children
+
+    def _add_file(self, folder: Folder, name: str, status: os.stat_result) -> None:
+        if stat.S_ISREG(status.st_mode):  # opening a named pipe or a device could wait for ever
+            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+            folder.add_file(self._file(folder, name, status.st_size, status.st_mtime, stamp))
+
+    def _file(self, folder: Folder, name: str, size: int, modified: float, stamp: str) -> File:
+        fresh = abs(self.now - modified) < self.live_seconds
+        return File(f"{folder.location.rstrip('/')}/{name}", name, size, modified, stamp, fresh)
+
+    def _should_follow(self, link: os.DirEntry[str]) -> bool:
+        """Follow a link only to what no other way reaches: that ends loops, and counts nothing twice."""
+        target = os.path.realpath(link.path).replace(os.sep, "/")
+        if not os.path.exists(target):
+            if "tfevents" in link.name:
+                message = "is a link to a file that is not there"
+                self.problems.append(Problem(link.path.replace(os.sep, "/"), None, "warning", "broken_link", message))
+            return False
+        if any(within(target, seen) or within(seen, target) for seen in (*self.roots, *self._followed)):
+            return False
+        if link.is_dir():
+            self._followed.append(target)
+        return True
+
+    def _is_excluded(self, location: str) -> bool:
+        if any(pattern.search(location) for pattern in self.exclude):
+            self.excluded.append(location)
+            return True
+        return False
+
+    def _cannot_read(self, location: str, error: OSError) -> None:
+        self.unreadable.append(location)
+        self.problems.append(Problem(location, None, "error", "unreadable", f"could not be listed: {error.strerror}"))
+
+    def _list_objects(self, top: Folder) -> Folder:
+        entries = sorted(remote.list_objects(top.location))
+        if [entry.url for entry in entries] == [top.location]:  # the URL names one object
+            parent = top.location.rpartition("/")[0]
+            top = Folder(parent, parent.rpartition("/")[2])
+        for entry in entries:
+            *names, name = entry.url[len(top.location) + 1 :].split("/")
+            folder = top
+            for step in names:
+                if step in SKIPPED_FOLDERS or self._is_excluded(f"{folder.location}/{step}"):
+                    break
+                folder = folder.add_folder(step)
+            else:
+                if name and not name.startswith("._") and not self._is_excluded(entry.url):
+                    stamp = f"{entry.size}:{entry.version}"
+                    folder.add_file(self._file(folder, name, entry.size, entry.modified, stamp))
+        return top
+
+
+def _is_skipped(name: str, path: str) -> bool:
+    if name == "Library":  # Unity's cache, also where the rest of the project was not copied
+        return any(os.path.exists(f"{path}/{mark}") for mark in ("PackageCache", "ScriptAssemblies", "ArtifactDB"))
+    return name in SKIPPED_FOLDERS

@@ -1,0 +1,201 @@
+"""Comparing what the crawl found with what the warehouse knows, to decide what to read."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from runlake.flows.claims import Kinds, find_claims, is_never_opened, recognise
+from runlake.flows.crawl import Crawl
+from runlake.flows.rules import facts_for
+from runlake.flows.settings import Settings
+from runlake.flows.state import ClaimRecord, ProblemRow, RunRecord, State, claim_key, relative, within
+from runlake.transforms.files import File, Problem
+from runlake.transforms.readers import registry, revision
+from runlake.warehouse import remote
+from runlake.warehouse.errors import RunlakeError
+
+
+@dataclass
+class Task:
+    """One claim to read."""
+
+    key: str
+    reader: str
+    files: list[File]
+    record: ClaimRecord
+    facts: dict[str, Any]
+    """What the user's rules say."""
+    earlier: list[RunRecord]
+    """The runs that these files, or others at this place, gave before."""
+    files_changed: bool
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files if not is_never_opened(file))
+
+
+@dataclass
+class Plan:
+    now: float
+    tasks: list[Task] = field(default_factory=list)
+    unchanged: list[RunRecord] = field(default_factory=list)
+    gone: list[RunRecord] = field(default_factory=list)
+    """Present at the last ingest, and not now."""
+    problems: list[ProblemRow] = field(default_factory=list)
+    """All that concern no run, those of other sources included."""
+    notes: list[str] = field(default_factory=list)
+
+
+def problem_row(problem: Problem, source: str, run_id: str | None = None) -> ProblemRow:
+    row = problem._asdict()
+    return {"source": source, "path": relative(row.pop("location"), source), "run_id": run_id, **row}
+
+
+def check_sources(settings: Settings, state: State) -> None:
+    """A path that never gave a run must exist. One that did may be a deleted folder or an unmounted disk."""
+    if not settings.sources:
+        raise RunlakeError("Nothing to ingest: name a folder, or list `sources` in runlake.toml.")
+    for source in settings.sources:
+        if not remote.is_url(source) and not os.path.exists(source) and not _is_known(source, state):
+            raise RunlakeError(f"{source} does not exist.")
+        if within(source, settings.warehouse.as_posix()):
+            raise RunlakeError(f"{source} is in the warehouse. Results and warehouse need separate folders.")
+
+
+def _is_known(source: str, state: State) -> bool:
+    return any(within(claim.location, source) for claim in state.claims.values())
+
+
+def make_plan(settings: Settings, state: State) -> Plan:
+    """Crawl the sources, and pick the claims that are new, changed or due."""
+    roots = _roots(settings, state)
+    whole = [root for root, only in roots.items() if only is None]
+    crawl = Crawl(whole, settings.exclude, settings.live_seconds)
+    plan = Plan(crawl.now)
+    found = _find(settings, state, roots, crawl, plan)
+    known_runs = state.runs_by_claim()
+
+    def out_of_sight(claim: ClaimRecord) -> bool:
+        return any(within(path, place) for place in crawl.unreadable for path in claim.file_locations())
+
+    scope = (*whole, *(f"{root}/{name}" for root, only in roots.items() for name in only or ()))
+    vanished = {
+        key: claim
+        for key, claim in state.claims.items()
+        if key not in found and any(within(claim.location, place) for place in scope) and not out_of_sight(claim)
+    }
+    heirs = {path: key for key, claim in vanished.items() for path in (claim.location, *claim.file_locations())}
+    used_rules: set[str] = set()
+    for key, (reader, location, source, files) in found.items():
+        known = state.claims.get(key)
+        earlier = known_runs.get(key, [])
+        facts = {"time_zone": settings.time_zone} | facts_for(location, settings.rules, used_rules)
+        files_digest = _digest("\n".join(f"{file.location} {file.stamp}" for file in files))
+        reading_digest = _digest(revision(reader) + json.dumps(facts, sort_keys=True))
+        same_reading = known is not None and known.reading_digest == reading_digest
+        files_changed = known is None or known.files_digest != files_digest
+        if known and (
+            out_of_sight(known)
+            or (same_reading and not files_changed and (known.read_again_at is None or crawl.now < known.read_again_at))
+        ):
+            plan.unchanged += [run for run in earlier if run.row["source_state"] == "present"]
+            continue
+        # Files can pass from one claim to another: a reader knows them once they have content, or a wider folder
+        # is ingested. Their runs are then this claim's earlier runs, and not missing.
+        for old in {heirs[path] for path in (location, *(file.location for file in files)) if path in heirs}:
+            if vanished.pop(old, None):
+                earlier = [*earlier, *known_runs.get(old, [])]
+        names = [f"~{f.location[len(location) :]}" if within(f.location, location) else f.location for f in files]
+        memo = known.memo if known and same_reading else {}
+        record = ClaimRecord(
+            location, known.source if known else source, names, files_digest, reading_digest, None, memo
+        )
+        plan.tasks.append(Task(key, reader, files, record, facts, earlier, files_changed))
+
+    for key, claim in vanished.items():
+        present = [run for run in known_runs.get(key, []) if run.row["source_state"] == "present"]
+        if not any(within(path, place) for place in crawl.excluded for path in claim.file_locations()):
+            plan.gone += present
+        elif present:
+            message = "is excluded now, but its run stays in the warehouse until `runlake forget` removes it"
+            plan.problems.append(
+                problem_row(Problem(claim.location, None, "warning", "excluded", message), claim.source)
+            )
+    plan.notes += [
+        f"The rule for {rule.path!r} matches no run here." for rule in settings.rules if rule.path not in used_rules
+    ]
+    plan.notes += [f"The reader {name!r} could not be loaded: {fault}" for name, fault in registry().faults.items()]
+    plan.problems += [
+        row
+        for row in state.problems
+        if row["code"] != "user_view" and not any(within(f"{row['source']}/{row['path']}", place) for place in scope)
+    ]
+    return plan
+
+
+def _roots(settings: Settings, state: State) -> dict[str, set[str] | None]:
+    """Return the folders to list, each with the only files wanted from it, if not all. No two overlap."""
+    sources = [wider for source in settings.sources for wider in _widened(source, state)]
+    files = {source for source in sources if not remote.is_url(source) and os.path.isfile(source)}
+    folders = [source for source in dict.fromkeys(sources) if source not in files]
+    roots: dict[str, set[str] | None] = {
+        folder: None for folder in folders if not any(other != folder and within(folder, other) for other in folders)
+    }
+    for file in sorted(files):
+        if not any(within(file, folder) for folder in folders):
+            parent, _, name = file.rpartition("/")
+            roots[parent or "/"] = {name, *(roots.get(parent) or ())}
+    return roots
+
+
+def _widened(source: str, state: State) -> Iterator[str]:
+    """A piece of a known run stands for the whole of it, and a file beside a known run's files joins them."""
+    yield source
+    for claim in state.claims.values():
+        if source != claim.location and within(source, claim.location):
+            paths = claim.file_locations()
+            beside = all(path.rpartition("/")[0] == source.rpartition("/")[0] for path in paths)
+            if beside and os.path.isfile(source):
+                yield from filter(os.path.isfile, paths)
+            elif any(within(path, source) for path in paths):
+                yield claim.location
+
+
+def _find(
+    settings: Settings, state: State, roots: dict[str, set[str] | None], crawl: Crawl, plan: Plan
+) -> dict[str, tuple[str, str, str, list[File]]]:
+    """Return each claim's reader, location, source and files, by its key."""
+    kinds = Kinds(settings.warehouse)
+    listed: set[str] = set()
+    found: dict[str, tuple[str, str, str, list[File]]] = {}
+    for root, only in roots.items():
+        try:
+            if not remote.is_url(root):
+                os.stat(root)
+            top = crawl.list(root, only)
+        except FileNotFoundError:
+            if not _is_known(root, state):
+                raise RunlakeError(f"{root} does not exist.") from None
+            plan.notes.append(f"{root} is gone. Its runs stay in the warehouse, with source_state 'missing'.")
+            continue
+        files = top.walk()
+        for file in files:
+            file.recogniser = kinds
+        listed.update(file.location for file in files)
+        for reader, claim in find_claims(top, crawl.problems):
+            entry = (reader.name, claim.location, top.location, [])
+            held: list[File] = found.setdefault(claim_key(reader.name, claim.location), entry)[3]
+            held[:] = sorted({*held, *claim.files}, key=lambda file: file.location)
+        for file in files:
+            file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
+        plan.problems += [problem_row(problem, top.location) for problem in crawl.problems]
+        crawl.problems.clear()
+    kinds.save(listed, tuple(f"{root}/" for root, only in roots.items() if only is None))
+    return found
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()

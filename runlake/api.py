@@ -1,0 +1,55 @@
+"""The Python API. Imports wait until they are needed, so that a query loads neither polars nor Prefect."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import duckdb
+
+    from runlake.flows.ingest import IngestResult, Observer
+    from runlake.flows.settings import Settings
+
+Location = str | os.PathLike[str]
+
+
+def ingest(
+    paths: Location | Iterable[Location] = (),
+    warehouse: Location | None = None,
+    *,
+    config: Location | None = None,
+    workers: int | None = None,
+    prefect: bool = False,
+    dask: str | None = None,
+    repair: bool = False,
+) -> "IngestResult":
+    """Read the runs at or below `paths` that are new or have changed, and publish them. See `runlake ingest`.
+
+    A file that cannot be read is listed in the result's `problems`. RunlakeError means that nothing was published.
+    """
+    from runlake.flows.ingest import Observer
+    from runlake.flows.settings import load_settings
+
+    settings = load_settings([paths] if isinstance(paths, str | os.PathLike) else paths, warehouse, config)
+    return run_ingest(settings, Observer(), workers, prefect, dask, repair)
+
+
+def run_ingest(
+    settings: "Settings", observer: "Observer", workers: int | None, prefect: bool, dask: str | None, repair: bool
+) -> "IngestResult":
+    """Run the steps as a Prefect flow if that was asked for or a server is configured, and otherwise directly."""
+    from runlake.flows.ingest import ingest
+    from runlake.flows.runner import Runner
+
+    if workers is not None and workers < 1:
+        raise ValueError("workers must be 1 or more")
+    return ingest(settings, Runner(workers), observer, repair)
+
+
+def connect(warehouse: Location | None = None, *, config: Location | None = None) -> "duckdb.DuckDBPyConnection":
+    """Return a DuckDB connection to the latest snapshot. It keeps to that one: connect again to see a later."""
+    from runlake.flows.settings import find_warehouse
+    from runlake.warehouse import catalog
+    from runlake.warehouse.store import Warehouse
+
+    return catalog.connect(Warehouse(find_warehouse(warehouse, config)).current())

@@ -1,0 +1,127 @@
+"""`runlake ingest`."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from runlake.api import run_ingest
+from runlake.cli.options import warehouse_options
+from runlake.cli.output import printable
+
+if TYPE_CHECKING:
+    from runlake.flows.ingest import IngestResult, Observer
+    from runlake.flows.state import ProblemRow
+
+SHOWN_PROBLEMS = 20
+LOOKED_FOR = """\
+No runs were found. runlake looked for:
+  ML-Agents          configuration.yaml, run_logs/training_status.json, event files, summaries/
+  JoyRL              logs/, config.yaml, results/*.csv, rewards in .npy files
+  Stable-Baselines3  *monitor.csv, evaluations.npz, progress.csv or .json, event files
+  RLlib and Tune     result.json, progress.csv
+  Spinning Up        progress.txt
+  CleanRL, Tianshou and any other TensorBoard event files (events.out.tfevents.*)
+  CSV, TSV or JSON Lines with a reward column and a step or episode column"""
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.option("--prefect", is_flag=True, help="Run as a Prefect flow, on a temporary server if none is configured.")
+@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes. Default: all cores, if it pays.")
+@click.option("--dask", metavar="ADDRESS", help="Read on the Dask cluster whose scheduler is here.")
+@click.option("--repair", is_flag=True, help="Check every stored file, and read the runs of damaged ones again.")
+@warehouse_options
+def ingest(
+    paths: tuple[str, ...],
+    prefect: bool,
+    workers: int | None,
+    dask: str | None,
+    repair: bool,
+    warehouse: str | None,
+    config: str | None,
+) -> None:
+    """Read new and changed runs into the warehouse.
+
+    PATH is a folder, a file or a URL; with none, the sources in runlake.toml are read. Exit status 3 means that the
+    result was published, but a file could not be read.
+    """
+    from runlake.flows.settings import load_settings
+
+    settings = load_settings(paths, warehouse, config)
+    if not settings.sources:
+        raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
+    with terminal_observer() as observer:
+        result = run_ingest(settings, observer, workers, prefect, dask, repair)
+    where = "".join(
+        f" {flag} {shlex.quote(value)}" for flag, value in (("-w", warehouse), ("--config", config)) if value
+    )
+    for line in summary(result, where):
+        click.echo(printable(line))
+    if result.has_errors:
+        sys.exit(3)
+
+
+@contextmanager
+def terminal_observer() -> "Iterator[Observer]":
+    from runlake.flows.ingest import Observer
+
+    class Speaking(Observer):
+        def say(self, message: str) -> None:
+            click.echo(printable(message), err=True)
+
+    if not sys.stderr.isatty():
+        yield Speaking()
+        return
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Looking for runs", total=None)
+
+        class Showing(Observer):
+            def say(self, message: str) -> None:
+                bar.console.print(printable(message), markup=False, highlight=False, emoji=False)
+
+            def progress(self, done: int, total: int) -> None:
+                bar.update(task, description="Reading" if done < total else "Publishing", completed=done, total=total)
+
+        yield Showing()
+
+
+def summary(result: "IngestResult", where: str) -> Iterator[str]:
+    yield from result.notes
+    if result.frameworks:
+        found = ", ".join(f"{count} {name}" for name, count in result.frameworks.items())
+        total = result.runs_read + result.runs_unchanged
+        yield f"Found {_runs(total)} ({found}): {result.runs_read} read, {result.runs_unchanged} unchanged."
+    elif not result.runs_missing:
+        yield from LOOKED_FOR.splitlines()
+    if result.runs_missing:
+        yield f"Gone from disk, and kept as 'missing': {_runs(result.runs_missing)}."
+    order = ("error", "warning", "info")
+    problems = sorted(result.problems, key=lambda problem: order.index(problem["severity"]))
+    lines = list(dict.fromkeys(map(_problem_line, problems)))
+    if result.runs_failed:
+        yield f"Something could not be read in {_runs(result.runs_failed)}:"
+    yield from lines[:SHOWN_PROBLEMS]
+    if len(lines) > SHOWN_PROBLEMS:
+        yield f'  and {len(lines) - SHOWN_PROBLEMS} more: runlake sql "from problems"{where}'
+    yield f"Published {result.snapshot}" if result.ingest_id else "Nothing has changed, so nothing was published."
+    if result.frameworks:
+        query = "select environment, algorithm, variant, run_count, reward_mean, caveat from leaderboard"
+        yield f'Try: runlake sql "{query}"{where}'
+
+
+def _runs(count: int) -> str:
+    return f"{count} run{'' if count == 1 else 's'}"
+
+
+def _problem_line(row: "ProblemRow") -> str:
+    place = row["source"] if row["path"] == "." else row["path"]
+    return f"  {row['severity']}: {place}{'' if row['line'] is None else ':' + str(row['line'])}: {row['message']}"

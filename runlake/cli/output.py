@@ -1,0 +1,123 @@
+"""Printing the rows of a query. Users' text stays text in each form."""
+
+import csv
+import json
+import math
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from datetime import date, time
+from decimal import Decimal
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import duckdb
+
+TABLE_ROWS = 1000
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"[=+\-@\t\r]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_MARKUP = re.compile(r"[\\|`*<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])")
+
+Row = tuple[Any, ...]
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def print_result(result: "duckdb.DuckDBPyConnection", form: str) -> None:
+    """Print the result of the statement just executed. Only a table is ever cut short, and then it says so."""
+    names = [column[0] for column in result.description or ()]
+    if names:
+        rows = chain.from_iterable(iter(lambda: result.fetchmany(10000), []))
+        {"table": _table, "csv": _csv, "json": _json, "markdown": _markdown}[form](names, rows)
+
+
+def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
+    keys: list[str] = []
+    for name in names:  # a join can repeat a name, and an object would keep only one of the values
+        keys.append(next(key for n in range(len(names)) if (key := f"{name}_{n}" if n else name) not in keys))
+    opening = "["
+    for row in rows:
+        sys.stdout.write(opening + json.dumps(dict(zip(keys, map(_json_value, row), strict=True)), ensure_ascii=False))
+        opening = ",\n"
+    sys.stdout.write("[]\n" if opening == "[" else "]\n")
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)  # as text: JSON has no such numbers, and null would mean that the files do not say
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _json_value(item) for key, item in value.items()}
+    if isinstance(value, Decimal):
+        return float(value)
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(_json_value(value), ensure_ascii=False)
+    return "NaN" if isinstance(value, float) and math.isnan(value) else str(value)
+
+
+def _csv(names: Sequence[str], rows: Iterator[Row]) -> None:
+    def cell(value: Any) -> str | None:
+        if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+            value = f"'{value}"
+        return None if value is None else printable(_plain(value)) if on_terminal else _plain(value)
+
+    on_terminal = sys.stdout.isatty()
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell, row) for row in chain([tuple(names)], rows))
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float) and math.isfinite(value):
+        return f"{value:.1f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return "NULL" if value is None else printable(_plain(value))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _numeric(rows: Sequence[Row], index: int) -> bool:
+    return any(isinstance(row[index], int | float | Decimal) and not isinstance(row[index], bool) for row in rows)
+
+
+def _table(names: Sequence[str], rows: Iterator[Row]) -> None:
+    shown = list(islice(rows, TABLE_ROWS))
+    cells = [[printable(name) for name in names], *([_shown(value) for value in row] for row in shown)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths[-1] = widths[-1] if _numeric(shown, -1) else min(widths[-1], max(40, _width(cells[0][-1])))
+    right = [_numeric(shown, index) for index in range(len(names))]
+    for line in (cells[0], ["-" * width for width in widths], *cells[1:]):
+        gaps = [" " * (width - _width(text)) for text, width in zip(line, widths, strict=True)]
+        print(
+            "  ".join(
+                gap + text if flush else text + gap for text, gap, flush in zip(line, gaps, right, strict=True)
+            ).rstrip()
+        )
+    if next(rows, None) is not None:
+        print(f"(only the first {TABLE_ROWS} rows; --format csv or json prints all)")
+    elif not shown:
+        print("(no rows)")
+
+
+def _markdown(names: Sequence[str], rows: Iterator[Row]) -> None:
+    first = list(islice(rows, TABLE_ROWS))
+    rule = ["---:" if _numeric(first, index) else "---" for index in range(len(names))]
+    for number, row in enumerate(chain([tuple(names)], first, rows)):
+        cells = ["" if value is None else _MARKUP.sub(r"\\\g<0>", _shown(value)) for value in row]
+        print(f"| {' | '.join(cells)} |")
+        if not number:
+            print(f"| {' | '.join(rule)} |")

@@ -1,0 +1,72 @@
+"""The commands that look after the warehouse."""
+
+import sys
+
+import click
+
+from runlake.api import connect
+from runlake.cli.options import warehouse_options
+from runlake.cli.output import print_result, printable
+from runlake.flows.settings import find_warehouse, load_settings
+from runlake.warehouse.errors import RunlakeError
+from runlake.warehouse.store import Warehouse
+
+
+@click.command()
+@warehouse_options
+def verify(warehouse: str | None, config: str | None) -> None:
+    """Check the warehouse's checksums, keys and references."""
+    from runlake.warehouse import integrity
+
+    snapshot = Warehouse(find_warehouse(warehouse, config)).current()
+    if findings := integrity.verify(snapshot):
+        for finding in findings:
+            click.echo(printable(finding))
+        raise RunlakeError("The warehouse is damaged. `runlake ingest --repair PATH...` rebuilds it from the sources.")
+    rows = sum(part.rows for part in snapshot.parts)
+    click.echo(f"Snapshot {snapshot.id} is sound: {len(snapshot.parts)} files, {rows:,} rows.")
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[RUN]...")
+@click.option("--missing", is_flag=True, help="All runs that are gone from disk.")
+@click.option("--overwritten", is_flag=True, help="All runs whose folder a new training took.")
+@click.option("--yes", "-y", is_flag=True, help="Remove them without asking.")
+@warehouse_options
+def forget(
+    names: tuple[str, ...], missing: bool, overwritten: bool, yes: bool, warehouse: str | None, config: str | None
+) -> None:
+    """Remove runs from the warehouse, after showing which.
+
+    RUN is a run's id, name or path. Result folders are never touched.
+    """
+    from runlake.cli.ingest import terminal_observer
+    from runlake.flows.forget import forget as remove
+    from runlake.warehouse.catalog import literal
+
+    if not (names or missing or overwritten):
+        raise click.UsageError("Name a RUN, or give --missing or --overwritten.")
+    matches = [f"{literal(name)} in (run_id, name, path, source || '/' || path)" for name in names]
+    wanted = (("missing", missing), ("overwritten", overwritten))
+    chosen = " or ".join([*matches, *(f"source_state = '{state}'" for state, flag in wanted if flag)])
+    with connect(warehouse, config=config) as connection:
+        for name, match in zip(names, matches, strict=True):
+            if not connection.execute(f"select 1 from runs where {match}").fetchall():
+                raise RunlakeError(f"No run has the id, name or path {name!r}. `runlake runs` lists them.")
+        states = dict(connection.execute(f"select run_id, source_state from runs where {chosen}").fetchall())
+        counts = [f"(select count(*) from {table} where run_id = runs.run_id) as {table}" for table in _COUNTED]
+        columns = ", ".join(["run_id, name, source_state", *counts, "path"])
+        print_result(connection.execute(f"select {columns} from runs where {chosen} order by path, run_id"), "table")
+    if not states:
+        return
+    if "present" in states.values():
+        click.echo("A run that is still on disk comes back at the next ingest, unless runlake.toml excludes it.")
+    if not yes and not sys.stdin.isatty():
+        click.echo(f"Nothing was removed. Add --yes to remove these {len(states)}.")
+    elif yes or click.confirm(f"Remove these {len(states)} from the warehouse?"):
+        with terminal_observer() as observer:
+            remove(load_settings((), warehouse, config), states.keys(), observer)
+        click.echo(f"Removed {len(states)}.")
+
+
+_COUNTED = ("episodes", "evaluations", "metrics", "checkpoints")

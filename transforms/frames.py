@@ -1,0 +1,180 @@
+"""From what readers return to frames with a table's declared columns."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from runlake.transforms.run import Checkpoint, Constant, Rows, Run
+from runlake.warehouse.tables import TABLES, TEXT, TIME, Column
+
+LARGE_ROWS = 16384
+"""From this size a block is worth a row group of its own, and is never copied into a larger frame."""
+GROUP_ROWS = 262144
+
+_TYPES: dict[str, pl.DataType] = {
+    "VARCHAR": pl.String(),
+    "BIGINT": pl.Int64(),
+    "DOUBLE": pl.Float64(),
+    "BOOLEAN": pl.Boolean(),
+    "TIMESTAMPTZ": pl.Float64(),
+}
+_TIME = pl.Datetime("us", "UTC")
+_LAST_SECOND = 253402300799.0
+
+
+class Block(NamedTuple):
+    run_id: str
+    rows: Rows
+    first_episode: int = 1
+
+
+@cache
+def _row_schema(table: str) -> dict[str, pl.DataType]:
+    return {column.name: _TYPES[column.type] for column in TABLES[table].columns}
+
+
+def from_rows(table: str, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
+    """Make a table's frame from rows of plain values in the declared order, with times in epoch seconds."""
+    values = list(zip(*rows, strict=True)) or [()] * len(TABLES[table].columns)
+    return pl.DataFrame(
+        [
+            _stored(_series(column, list(data)), column)
+            for column, data in zip(TABLES[table].columns, values, strict=True)
+        ]
+    )
+
+
+def from_records(table: str, records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    return from_rows(table, [[record.get(name) for name in _row_schema(table)] for record in records])
+
+
+def _series(column: Column, values: list[Any]) -> pl.Series:
+    try:
+        return pl.Series(column.name, values, _TYPES[column.type])
+    except (TypeError, ValueError, OverflowError):
+        if column.type == TEXT:  # half a surrogate pair, from a file name that is not UTF-8 or from JSON
+            values = [value if value is None else str(value).encode(errors="replace").decode() for value in values]
+        return pl.Series(column.name, values, _TYPES[column.type], strict=False)
+
+
+def _stored(series: pl.Series, column: Column) -> pl.Series:
+    """Turn epoch seconds into timestamps. A time that no calendar has is NULL."""
+    if column.type != TIME:
+        return series
+    seconds = series.to_numpy()
+    if len(seconds) and seconds.min() >= 0 and seconds.max() <= _LAST_SECOND:
+        return pl.Series(column.name, np.rint(seconds * 1e6).astype(np.int64)).cast(_TIME)
+    real = pl.when(series.is_between(0, _LAST_SECOND)).then(series)
+    return pl.select((real * 1e6).round().cast(pl.Int64).cast(_TIME).alias(column.name)).to_series()
+
+
+def with_epoch_seconds(frame: pl.DataFrame) -> pl.DataFrame:
+    """Turn stored timestamps back into what readers give."""
+    return frame.with_columns(pl.col(pl.Datetime).dt.epoch("us") / 1e6)
+
+
+def checkpoint_record(run_id: str, checkpoint: Checkpoint) -> dict[str, Any]:
+    record = {field.name: getattr(checkpoint, field.name) for field in fields(checkpoint)}
+    if checkpoint.step_unit == "env_step" and checkpoint.env_step is None:
+        record["env_step"] = checkpoint.step
+    others = json.dumps(checkpoint.other_paths, ensure_ascii=False) if checkpoint.other_paths else None
+    return record | {"run_id": run_id, "other_paths": others, "remembered": False}
+
+
+def episode_blocks(run_id: str, run: Run) -> list[Block]:
+    """Number a run's episodes within each phase, the superseded ones last."""
+    uniform: list[Rows] = []
+    for frame, constants in run.episodes:
+        constants = {"phase": run.mode, "superseded": False, **constants}
+        varying = [name for name in ("phase", "superseded") if name in frame]
+        if all(frame[name].n_unique() == 1 for name in varying):
+            pieces = [frame]
+        else:
+            pieces = frame.partition_by(varying, maintain_order=True)
+        for piece in pieces:
+            fixed = {name: piece[name][0] for name in varying}
+            uniform.append(Rows(piece.drop(varying) if varying else piece, {**constants, **fixed}))
+    counts: dict[Constant, int] = {}
+    blocks = []
+    for rows in sorted(uniform, key=lambda rows: bool(rows.constants["superseded"])):
+        before = counts.get(rows.constants["phase"], 0)
+        counts[rows.constants["phase"]] = before + rows.frame.height
+        blocks.append(Block(run_id, rows, before + 1))
+    return blocks
+
+
+def stack(table: str, blocks: Sequence[Block]) -> Iterator[pl.DataFrame]:
+    """Yield the blocks' rows, in order, as frames of the table's columns. Text may come as an Enum."""
+    group: list[Block] = []
+    height = 0
+    for block in blocks:
+        large = block.rows.frame.height >= LARGE_ROWS
+        if group and (large or height >= GROUP_ROWS):
+            yield _complete(table, group)
+            group, height = [], 0
+        if large:
+            for start in range(0, block.rows.frame.height, 4 * GROUP_ROWS):
+                piece = Rows(block.rows.frame.slice(start, 4 * GROUP_ROWS), block.rows.constants)
+                yield _complete(table, [Block(block.run_id, piece, block.first_episode + start)])
+        else:
+            group.append(block)
+            height += block.rows.frame.height
+    if group:
+        yield _complete(table, group)
+
+
+def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
+    heights = np.array([block.rows.frame.height for block in blocks])
+    owner = pl.Series(np.repeat(np.arange(len(blocks), dtype=np.uint32), heights))
+    given = [{series.name: series for series in block.rows.frame.get_columns()} for block in blocks]
+    if unknown := {
+        name for block, names in zip(blocks, given, strict=True) for name in (*names, *block.rows.constants)
+    } - {*_row_schema(table)}:
+        raise ValueError(f"{table} has no column {', '.join(sorted(unknown))}")
+    columns = []
+    for column in TABLES[table].columns:
+        name = column.name
+        constants = [block.rows.constants.get(name, column.default) for block in blocks]
+        if name == "run_id":
+            series = _repeat(column, [block.run_id for block in blocks], owner)
+        elif name == "episode":
+            shift = np.array([block.first_episode for block in blocks]) - (np.cumsum(heights) - heights)
+            series = pl.Series(np.arange(len(owner)) + np.repeat(shift, heights))
+        elif any(name in names for names in given):
+            series = _join(column, [names.get(name) for names in given], constants, heights.tolist())
+        else:
+            series = _repeat(column, constants, owner)
+        columns.append(series.alias(name))
+    frame = pl.DataFrame(columns)
+    if table == "evaluations":
+        counted = pl.when(pl.col("step_unit").cast(pl.String) == "env_step").then("step")
+        frame = frame.with_columns(env_step=pl.coalesce("env_step", counted))
+    return frame
+
+
+def _repeat(column: Column, values: list[Any], owner: pl.Series) -> pl.Series:
+    series = _stored(_series(column, values), column)
+    if column.type == TEXT:
+        series = series.cast(pl.Enum(series.drop_nulls().unique(maintain_order=True)))
+    return series.new_from_index(0, len(owner)) if len(set(values)) == 1 else series.gather(owner)
+
+
+def _join(column: Column, pieces: list[pl.Series | None], constants: list[Any], heights: list[int]) -> pl.Series:
+    dtype = _TYPES[column.type]
+    if len(pieces) == 1 and pieces[0] is not None and isinstance(pieces[0].dtype, pl.Enum):
+        return pieces[0]
+    fillers = {value: pl.Series([value], dtype=dtype) for value in set(constants)}
+    filled = [
+        fillers[value].new_from_index(0, height)
+        if piece is None
+        else piece
+        if piece.dtype == dtype
+        else piece.cast(dtype)
+        for piece, value, height in zip(pieces, constants, heights, strict=True)
+    ]
+    return _stored(pl.concat(filled, rechunk=True).alias(column.name), column)

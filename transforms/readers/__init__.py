@@ -1,0 +1,60 @@
+"""One module or package for each trainer. Each exposes `READER`; other packages add theirs through an entry point."""
+
+import hashlib
+import importlib
+import inspect
+import pkgutil
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import NamedTuple
+
+from runlake.transforms.reader import Reader
+
+ENTRY_POINT_GROUP = "runlake.readers"
+
+
+class Registry(NamedTuple):
+    readers: dict[str, Reader]
+    """By name, in the order in which they are asked: other packages' first, the general ones last."""
+    faults: dict[str, str]
+    """Why an entry point could not be loaded, by its name."""
+
+
+@cache
+def registry() -> Registry:
+    found: list[Reader] = []
+    faults = {}
+    own = [importlib.import_module(f"{__name__}.{module.name}").READER for module in pkgutil.iter_modules(__path__)]
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+        try:
+            reader = entry.load()
+            if not isinstance(reader, Reader):
+                raise TypeError(f"{entry.value} is no instance of runlake.readers.Reader")
+            if any(reader.name == other.name for other in (*own, *found)):
+                raise ValueError(f"there is already a reader named {reader.name!r}")
+            found.append(reader)
+        except Exception as error:
+            faults[entry.name] = f"{type(error).__name__}: {error}"
+    ordered = sorted([*found, *own], key=lambda reader: reader.fallback)
+    return Registry({reader.name: reader for reader in ordered}, faults)
+
+
+@cache
+def revision(name: str) -> str:
+    """Return text that changes whenever the reader may give other rows: its version, its code and the shared code."""
+    reader = registry().readers[name]
+    here = Path(__file__).parent
+    module = Path(inspect.getfile(type(reader)))
+    files = sorted(module.parent.glob("*.py")) if module.parent.parent == here else [module]
+    return f"{reader.version}:{_digest(tuple(files))}:{_shared_code()}"
+
+
+@cache
+def _shared_code() -> str:
+    transforms = Path(__file__).parent.parent
+    return _digest((*sorted(transforms.glob("*.py")), *sorted((transforms / "formats").rglob("*.py"))))
+
+
+def _digest(files: tuple[Path, ...]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file())).hexdigest()[:12]
