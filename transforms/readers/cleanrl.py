@@ -146,10 +146,10 @@ def _add_status(run: Run, log: EventLog) -> None:
         return
     # On-policy scripts stop on their last whole batch; off-policy ones log their losses every so many steps.
     spans = [span for tag, span in counted[-1].spans.items() if tag.startswith("losses/") and span.points > 1]
+    interval = min(((span.high - span.low) / (span.points - 1) for span in spans), default=1)
     if batch := (setting_count(run, "num_envs") or 1) * (setting_count(run, "num_steps") or 0):
-        finished = max((span.high for span in spans), default=run.total_steps) + batch > run.step_budget
+        finished = max((span.high for span in spans), default=run.total_steps) + max(batch, interval) > run.step_budget
     else:
-        interval = min(((span.high - span.low) / (span.points - 1) for span in spans), default=1)
         finished = run.total_steps + interval >= run.step_budget
     run.status = "finished" if finished else "stopped"
 

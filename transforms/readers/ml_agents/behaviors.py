@@ -1,6 +1,5 @@
 """From a claim's files to one run for each behavior."""
 
-import math
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -40,13 +39,15 @@ def _read_behavior(claim: Claim, exits: ExitFiles, behavior: str | None, files: 
 
     run = Run(claim.name, behavior=behavior, marks=log.marks, own_files=[*files.events, *filter(None, [files.csv])])
     own, shared = _settings(exits, behavior, logged, fit)
+    if watched:  # How the policy was watched says nothing of how it was trained.
+        shared = {key: value for key, value in shared.items() if key not in ("env_settings", "engine_settings")}
     if behavior is None:
         _name_from_place(run, claim, exits.layout, own)
     run.environment = run.behavior
     add_settings(run, own, shared)
     algorithm = own.get("trainer_type") or own.get("trainer")
     run.algorithm = algorithm if isinstance(algorithm, str) else None
-    run.seed = _count(exits.flags.get("seed")) if related else None
+    run.seed = _count(exits.flags.get("seed")) if related and not watched else None
     run.mode = "test" if exits.inference and current else "train"
 
     log.add_to(run, step_unit="env_step")
@@ -54,7 +55,7 @@ def _read_behavior(claim: Claim, exits: ExitFiles, behavior: str | None, files: 
     last_summary = add_csv(run, files.csv) if files.csv and not log.tags else log.max_step
     _add_checkpoints(run, claim, exits, log, current)
     _add_progress(run, exits, own, last_summary, fit)
-    _add_times(run, exits, launches, current)
+    _add_times(run, exits, launches, fit)
 
     if related:
         attributes.add_versions(run, exits)
@@ -126,17 +127,13 @@ def _add_progress(run: Run, exits: ExitFiles, own: dict[str, Any], last_summary:
     run.status = "finished" if finished else "stopped"
 
 
-def _add_times(run: Run, exits: ExitFiles, launches: list[Launch], current: bool) -> None:
+def _add_times(run: Run, exits: ExitFiles, launches: list[Launch], fit: Fit) -> None:
     """The timers cover the last launch only, so they give the duration only of a run that had no other."""
     timers = exits.timers
-    whole = current and not exits.resumed and len(launches) < 2
+    whole = fit is Fit.CURRENT and not exits.resumed and len(launches) < 2
     counted = [launch for launch in launches if launch.counts] or launches
-    saves = [checkpoint.created_at for checkpoint in run.checkpoints if current and checkpoint.created_at]
+    saves = [checkpoint.created_at for checkpoint in run.checkpoints if fit is not Fit.OTHER_TRAINING]
     run.started_at = counted[0].started_at if counted else timers.started_at if whole else None
-    if counted:
-        # A later launch that logged nothing, perhaps weeks on, did not make the training longer.
-        after = next((launch.started_at for launch in launches if launch.number > counted[-1].number), None)
-        saves = [time for time in saves if time < (after or math.inf)]
     ends = [*(launch.ended_at for launch in counted), *saves, timers.ended_at if whole else None]
     run.ended_at = max(filter(None, ends), default=None)
     if whole and timers.total_seconds and (timers.started_at or not launches):
@@ -152,13 +149,13 @@ def _report_launches(run: Run, exits: ExitFiles, launches: list[Launch], watched
 
     status = exits.layout.status
     if status and launches and exits.older_than(launches[-1]):
-        replaced = fit is Fit.OTHER_TRAINING
-        message = f"was written before the last launch of {run.behavior or 'the run'} began, so " + (
-            "its checkpoints may be those of a training that --force replaced"
-            if replaced
-            else "it lacks that launch's checkpoints"
-        )
-        status.report("stale_status", message, severity="warning")
+        effect = "lacks that launch's checkpoints"
+        if fit is Fit.OTHER_TRAINING:
+            effect = "may list the checkpoints of a training that --force replaced"
+        # A problem of a file that several behaviors share would go to them all.
+        alone = len({*exits.layout.behaviors, *exits.status.behaviors}) < 2
+        message = f"{status.name} was written before the last launch began, so it {effect}"
+        (status if alone else launches[-1].files[0]).report("stale_status", message, severity="warning")
 
     trained = [launch for launch in launches if launch.counts]
     if len(trained) > 1 and (keys := changed_keys(list(filter(None, map(logged_settings, trained))))):

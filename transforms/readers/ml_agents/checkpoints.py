@@ -22,21 +22,21 @@ def listed_checkpoints(entries: list[Entry], behavior: str, folder: Folder | Non
 def _merged(entries: list[Entry], behavior: str, folder: Folder | None, log: EventLog) -> Checkpoint:
     # A launch that is resumed and stopped at once saves the same model again, with no reward.
     scored = [entry for entry in entries if entry.reward is not None]
-    last = (scored or entries)[-1]
+    save = scored[-1] if scored else entries[0]
     models = [entry.path for entry in entries if entry.path]
     paths = list(dict.fromkeys(models + [path for entry in entries for path in entry.other_paths]))
-    launch = log.launch_at(last.created_at) if last.created_at else None
+    launch = log.launch_at(save.created_at) if save.created_at else None
     checkpoint = Checkpoint(
-        last.step,
+        save.step,
         "env_step",
-        last.step,
-        reward=last.reward,
+        save.step,
+        reward=save.reward,
         reward_kind="mean" if scored else None,
         is_final=any(entry.is_final for entry in entries),
-        created_at=last.created_at,
+        created_at=save.created_at,
         logged_path=paths[0] if paths else None,
         other_paths=paths[1:],
-        superseded=launch is not None and launch.is_superseded(last.step),
+        superseded=launch is not None and launch.is_superseded(save.step),
     )
     if paths and folder is None:
         checkpoint.path = paths[0].replace("\\", "/")
