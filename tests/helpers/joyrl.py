@@ -66,3 +66,12 @@ def write(folder, files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes((yaml.dump(content) if isinstance(content, dict) else content).encode())
     return folder
+
+
+def columns(frame, *names):
+    """Return some columns as tuples, or one as plain values."""
+    return frame[names[0]].to_list() if len(names) == 1 else frame.select(names).rows()
+
+
+def attributes(lake, kind):
+    return {key: value for of, key, value in columns(lake["run_attributes"], "kind", "key", "value") if of == kind}

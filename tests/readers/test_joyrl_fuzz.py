@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 import pytest
-from helpers.joyrl import EPISODE_LINES, config, episode_lines, log_text, tables
 
+from helpers.joyrl import EPISODE_LINES, config, episode_lines, log_text, tables
 from runlake.transforms.files import File
 from runlake.transforms.readers.joyrl import records
 from runlake.transforms.readers.joyrl.log import read_logs

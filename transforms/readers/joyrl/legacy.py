@@ -50,7 +50,7 @@ def read_legacy(claim: Claim) -> Run:
     for phase, series in sorted(phases.items(), reverse=True):
         if phase == run.mode:
             rows.place_on_step_axis(Launch(episodes=series))
-        rows.add_episodes(run, series, clock, np.nan, phase)
+        rows.add_episodes(run, series, clock, np.nan, phase, {})
         run.marks += first_row_mark(phase, series)
     # The series are written once, when training has ended.
     if len(phases[run.mode]) and not any(

@@ -12,6 +12,9 @@ from runlake.transforms.readers.joyrl.records import Floats
 from runlake.transforms.readers.joyrl.series import Series, count_steps, integers, known_floats, rewards_of
 from runlake.transforms.run import Constant, Run
 
+Labels = dict[str, Constant]
+"""The `launch` and `superseded` of rows, where they are not the defaults."""
+
 
 def place_on_step_axis(launch: Launch) -> None:
     """Give episodes and evaluations the columns `env_step` and `estimated`, where episode lengths allow."""
@@ -38,7 +41,7 @@ def place_on_step_axis(launch: Launch) -> None:
     evaluations.columns["estimated"] = (~exact & ~np.isnan(evaluations["env_step"])).astype(float)
 
 
-def add_episodes(run: Run, episodes: Series, clock: Clock, start: float, phase: str, **labels: Constant) -> None:
+def add_episodes(run: Run, episodes: Series, clock: Clock, start: float, phase: str, labels: Labels) -> None:
     if not len(episodes):
         return
     columns: dict[str, Any] = {"logged_episode": integers(episodes["index"]), "reward": rewards_of(episodes)}
@@ -47,7 +50,7 @@ def add_episodes(run: Run, episodes: Series, clock: Clock, start: float, phase: 
     _add_extras(run, episodes, clock, "episode", labels)
 
 
-def add_evaluations(run: Run, launch: Launch, clock: Clock, episode_count: int | None, **labels: Constant) -> None:
+def add_evaluations(run: Run, launch: Launch, clock: Clock, episode_count: int | None, labels: Labels) -> None:
     evaluations = launch.evaluations
     if not len(evaluations):
         return
@@ -84,7 +87,7 @@ def _frame(
     return pl.DataFrame([pl.Series(name, values) for name, values in columns.items()])
 
 
-def _add_extras(run: Run, series: Series, clock: Clock, unit: str, labels: dict[str, Constant]) -> None:
+def _add_extras(run: Run, series: Series, clock: Clock, unit: str, labels: Labels) -> None:
     """Store the other numbers of result lines, such as epsilon and the parts of a vector reward."""
     for name, values in series.columns.items():
         if name.startswith(":"):

@@ -19,7 +19,7 @@ from runlake.transforms.readers.joyrl.config import ENV, GENERAL, Config, combin
 from runlake.transforms.readers.joyrl.log import Launch, read_logs
 from runlake.transforms.readers.joyrl.messages import Kind
 from runlake.transforms.readers.joyrl.series import Series, first_row_mark, from_table, measured_lengths, merge
-from runlake.transforms.run import Constant, Run
+from runlake.transforms.run import Run
 
 _MODES = ("train", "test", "collect")
 _EPISODE_TAG = re.compile(r"(?:train|test|collect)_(?:ep_)?(?:reward|step)")
@@ -77,13 +77,13 @@ def read_task(claim: Claim) -> Run:
     meta = _read_meta(run, files.first(layout.META))
     for number, launch in enumerate(launches, 1):
         lost = launch is not main and any(launch is rival for rival in rivals)
-        labels: dict[str, Constant] = {"launch": number, "superseded": lost} if len(launches) > 1 else {}
+        labels: rows.Labels = {"launch": number, "superseded": lost} if len(launches) > 1 else {}
         if run.mode == "train" and known_algorithm(run.algorithm or "") in _OFFLINE and launch.mode != "test":
             _blank_placeholders(launch.episodes)
         else:
             rows.place_on_step_axis(launch)
-        rows.add_episodes(run, launch.episodes, clock, launch.first_time, launch.mode or run.mode, **labels)
-        rows.add_evaluations(run, launch, clock, episode_count, **labels)
+        rows.add_episodes(run, launch.episodes, clock, launch.first_time, launch.mode or run.mode, labels)
+        rows.add_evaluations(run, launch, clock, episode_count, labels)
     run.checkpoints = checkpoints_of(claim, main, clock, positive(meta, "best_model_step"))
     for log in events:
         log.add_to(
