@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from runlake.transforms.algorithms import known_algorithm
+from runlake.transforms.event_runs import setting_count, setting_text
 from runlake.transforms.run import Run
 
 _INCIDENTAL = re.compile(
@@ -22,29 +23,17 @@ def add_config(run: Run, folder: str, params: dict[str, Any], reported: dict[str
     for key in [key for key in run.settings if key.endswith(_PRIVATE)]:
         del run.settings[key]
 
-    def text(key: str) -> str | None:
-        setting = run.settings.get(key)
-        return (setting.value or None) if setting and setting.value_type == "text" else None
-
-    if environment := text("env"):
+    if environment := setting_text(run, "env"):
         run.environment = found[1] if (found := _CLASS.fullmatch(environment)) else environment
-    if found := _CLASS.fullmatch(text("algo_class") or ""):
+    if found := _CLASS.fullmatch(setting_text(run, "algo_class") or ""):
         run.algorithm = found[1]
-    seed = (params | reported).get("seed")
-    run.seed = seed if type(seed) is int and 0 <= seed < 2**63 else whole_number(run, "seed")
+    run.seed = setting_count(run, "seed")
     # Ray has ignored `horizon` since it dropped `soft_horizon`, with which the environment was not reset.
     hard = (setting := run.settings.get("soft_horizon")) is not None and setting.value == "false"
-    caps = (whole_number(run, "horizon") if hard else None, whole_number(run, "env_config.max_episode_steps"))
+    caps = (setting_count(run, "horizon") if hard else None, setting_count(run, "env_config.max_episode_steps"))
     run.episode_cap = min(filter(None, caps), default=None)
 
     *_, experiment, name = ["", *folder.split("/")]
     if re.match(r"APEX_(DDPG|QMIX)_", name) is None:
         run.infer("algorithm", known_algorithm(name.partition("_")[0].removesuffix("Trainer")) if "_" in name else None)
     run.experiment = f"{experiment}/{_TRIAL_SUFFIX.sub('', name)}"
-
-
-def whole_number(run: Run, key: str) -> int | None:
-    """Return a setting that is a count. Ray marks those that it no longer uses with -1."""
-    setting = run.settings.get(key)
-    number = setting.value_number if setting else None
-    return int(number) if number is not None and 0 <= number < 2**53 and number.is_integer() else None

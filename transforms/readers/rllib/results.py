@@ -119,8 +119,6 @@ def from_csv(file: File) -> Results | None:
             others[name] = {row: _numbers_in(text) for row, text in enumerate(column.to_list()) if text}
         elif column.dtype == pl.Float64:
             columns.append(column)
-        elif column.cast(pl.Float64, strict=False).is_not_null().any() and (numbers := table.numbers(name)) is not None:
-            columns.append(numbers)
     if not columns:
         return None
     row, code = np.nonzero(np.column_stack([column.is_not_null().to_numpy() for column in columns]))

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runlake.transforms.event_runs import setting_count
 from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_json
 from runlake.transforms.formats.events import is_event_file, time_in_name
 from runlake.transforms.reader import Claim
 from runlake.transforms.readers.rllib.checkpoints import Saved, read_checkpoints
-from runlake.transforms.readers.rllib.config import add_config, whole_number
+from runlake.transforms.readers.rllib.config import add_config
 from runlake.transforms.readers.rllib.episodes import new_episodes
 from runlake.transforms.readers.rllib.evaluations import REWARD_KEYS, evaluation_rounds
 from runlake.transforms.readers.rllib.results import EVENTS, PROGRESS, RESULT, Results, from_csv, from_events, from_json
@@ -104,7 +105,7 @@ def _add_results(run: Run, results: Results, saves: list[Saved]) -> None:
         placed = rows[episodes[0]].rename({"logged_at": "ended_at", "step": "env_step"}).hstack(episodes[1])
         run.add_episodes(placed if env_steps is not None else placed.drop("env_step"), env_step_estimated=True)
     scores = {}
-    if rounds := evaluation_rounds(results, whole_number(run, "evaluation_interval")):
+    if rounds := evaluation_rounds(results, setting_count(run, "evaluation_interval")):
         run.add_evaluations(rows[rounds[0]].hstack(rounds[1]), step_unit=unit)
         scores = dict(zip(rounds[0].tolist(), rounds[1]["reward"].to_list(), strict=True))
     _add_checkpoints(run, results, saves, rows["step"] if env_steps is not None else None, scores)

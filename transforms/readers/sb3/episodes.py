@@ -1,19 +1,18 @@
-"""One training's monitor files as one list of episodes, on the trainer's own step axis."""
+"""One training's monitor files as one list of episodes."""
 
+import math
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.files import File
-from runlake.transforms.formats.events import Launch
+from runlake.transforms.files import File, Severity
 from runlake.transforms.readers.sb3.monitors import Monitor
 from runlake.transforms.run import Run
 
-_ATARI = re.compile(r"NoFrameskip-v\d$|Deterministic-v\d$|^ALE/")
-_ATARI_SKIP = 4
 _LAUNCH_SECONDS = 1e8
 """Added to a time for each restart before it, so that launches sort one after the other."""
 
@@ -23,8 +22,8 @@ class Episodes:
     """Columns in the order in which the episodes ended."""
 
     file: File
-    columns: dict[str, pl.Series]
-    extras: dict[str, pl.Series]
+    columns: list[pl.Series]
+    extras: list[pl.Series]
     started_at: float | None
     elapsed: NDArray[np.float64]
     steps: NDArray[np.int64]
@@ -41,35 +40,37 @@ class Episodes:
 
     @property
     def duration(self) -> float | None:
-        last = self.elapsed[-100:]
-        return None if np.isnan(last).all() else float(np.nanmax(last))
+        last = float(np.fmax.reduce(self.elapsed[-100:]))
+        return None if math.isnan(last) else last
 
-    def doubt(self, message: str, severity: str = "warning") -> None:
+    def doubt(self, message: str, severity: Severity = "warning") -> None:
         """Mark every step as an estimate, and say why."""
         self.estimated_from = 0
-        self.file.report("estimated_steps", message, severity="info" if severity == "info" else "warning")
+        self.file.report("estimated_steps", message, severity=severity)
 
     def add_to(self, run: Run, phase: str | None = None) -> None:
         """Add the rows. Those of a `phase` other than the run's have no place on its step axis."""
-        columns: dict[str, pl.Series | NDArray[np.generic]] = dict(self.columns)
-        holes = bool(np.isnan(self.elapsed.sum()))
-        if self.started_at is not None:
-            columns["ended_at"] = pl.Series(self.elapsed + self.started_at, nan_to_null=holes)
         shift = self.started_at - run.started_at if self.started_at and run.started_at else 0
-        columns["elapsed_seconds"] = pl.Series(self.elapsed + shift if shift else self.elapsed, nan_to_null=holes)
+        holes = bool(np.isnan(self.elapsed.sum()))
+        columns = [
+            *self.columns,
+            pl.Series("elapsed_seconds", self.elapsed + shift if shift else self.elapsed, nan_to_null=holes),
+        ]
         labels = {"launch": self.launches, "superseded": self.superseded}
-        labelled = {name: values for name, values in labels.items() if values is not None}
+        shared = [pl.Series(name, values) for name, values in labels.items() if values is not None]
+        if self.started_at is not None:
+            shared.append(pl.Series("ended_at", self.elapsed + self.started_at, nan_to_null=holes))
         if phase is not None:
-            run.add_episodes(pl.DataFrame(columns | labelled), phase=phase)
+            run.add_episodes(pl.DataFrame(columns + shared), phase=phase)
             return
-        columns["env_step"] = self.steps
+        columns.append(pl.Series("env_step", self.steps))
         if self.estimated_from < len(self.steps):
-            columns["env_step_estimated"] = np.arange(len(self.steps)) >= self.estimated_from
-        run.add_episodes(pl.DataFrame(columns | labelled))
-        for tag, values in self.extras.items():
-            points = {"step": self.steps, "value": values, "logged_at": columns.get("ended_at"), **labelled}
-            frame = pl.DataFrame({name: column for name, column in points.items() if column is not None})
-            run.add_metrics(frame.filter(values.is_not_null()), tag=tag, step_unit="env_step")
+            columns.append(pl.Series("env_step_estimated", np.arange(len(self.steps)) >= self.estimated_from))
+        run.add_episodes(pl.DataFrame(columns + shared))
+        for values in self.extras:
+            points = pl.DataFrame([pl.Series("step", self.steps), values.alias("value"), *shared])
+            points = points.rename({"ended_at": "logged_at"}, strict=False).filter(values.is_not_null())
+            run.add_metrics(points, tag=values.name, step_unit="env_step")
 
 
 def merge(monitors: list[Monitor]) -> Episodes | None:
@@ -78,55 +79,56 @@ def merge(monitors: list[Monitor]) -> Episodes | None:
     played = [monitor for monitor in monitors if monitor.seconds.size]
     if not played:
         return None
-    sizes = [monitor.seconds.size for monitor in played]
-    columns = {
-        "reward": pl.concat([monitor.rewards for monitor in played]),
-        "length": pl.concat([monitor.lengths for monitor in played]),
-    }
+    edges = [0, *accumulate(monitor.seconds.size for monitor in played)]
+    elapsed, launches, order = _times(played, edges, started_at)
+    columns = [_merged(name, [monitor.columns.pop(name) for monitor in played], order) for name in ("reward", "length")]
     if (workers := _workers(monitors)) is not None:
         numbers = [number for number, monitor in zip(workers, monitors, strict=True) if monitor.seconds.size]
-        columns["worker"] = pl.Series(np.repeat(numbers, sizes))
-    extras = {
-        name: pl.concat([monitor.extras.get(name, monitor.rewards.clear(monitor.seconds.size)) for monitor in played])
-        for name in dict.fromkeys(name for monitor in played for name in monitor.extras)
-    }
-    elapsed, keys, launches = _times(played, started_at)
+        places = np.repeat(np.array(numbers, np.int32), [monitor.seconds.size for monitor in played])
+        columns.append(pl.Series("worker", places if order is None else places[order]))
+    extras = []
+    for name in dict.fromkeys(name for monitor in played for name in monitor.extras):
+        parts = [monitor.extras.get(name, columns[0].clear(monitor.seconds.size)) for monitor in played]
+        extras.append(_merged(name, parts, order))
+
+    # A lost row ended some time after the one before it in its file.
     gaps = [
-        start + monitor.first_gap - 1 if monitor.first_gap else -1
-        for start, monitor in zip(np.cumsum([0, *sizes]).tolist(), played, strict=False)
+        monitor.first_gap and _place(start + monitor.first_gap - 1, order) + 1
+        for start, monitor in zip(edges, played, strict=False)
         if monitor.first_gap is not None
     ]
-    """The last row before each file's first lost one."""
-    if len(played) > 1:
-        # numpy's stable sort merges runs that are in order already, as each file's is.
-        order = np.argsort(keys, kind="stable")
-        gaps = [row if row < 0 else int(np.argmax(order == row)) for row in gaps]
-        index = pl.Series(order).cast(pl.get_index_type())
-        columns = {name: column.gather(index) for name, column in columns.items()}
-        extras = {name: column.gather(index) for name, column in extras.items()}
-        elapsed = elapsed[order]
-        launches = None if launches is None else launches[order]
-
-    lengths = columns["length"]
+    del order
+    lengths = columns[1]
     if lengths.null_count():
-        gaps.append(int(np.argmax(lengths.is_null().to_numpy())) - 1)
+        gaps.append(int(np.argmax(lengths.is_null().to_numpy())))
         lengths = lengths.fill_null(0)
     if launches is not None:
-        gaps.append(int(np.argmax(launches > 1)) - 1)
+        gaps.append(int(np.argmax(launches > 1)))
         message = "its time starts again where a later launch appended to it; steps from there on assume a resume"
-        restarted = next(monitor for monitor in played if monitor.restarts.size)
-        restarted.file.report("restarted", message, severity="info")
+        next(monitor for monitor in played if monitor.restarts.size).file.report("restarted", message, severity="info")
     counts = lengths.to_numpy()
-    estimated_from = min(gaps, default=len(counts)) + 1
     unfinished = 2 * len(monitors) * int(counts.max())
+    first_estimate = min(gaps, default=len(counts))
     episodes = Episodes(
-        played[0].file, columns, extras, started_at, elapsed, np.cumsum(counts), estimated_from, unfinished, launches
+        played[0].file, columns, extras, started_at, elapsed, counts.cumsum(), first_estimate, unfinished, launches
     )
     if any(problem.severity == "error" for each in monitors if not each.seconds.size for problem in each.file.problems):
         episodes.estimated_from = 0
     elif workers is not None and len(workers) > 1 and max(workers) - min(workers) >= len(workers):
         episodes.doubt("the files of some sub-environments are missing, so the steps are too low")
     return episodes
+
+
+def _merged(name: str, parts: list[pl.Series], order: NDArray[np.intp] | None) -> pl.Series:
+    if order is None:
+        return parts[0].alias(name)
+    if any(part.null_count() for part in parts):
+        return pl.concat(parts).gather(order).alias(name)
+    return pl.Series(name, np.concatenate([part.to_numpy() for part in parts]).take(order))
+
+
+def _place(row: int, order: NDArray[np.intp] | None) -> int:
+    return row if order is None else int(np.argmax(order == row))
 
 
 def _workers(monitors: list[Monitor]) -> list[int] | None:
@@ -139,81 +141,23 @@ def _workers(monitors: list[Monitor]) -> list[int] | None:
 
 
 def _times(
-    monitors: list[Monitor], started_at: float | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int64] | None]:
-    """Return, file after file, the seconds since the start, the keys to sort by, and the launches if several."""
+    monitors: list[Monitor], edges: list[int], started_at: float | None
+) -> tuple[NDArray[np.float64], NDArray[np.int64] | None, NDArray[np.intp] | None]:
+    """Return the merged seconds since the start, the launches if there are several, and the order that merges."""
     elapsed = np.concatenate([monitor.seconds for monitor in monitors])
-    edges = np.cumsum([0, *(monitor.seconds.size for monitor in monitors)]).tolist()
     for monitor, start, end in zip(monitors, edges, edges[1:], strict=False):
-        if monitor.started_at is not None and started_at is not None:
+        if monitor.started_at != started_at and monitor.started_at is not None and started_at is not None:
             elapsed[start:end] += monitor.started_at - started_at
-    keys = elapsed
-    if np.isnan(elapsed.sum()):
+    keys, launches = elapsed, None
+    if len(monitors) > 1 and np.isnan(elapsed.sum()):
         keys = pl.Series(elapsed, nan_to_null=True).fill_null(strategy="forward").fill_null(0).to_numpy()
-    if not any(monitor.restarts.size for monitor in monitors):
-        return elapsed, keys, None
-    launches = np.concatenate(
-        [np.searchsorted(monitor.restarts, np.arange(monitor.seconds.size), "right") + 1 for monitor in monitors]
-    )
-    return np.where(launches > 1, np.nan, elapsed), keys + launches * _LAUNCH_SECONDS, launches
-
-
-def count_frames_as_steps(episodes: Episodes, environment: str | None, skip: int | None, counted: int | None) -> None:
-    """Divide the steps by the frame skip on Atari, where the monitor counts frames and the trainer does not.
-
-    `skip` is what the settings say, and `counted` the highest step that the trainer logged.
-    """
-    if skip is None and environment and _ATARI.search(environment):
-        if counted:
-            skip = _ATARI_SKIP if episodes.total > 2 * counted else 1
-        elif "NoFrameskip" in environment:
-            skip = _ATARI_SKIP
-        else:
-            episodes.doubt("Atari lengths may count skipped frames, and no file here says whether they do", "info")
-    if skip is not None and skip > 1:
-        episodes.steps //= skip
-        episodes.unfinished //= skip
-        episodes.doubt(f"Atari lengths count frames, so steps are taken to be their sum divided by {skip}", "info")
-
-
-def follow_launches(episodes: Episodes, launches: list[Launch], began_at_step: int | None) -> None:
-    """Give each episode the launch of the event files in which it ended, and that launch's steps.
-
-    `began_at_step` is the step from which a saved model says that the monitored training went on.
-    """
-    if episodes.launches is not None:
-        return
-    if began_at_step:
-        episodes.steps += began_at_step
-    begun = [launch for launch in launches if launch.spans and launch.started_at is not None]
-    if len(begun) < 2 or episodes.started_at is None:
-        return
-    monitored = [launch for launch in begun if (launch.ended_at or 0) >= episodes.started_at] or begun[-1:]
-    times = np.fmax.accumulate(np.nan_to_num(episodes.elapsed)) + episodes.started_at
-    edges = [0, *np.searchsorted(times, [launch.started_at or 0 for launch in monitored[1:]]).tolist(), len(times)]
-    episodes.launches = np.ones(len(times), np.int64)
-    episodes.superseded = np.zeros(len(times), np.bool_)
-    for launch, start, end in zip(monitored, edges, edges[1:], strict=False):
-        episodes.launches[start:end] = launch.number
-        episodes.superseded[start:end] = launch.verdict.lost
-        if start and not launch.verdict.resumed:
-            episodes.steps[start:] -= episodes.steps[start - 1]
-    first = monitored[0]
-    if first.verdict.resumed and not began_at_step:
-        span = max(first.spans.values(), key=lambda span: span.points)
-        interval = (span.high - span.low) // max(span.points - 1, 1)
-        episodes.steps += max((first.first_step or 0) - interval, 0)
-        episodes.doubt("a resumed training began this file anew; its first step is taken from the event files", "info")
-
-
-def compare_with_trainer(episodes: Episodes, counted: int | None, is_final: bool) -> None:
-    """Doubt the steps if they are far from the trainer's own count, which may lag behind unless it `is_final`."""
-    if not counted:
-        return
-    total = episodes.total
-    short = counted - total > episodes.unfinished + counted / 10
-    if short or total > (1.1 if is_final else 3) * counted + episodes.unfinished:
-        episodes.doubt(
-            f"the episodes add up to {total:,} steps and the trainer counted {counted:,}: the monitor files hold "
-            + ("only a part of the training" if short else "skipped frames, or episodes that were no part of it")
+    if any(monitor.restarts.size for monitor in monitors):
+        launches = np.concatenate(
+            [np.searchsorted(monitor.restarts, np.arange(monitor.seconds.size), "right") + 1 for monitor in monitors]
         )
+        elapsed, keys = np.where(launches > 1, np.nan, elapsed), keys + launches * _LAUNCH_SECONDS
+    if len(monitors) == 1:
+        return elapsed, launches, None
+    # numpy's stable sort merges stretches that are in order already, as each file's is.
+    order = np.argsort(keys, kind="stable")
+    return elapsed.take(order), None if launches is None else launches[order], order

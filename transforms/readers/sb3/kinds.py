@@ -49,8 +49,6 @@ def kind_of(head: Head) -> str | None:
             b"time/fps" in data and (len(data) < 512 or any(tag in data for tag in _TAGS_BESIDE_FPS))
         )
         return EVENTS if own and b"charts/" not in data and b"ray/tune/" not in data else None
-    if data.startswith(b"PK"):
-        return EVALUATIONS if data[30:43] == b"timesteps.npy" and b"results.npy" in data else None
     text = head.text
     if head.name == "args.yml":
         return ZOO_ARGUMENTS if "trained_agent" in text and "algo" in text else None
@@ -71,6 +69,12 @@ def _is_progress(keys: Collection[str]) -> bool:
     if any(key in keys for key in STEP_KEYS[:3]):
         return True
     return any(key in keys for key in STEP_KEYS) and any(tag in keys for tag in REWARD_TAGS)
+
+
+def lone_kind(file: File) -> str | None:
+    """Return the kind of a file under any name. Arrays are not opened to find out, so theirs must say what it is."""
+    name = file.name.lower()
+    return EVALUATIONS if name.endswith(".npz") and "evaluations" in name else file.kind
 
 
 def named_kind(file: File) -> str | None:

@@ -50,7 +50,7 @@ def find_claims(folder: Folder) -> Iterator[Claim]:
         yield claim
     taken = set(claim.files) if claim else ()
     for file in list(folder.files.values()):
-        if file not in taken and not is_event_file(file) and file.kind in _LONE:
+        if file not in taken and not is_event_file(file) and kinds.lone_kind(file) in _LONE:
             yield Claim(file.location, [file])
 
 

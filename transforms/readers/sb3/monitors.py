@@ -31,8 +31,8 @@ class Monitor:
     file: File
     started_at: float | None = None
     environment: str | None = None
-    rewards: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Float64))
-    lengths: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Int64))
+    columns: dict[str, pl.Series] = field(default_factory=dict)
+    """reward and length. Merging takes them out, so that a large run is not held twice."""
     seconds: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     """Since the start of the launch that wrote the row. NaN where it could not be read."""
     extras: dict[str, pl.Series] = field(default_factory=dict)
@@ -62,21 +62,29 @@ class Monitor:
 def read_monitor(file: File, kind: str) -> Monitor:
     if kind == kinds.MONITOR_JSON:
         return _from_json(file)
-    # A file that was only ever opened for appending has no header, and then no number for a name.
-    table = read_table(_with_header(file) if not file.name[:1].isdigit() or file.size < 2**16 else file)
+    table = read_table(file)
+    if file.size and (table is None or table.name("r") is None):
+        table = _without_header(file) or table
     if table is None:
         return Monitor(file)
-    monitor = Monitor(file, *_header("\n".join(table.preamble)), first_gap=table.first_gap)
+    monitor = Monitor(file, *_header("\n".join(table.preamble)))
     _add_columns(monitor, table)
+    monitor.first_gap = table.first_gap
     return monitor
 
 
-def _with_header(file: File) -> File:
+def _without_header(file: File) -> Table | None:
+    """Read a file that was only ever opened for appending, which writes no header."""
+    reported = file.problems.copy()
     text = read_text(file) or ""
-    if first := kinds.HEADERLESS_ROW.match(text):
-        names = ["r", "l", "t", *(f"column_{number}" for number in range(4, first[0].count(",") + 2))]
-        text = f"{','.join(names)}\n{text}"
-    return InMemoryFile.of(file, text.encode())
+    first = kinds.HEADERLESS_ROW.match(text)
+    file.problems[:] = [] if first else reported
+    if first is None:
+        return None
+    names = ["r", "l", "t", *(f"column_{number}" for number in range(4, first[0].count(",") + 2))]
+    table = read_table(InMemoryFile.of(file, f"{','.join(names)}\n{text}".encode()))
+    file.problems[:] = [problem._replace(line=problem.line and problem.line - 1) for problem in file.problems]
+    return table
 
 
 def _add_columns(monitor: Monitor, table: Table) -> None:
@@ -84,7 +92,7 @@ def _add_columns(monitor: Monitor, table: Table) -> None:
     if rewards is None or lengths is None or seconds is None:
         monitor.file.report("malformed", "is named as a monitor file but lacks the columns r, l and t")
         return
-    monitor.rewards, monitor.lengths, monitor.seconds = rewards, lengths, seconds.to_numpy()
+    monitor.columns, monitor.seconds = {"reward": rewards, "length": lengths}, seconds.to_numpy()
     if table.frame.width > 3:
         for column in table.frame.iter_columns():
             if column.name.lower() not in ("r", "l", "t"):
@@ -120,8 +128,8 @@ def _from_json(file: File) -> Monitor:
         else:
             report_line(file, "bad_line", "is no episode: r, l or t is missing or is no number", line)
     columns = np.array(rows, np.float64).reshape(-1, 3).T
-    monitor.rewards, monitor.seconds = pl.Series(columns[0]), columns[2]
-    monitor.lengths = pl.Series(columns[1]).cast(pl.Int64, strict=False)
+    monitor.columns = {"reward": pl.Series(columns[0]), "length": pl.Series(columns[1]).cast(pl.Int64, strict=False)}
+    monitor.seconds = columns[2]
     return monitor
 
 

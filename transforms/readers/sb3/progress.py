@@ -50,11 +50,7 @@ def read_progress(file: File, kind: str) -> Progress | None:
         numbers = [{key: float(value) for key, value in row.items() if _is_number(value)} for row in records]
         frame = pl.DataFrame(numbers, {key: pl.Float64 for row in numbers for key in row})
     elif table := read_table(file):
-        # A column with some text in it, such as a damaged number, still has its other values.
-        mixed = [name for name, dtype in table.frame.schema.items() if dtype == pl.String]
-        numeric = [name for name in mixed if table.frame[name].cast(pl.Float64, strict=False).is_not_null().any()]
-        frame = table.frame.drop(mixed) if mixed else table.frame
-        frame = frame.hstack([column for name in numeric if (column := table.numbers(name)) is not None])
+        frame = table.frame.drop(name for name, dtype in table.frame.schema.items() if dtype != pl.Float64)
     else:
         return None
     if frame.is_empty():

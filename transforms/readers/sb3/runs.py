@@ -48,6 +48,9 @@ def read_runs(claim: Claim) -> list[Run]:
     progresses = (read_progress(file, kind) for kind, file in sorted(files.progress, key=lambda pair: pair[0]))
     last.logs.progress = next(filter(None, progresses), None)
     last.logs.rounds = read_evaluations(files.evaluations[0]) if files.evaluations else None
+    if claim.lone and files.evaluations and last.logs.rounds is None:
+        files.evaluations[0].problems.clear()
+        return []  # Some other program's arrays.
     if files.events:
         trainings += _place_events(claim, files.events, trainings)
     _place_models(files.models, trainings, last)
@@ -61,7 +64,7 @@ def read_runs(claim: Claim) -> list[Run]:
 
 def _sort(claim: Claim) -> _Files:
     files = _Files()
-    named = [(file.kind if claim.lone else kinds.named_kind(file), file) for file in claim.files]
+    named = [(kinds.lone_kind(file) if claim.lone else kinds.named_kind(file), file) for file in claim.files]
     for kind, file in named:
         if kind == kinds.PACKED and not any(other in (*kinds.MONITORS, kinds.EVALUATIONS) for other, _ in named):
             members = (read_zip_members(file, _PACKED_MEMBERS) if file.size else None) or {}
@@ -143,8 +146,8 @@ def _place_models(files: list[File], trainings: list[Training], last: Training) 
         model = Model(file) if file.name.isdigit() else read_model(file, str(environment) if environment else None)
         if model is None:
             continue
-        owners = [training for training in trainings if training.was_going(model.started_at, _CLOCK_SECONDS)]
-        if model.started_at is None or last in owners:
+        owners = [training for training in trainings if training.saved(model, _CLOCK_SECONDS)]
+        if last in owners:
             last.models.append(model)
         elif owners:
             owners[-1].models.append(model)

@@ -8,9 +8,8 @@ from typing import Any
 from runlake.transforms.algorithms import known_algorithm
 from runlake.transforms.files import File
 from runlake.transforms.reader import Claim
-from runlake.transforms.readers.sb3 import episodes as steps
-from runlake.transforms.readers.sb3 import layout, models, zoo
-from runlake.transforms.readers.sb3.episodes import Episodes
+from runlake.transforms.readers.sb3 import layout, models, steps, zoo
+from runlake.transforms.readers.sb3.episodes import Episodes, merge
 from runlake.transforms.readers.sb3.logs import Logs
 from runlake.transforms.readers.sb3.models import Model
 from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings
@@ -47,14 +46,17 @@ class Training:
     def starts(self) -> list[float]:
         return sorted(monitor.started_at for monitor in self.monitors if monitor.started_at is not None)
 
-    def was_going(self, time: float | None, slack: float) -> bool:
-        """Whether it had begun by `time`, and has logged since. True where its files have no times."""
+    def saved(self, model: Model, slack: float) -> bool:
+        """Whether the model's `learn` began during this training. True where either has no time."""
         launches = self.logs.events.launches if self.logs.events else []
         starts = self.starts + [launch.started_at for launch in launches if launch.started_at]
-        ends = [monitor.ended_at for monitor in self.monitors] + [launch.ended_at for launch in launches]
-        if time is None or not starts:
+        if model.started_at is None or not starts:
             return True
-        return min(starts) - slack <= time <= max(filter(None, ends), default=math.inf) + slack
+        ends = [monitor.ended_at for monitor in self.monitors] + [launch.ended_at for launch in launches]
+        # The last of many short calls of `learn` can begin after the last episode has ended.
+        went_on = bool(model.count("_num_timesteps_at_start"))
+        until = math.inf if went_on else max(filter(None, ends), default=math.inf)
+        return min(starts) - slack <= model.started_at <= until + slack
 
 
 def make_run(claim: Claim, training: Training) -> Run:
@@ -87,13 +89,13 @@ def make_run(claim: Claim, training: Training) -> Run:
         run.mode = "train"
         run.inferred.discard("mode")
     own = tests.pop() if only_tests and len(tests) == 1 else training.monitors
-    episodes = steps.merge(own)
+    episodes = merge(own)
     _add_times(run, training, own, episodes)
     if episodes:
         _align(episodes, run, training, counted, final_step)
         episodes.add_to(run)
     for group in tests:
-        if merged := steps.merge(group):
+        if merged := merge(group):
             merged.add_to(run, "test")
     _add_progress(run, episodes, counted, final_step, bool(finals))
     return run
@@ -138,7 +140,7 @@ def _marks(training: Training) -> list[str]:
     marks += training.logs.marks
     for monitor in [*training.monitors, *training.test_monitors]:
         if monitor.started_at is None and monitor.seconds.size:
-            marks.append(f"episode:{monitor.rewards[0]!r}:{monitor.lengths[0]}")
+            marks.append(f"episode:{monitor.columns['reward'][0]!r}:{monitor.columns['length'][0]}")
     marks += [f"test:{monitor.started_at!r}" for monitor in training.test_monitors if monitor.started_at is not None]
     if training.arguments:
         marks.append(f"zoo:{training.arguments.get('seed')}")
@@ -155,9 +157,9 @@ def _add_times(run: Run, training: Training, monitors: list[Monitor], episodes: 
     run.started_at = min(starts, default=None)
     appended = episodes is not None and episodes.launches is not None
     run.ended_at = max(ends, default=None) if events or not appended else None
-    if run.started_at is not None and run.ended_at is not None:
-        run.duration_seconds = run.ended_at - run.started_at
-    elif not appended:
+    if run.ended_at is None and appended:
+        run.latest_possible_end = max(monitor.file.modified for monitor in monitors)
+    elif run.ended_at is None:
         run.duration_seconds = (episodes.duration if episodes else None) or training.logs.duration
 
 
