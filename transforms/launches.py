@@ -6,7 +6,7 @@ that starts again from the beginning is another attempt: the attempt that got fu
 `judge` applies the rule to step ranges, and `label_launches` to a frame from an appended CSV or JSON file.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class _Attempt:
     number: int
     contest: int
     """Attempts compete only with those that log some of the same tags."""
-    verdicts: list[Verdict] = field(default_factory=list)
+    launches: list[tuple[Mapping[str, Span], Verdict]] = field(default_factory=list)
     first: dict[str, Span] = field(default_factory=dict)
     """Each tag's span in the launch that first logged it."""
     reach: dict[str, int] = field(default_factory=dict)
@@ -57,26 +57,27 @@ def judge(launches: Sequence[Mapping[str, Span]]) -> list[Verdict]:
     for spans, verdict in zip(launches, verdicts, strict=True):
         if not spans:
             continue
-        rivals = [attempt for attempt in attempts if not attempt.first.keys().isdisjoint(spans)]
-        if rivals and not _starts_again(spans, rivals[-1]):
-            attempt = _resumed_attempt(spans, rivals)
+        rivals = (attempt for attempt in reversed(attempts) if not attempt.first.keys().isdisjoint(spans))
+        latest = next(rivals, None)
+        if latest and not _starts_again(spans, latest):
+            attempt = _resumed_attempt(spans, latest, rivals)
             verdict.resumed = True
         else:
-            attempt = _Attempt(len(attempts) + 1, rivals[-1].contest if rivals else len(attempts))
+            attempt = _Attempt(len(attempts) + 1, latest.contest if latest else len(attempts))
             attempts.append(attempt)
         for tag, span in spans.items():
-            for earlier in attempt.verdicts:
-                earlier.cutoffs[tag] = min(span.low, earlier.cutoffs.get(tag, span.low))
             attempt.first.setdefault(tag, span)
             attempt.reach[tag] = span.high
-        attempt.verdicts.append(verdict)
+        attempt.launches.append((spans, verdict))
         verdict.attempt = attempt.number
 
     ranked = sorted(attempts, key=lambda attempt: max(attempt.reach.values()))
     winners = {attempt.contest: attempt for attempt in ranked}
     for attempt in attempts:
-        for verdict in attempt.verdicts:
-            verdict.lost = winners[attempt.contest] is not attempt
+        cutoffs: dict[str, int] = {}
+        for spans, verdict in reversed(attempt.launches):
+            verdict.lost, verdict.cutoffs = winners[attempt.contest] is not attempt, cutoffs
+            cutoffs = cutoffs | {tag: min(span.low, cutoffs.get(tag, span.low)) for tag, span in spans.items()}
     return verdicts
 
 
@@ -135,11 +136,11 @@ def _from_beginning(span: Span, earlier: Span) -> bool:
     return span.low <= interval if earlier.low > 0 else 0 < span.low < interval
 
 
-def _resumed_attempt(spans: Mapping[str, Span], rivals: list[_Attempt]) -> _Attempt:
+def _resumed_attempt(spans: Mapping[str, Span], latest: _Attempt, others: Iterable[_Attempt]) -> _Attempt:
     """Return the latest attempt, unless it never got as far as the launch starts and another ended nearer."""
 
     def gap(attempt: _Attempt) -> int:
         shared = [tag for tag in spans if tag in attempt.reach]
         return max(spans[tag].low for tag in shared) - max(attempt.reach[tag] for tag in shared)
 
-    return rivals[-1] if gap(rivals[-1]) <= 0 else min(reversed(rivals), key=lambda attempt: abs(gap(attempt)))
+    return latest if gap(latest) <= 0 else min([latest, *others], key=lambda attempt: abs(gap(attempt)))

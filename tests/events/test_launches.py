@@ -88,11 +88,17 @@ def test_checkpoints_can_be_placed_in_their_launch(tmp_path):
 
 
 def test_files_written_side_by_side_are_one_launch(tmp_path):
-    paths = [EventFile(START + n, pid=n).scalars("r", {s: n for s in range(5)}).write(tmp_path) for n in range(2)]
+    paths = [EventFile(START + n, pid=n).scalars("r", dict.fromkeys(range(5), n)).write(tmp_path) for n in range(2)]
     paths.append(EventFile(START + 20, pid=1, count=1).scalar("loss", 1, 1).write(tmp_path))
     log, rows, _ = read_files(*paths)
     assert (len(log.launches), rows.height, rows["superseded"].any()) == (1, 11, False)
     assert [file.name for file in log.files_of("loss")] == [paths[2].name]
+
+
+def test_a_writer_that_outlives_two_attempts_does_not_splice_them(tmp_path):
+    paths = [EventFile(START + at, pid=at).scalars("r", {1: at, 2: at}).write(tmp_path) for at in (0, 100)]
+    paths.append(EventFile(START + 1).scalar("memory", 1, 1, time=START + 500).write(tmp_path))
+    assert read_files(*paths)[1].filter(tag="r", superseded=False)["value"].to_list() == [100, 100]
 
 
 def test_a_copy_beside_its_original_counts_once(tmp_path):

@@ -73,8 +73,8 @@ class Decoder:
 
     def add(self, records: Records) -> None:
         count = len(records.starts)
-        parts, rest = self._fast(records) if count >= FEW_RECORDS else ([], list(range(count)))
-        parts = [part for part in (*parts, self._plain(records, rest)) if part is not None and len(part.record)]
+        quick, rest = self._fast(records) if count >= FEW_RECORDS else ([], list(range(count)))
+        parts = [part for part in (*quick, self._plain(records, rest)) if part is not None and len(part.record)]
         if not parts:
             return
         part = parts[0]
@@ -94,7 +94,7 @@ class Decoder:
         times = Times(self._first_record or None, first, last, max(last or 0, self._last_summary) or None)
         return scalars, _spans(scalars), times
 
-    def _fast(self, records: Records) -> tuple[list[_Part | None], list[int]]:
+    def _fast(self, records: Records) -> tuple[list[_Part], list[int]]:
         """Return the scalars that the fast decoder is sure of, and the records that are left for the plain one."""
         leads = read_leads(records)
         left = np.ones(len(leads.step), np.bool_)
@@ -105,7 +105,7 @@ class Decoder:
                 if template and template.plugin and template.tag not in self._notes.scalar_tags:
                     named_from[template.tag] = min(first, named_from.get(template.tag, first))
 
-        parts: list[_Part | None] = []
+        parts = []
         for record, value, group, templates, firsts in matched:
             codes = [self._code(template, first, named_from) for template, first in zip(templates, firsts, strict=True)]
             code = np.array(codes, np.int64).take(group)
@@ -150,7 +150,7 @@ class Decoder:
                 rows.append((index, codes.setdefault(tag, len(codes)), step, value, time))
         if not rows:
             return None
-        kinds = (np.int64, np.int64, np.int64, np.float64, np.float64)
+        kinds = ("i8", "i8", "i8", "f8", "f8")
         return _Part(*(np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), kinds, strict=True)))
 
 

@@ -11,7 +11,7 @@ import google_crc32c
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-CHUNK_BYTES = 2**21
+CHUNK_BYTES = 2**20
 """How much is decoded at once: enough to hide numpy's cost per call, and little enough to stay near the CPU."""
 RECORD_LIMIT = 128 * 2**20
 FEW_BYTES = 1500
@@ -240,7 +240,7 @@ def _guess(buffer: Bytes, stop: int) -> Ints:
     indexes = (words[1:] == 0).nonzero()[0]
     before = words.take(indexes)
     byte = (before > 0xFF).view(np.uint8) + (before > 0xFFFF).view(np.uint8) + (before > 0xFFFFFF).view(np.uint8)
-    places = (indexes << 2) + (byte.astype(np.uint16) + MARGIN)
+    places: Ints = (indexes << 2) + (byte.astype(np.uint16) + MARGIN)
     sizes = before >> (byte << 3)
     timed = buffer[_HEAD:].take(places) == 0x09
     if not timed.all():

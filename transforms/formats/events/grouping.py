@@ -104,7 +104,8 @@ def _side_by_side(launch: Launch, own: Launch) -> bool:
     if not launch.spans.keys().isdisjoint(own.spans):
         # Only the points' own times are exact enough here: TensorFlow rounds a file's first record down to a second.
         first = min(filter(None, (stretch.times.first_scalar for stretch in own.stretches)), default=None)
-        last = max(filter(None, (stretch.times.last_scalar for stretch in launch.stretches)), default=None)
+        rivals = [stretch for stretch in launch.stretches if not stretch.spans.keys().isdisjoint(own.spans)]
+        last = max(filter(None, (stretch.times.last_scalar for stretch in rivals)), default=None)
         return first is not None and last is not None and first < last
     if own.started_at < launch.ended_at or own.started_at < launch.started_at + 1:
         return True

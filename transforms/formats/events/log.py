@@ -40,6 +40,9 @@ def read_events(
     files = list(files)
     total = sum(file.size for file in {*files, *filter(is_event_file, claim.files)})
     room = HELD_BYTES * sum(file.size for file in files) // max(total, 1)
+    memos = claim.memo.get("events", {})
+    for gone in memos.keys() - {file.location for file in claim.files}:
+        del memos[gone]
     read: dict[File, list[Stretch]] = {}
     for file in files:
         if total <= LARGE_BYTES or file.size < SMALL_BYTES:
@@ -102,7 +105,7 @@ class EventLog:
 
     @property
     def histograms(self) -> dict[str, pl.DataFrame]:
-        """For each histogram tag that was asked for and found: step, logged_at, num, min, max, sum, launch, superseded."""
+        """By tag that was asked for and found: step, logged_at, num, min, max, sum, launch, superseded."""
         rows: dict[str, list[list[Any]]] = {}
         for launch in self.launches:
             for stretch in launch.stretches:

@@ -33,7 +33,7 @@ class Notes:
 
     scalar_tags: set[str] = field(default_factory=set)
     text_tags: set[str] = field(default_factory=set)
-    """The tensors of these two plugins so far in the file. A writer may name the plugin with a tag's first point only."""
+    """The tags of these two plugins so far in the file. A writer may name the plugin with a tag's first point only."""
     texts: dict[str, str] = field(default_factory=dict)
     hparams: dict[str, Any] = field(default_factory=dict)
     histograms: dict[str, list[list[Any]]] = field(default_factory=dict)
