@@ -180,7 +180,7 @@ def test_a_best_line_is_a_save_and_no_second_evaluation(tmp_path):
     lines = [first, scored(500, 9), saved(9), second, scored(1000, 50), third, saved(50), scored(1500, 50)]
     lines += ["obs_space: Box([0. 1.\n 2.], float32), n_actions: Discrete(2)"]
     lines += ["Finish training! total time consumed: 12.34s"]
-    lake = read(write(tmp_path, {"pasted.txt": log_text(lines, "RayLog").strip()}))
+    lake = read(write(tmp_path, {"pasted.txt": log_text(lines, "RayLog").strip().replace(" ", "\xa0")}))
     assert columns(lake["evaluations"], "step", "env_step", "env_step_estimated", "best_only") == [
         (500, 10, True, False),
         (1000, 30, True, False),

@@ -90,6 +90,12 @@ def test_a_fork_with_no_step_column_counts_epochs(tmp_path):
     assert lake["problems"].is_empty()
 
 
+def test_a_fork_that_renames_the_reward_is_told_so(tmp_path):
+    lake = read(write(tmp_path, {"progress.txt": ON_POLICY.replace("AverageEpRet", "Score"), "config.json": config()}))
+    assert columns(lake["problems"], "path", "code") == [("progress.txt", "no_reward")]
+    assert lake["metrics"].filter(tag="Score").height == 2
+
+
 def test_growing_keeps_the_run_and_a_relaunch_with_equal_rewards_overwrites_it(tmp_path):
     seen = []
     for progress in ON_POLICY[: ON_POLICY.index("1\tnan")], ON_POLICY, ON_POLICY.replace("1.5\n", "1.625\n"):

@@ -128,6 +128,10 @@ def _add_progress(run: Run, table: Table, config: dict[str, Any]) -> dict[int, i
         run.add_metrics(metrics.drop_nulls("value") if metrics["value"].has_nulls() else metrics, step_unit=unit)
     by_name = {name.lower(): values for name, values in columns.items()}
     run.reward_tag = table.name("AverageEpRet", "EpRet")
+    if run.reward_tag is None and "averagetestepret" not in by_name:
+        table.file.report(
+            "no_reward", "has no AverageEpRet column; name one as reward_tag in runlake.toml", None, "warning"
+        )
     if (rewards := by_name.get("averagetestepret")) is not None:
         extra = {"reward": rewards, "reward_std": by_name.get("stdtestepret"), "elapsed_seconds": by_name.get("time")}
         frame = rows.hstack([values.alias(name) for name, values in extra.items() if values is not None])

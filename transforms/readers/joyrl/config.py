@@ -79,7 +79,7 @@ def read_config(file: File) -> Config:
         return {}
     return {
         # `support` is a pickled tensor, which the other settings determine.
-        str(section): {str(name): _sorted(value) for name, value in values.items() if name != "support"}
+        str(section): {str(name): _as_logged(value) for name, value in values.items() if name != "support"}
         for section, values in document.items()
         if isinstance(values, dict)
     }
@@ -112,6 +112,11 @@ def positive(settings: dict[str, Any], *names: str) -> int | None:
     """Return the first of these settings that is there, if it is a count. JoyRL writes -1 for no limit."""
     value = next((settings[name] for name in names if name in settings), None)
     return int(value) if type(value) in (int, float) and value is not None and 1 <= value < 2**63 else None
+
+
+def _as_logged(value: Any) -> Any:
+    """YAML takes `1e-4` for text, and a log's table cannot tell that from a number."""
+    return typed_value(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else _sorted(value)
 
 
 def _sorted(value: Any) -> Any:

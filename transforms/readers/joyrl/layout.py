@@ -50,7 +50,7 @@ class Named(NamedTuple):
 
 
 def recognise(head: Head) -> str | None:
-    text = head.text
+    text = head.text.replace("\N{NO-BREAK SPACE}", " ")
     if " - INFO" in text and _LOG_LINE.search(text):
         return LOG
     if "general_cfg:" in text and "algo_cfg:" in text:

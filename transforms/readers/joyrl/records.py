@@ -102,6 +102,8 @@ def read_records(file: File) -> Records | None:
     data = read_utf8(file)
     if not data or data.isspace():
         return None
+    if not data.isascii():
+        data = data.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # as in a log copied from a web page
     shape_ids: defaultdict[bytes, int] = defaultdict(count().__next__)
     chunks = []
     first = start = _next_record(data, 0)
