@@ -68,6 +68,15 @@ def test_progress_file_alone_gives_the_points_of_the_event_file(tmp_path, name):
     assert tables["evaluations"]["env_step"].to_list() == [500, 1000, 1500, 2000]
 
 
+def test_progress_file_after_a_spreadsheet(tmp_path):
+    (tmp_path / "capitals.csv").write_text("TIME/TOTAL_TIMESTEPS,EVAL/MEAN_REWARD\n500,1.5\n")
+    (tmp_path / "points.csv").write_text("time/total_timesteps,rollout/ep_rew_mean\n1.000,1.5\n1.024,2.5\n")
+    tables = read(tmp_path)
+    assert tables["evaluations"].select("env_step", "reward").rows() == [(500, 1.5)]
+    assert tables["metrics"].filter(tag="rollout/ep_rew_mean")["step"].to_list() == [None, None]
+    assert tables["problems"].select("path", "line").rows() == [("points.csv", 3)]
+
+
 def test_monitors_merge_on_start_plus_time(tmp_path):
     monitor(tmp_path / "0.monitor.csv", [(1.0, 10, 1.0), (3.0, 30, 5.0)])
     monitor(tmp_path / "1.monitor.csv", [(2.0, 20, 0.5), (4.0, 40, 4.0)], start=START + 2)
@@ -207,7 +216,7 @@ def test_evaluations_count_once_and_score_an_empty_best_model(tmp_path):
         (3000, 7, 0),
     ]
     saves = tables["checkpoints"].select("path", "step", "reward").rows()
-    assert saves == [("rl_model_1000_steps.zip", 1000, 2), ("best_model.zip", 2000, 7)]
+    assert saves == [("best_model.zip", 2000, 7), ("rl_model_1000_steps.zip", 1000, 2)]
     assert tables["problems"].is_empty()
 
 

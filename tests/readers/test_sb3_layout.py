@@ -179,6 +179,16 @@ def test_followed_training_ends_with_the_rows_of_a_fresh_ingest(tmp_path, name):
             assert_frame_equal(followed[table].drop("ingest_id", strict=False), fresh.drop("ingest_id", strict=False))
 
 
+def test_best_model_that_moves_to_a_periodic_save_leaves_no_row_behind(tmp_path):
+    run = tmp_path / "run"
+    monitor(run / "monitor.csv", even_episodes(2))
+    for step, names in ((100, ["best_model.zip"]), (200, ["best_model.zip", "rl_model_200_steps.zip"])):
+        for name in names:
+            model(run / name, step, 1000)
+        runlake.ingest(run, tmp_path / "lake")
+    assert tables(tmp_path / "lake")["checkpoints"].select("step", "remembered").rows() == [(200, False)]
+
+
 def test_new_training_in_the_same_folder_overwrites_the_run(tmp_path):
     for start in (START, START + 100):
         monitor(tmp_path / "run" / "monitor.csv", [(start - START, 10, 1.0)], start=start)

@@ -24,6 +24,7 @@ EVENTS = "rllib/events"
 _EVENT_PREFIX = "ray/tune/"
 _NO_METRICS = frozenset({"config", "pid", "hostname", "node_ip", "trial_id", "experiment_id", "experiment_tag", "date"})
 _LISTS = ("hist_stats/episode_reward", "hist_stats/episode_lengths")
+_COUNTS = ("timesteps_total", "num_env_steps_sampled", "num_env_steps_sampled_lifetime", "training_iteration")
 _TEXTS = ("done", "checkpoint_dir_name")
 _NUMPY_CALL = re.compile(r"(?:np|numpy)\.\w+\(|\)")
 
@@ -117,6 +118,8 @@ def from_csv(file: File) -> Results | None:
             others[name] = dict(enumerate(column.to_list()))
         elif name.endswith(_LISTS):
             others[name] = {row: _numbers_in(text) for row, text in enumerate(column.to_list()) if text}
+        elif name in _COUNTS and (whole := table.integers(name)) is not None:
+            columns.append(whole.cast(pl.Float64))
         elif column.dtype == pl.Float64:
             columns.append(column)
     if not columns:

@@ -51,8 +51,8 @@ class Logs:
         """The trainer's own time, from a progress file of one launch."""
         if self.progress is None or self.progress.rows["launch"][-1] > 1:
             return None
-        column = next((self.progress.tags.index(tag) for tag in _ELAPSED_TAGS if tag in self.progress.tags), None)
-        seconds = np.nan if column is None else np.fmax.reduce(self.progress.values[:, column])
+        tag = self.progress.tag(*_ELAPSED_TAGS)
+        seconds = np.fmax.reduce(self.progress.values[:, self.progress.tags.index(tag)]) if tag else np.nan
         return float(seconds) if np.isfinite(seconds) else None
 
     @property
@@ -90,8 +90,8 @@ class Logs:
         wanted = self.rounds is None or len(self.launches) > 1
         if wanted and self.events and self.events_count_steps and EVALUATION_TAG in self.events.tags:
             logged = self.events.series(EVALUATION_TAG).rename({"value": "reward"})
-        elif self.rounds is None and self.progress and EVALUATION_TAG in self.progress.tags:
-            logged = self.progress.points([EVALUATION_TAG]).drop("tag").rename({"value": "reward"})
+        elif self.rounds is None and self.progress and (tag := self.progress.tag(EVALUATION_TAG)):
+            logged = self.progress.points([tag]).drop("tag").rename({"value": "reward"})
         if self.rounds is None:
             if logged is not None:
                 run.add_evaluations(logged, step_unit="env_step")

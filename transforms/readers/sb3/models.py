@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from runlake.transforms.files import File
+from runlake.transforms.files import BEING_WRITTEN, File
 from runlake.transforms.formats.arrays import read_zip_members
 from runlake.transforms.run import Checkpoint, Run
 
@@ -80,7 +80,8 @@ def read_model(file: File, environment: str | None) -> Model | None:
     if members is None:
         if not named:
             file.problems.clear()  # Some other archive, which is none of this run's results.
-        return Model(file) if named else None
+        half_written = any(problem.code == BEING_WRITTEN for problem in file.problems)
+        return Model(file) if named and not half_written else None
     if "data" not in members:
         return None
     try:
@@ -134,9 +135,9 @@ def add_checkpoints(
         counted = rounds.filter(~rounds["superseded"] & rounds["reward"].is_not_nan())
         scores = dict(zip(counted["step"].to_list(), counted["reward"].to_list(), strict=True))
     by_step: dict[int, Checkpoint] = {}
-    # A row is named after its periodic file, which is the one that no later save overwrites.
+    # A row is named after best_model.zip, so that the file is always listed at the step that it holds now.
     for model in sorted(
-        models, key=lambda model: (model.periodic_step is None, not model.is_best, model.file.location)
+        models, key=lambda model: (not model.is_best, model.periodic_step is None, model.file.location)
     ):
         row = _checkpoint(model, folder, run.environment)
         if row.step is None and model.is_best and scores:

@@ -35,6 +35,11 @@ class Progress:
         cells = sorted(f"{tag.lower()}={value:.6g}" for tag, value, logged in first if logged)
         return f"progress:{self.rows['step'][0]}:{','.join(cells)}"
 
+    def tag(self, *names: str) -> str | None:
+        """Return the first of these lower-case names that is a tag, as the file spells it."""
+        spelled = {tag.lower(): tag for tag in self.tags}
+        return next((spelled[name] for name in names if name in spelled), None)
+
     def points(self, tags: list[str]) -> pl.DataFrame:
         """Return these tags' values as rows of `metrics`."""
         wanted = np.array([tag in tags for tag in self.tags], np.bool_)
@@ -45,6 +50,7 @@ class Progress:
 
 def read_progress(file: File, kind: str) -> Progress | None:
     """Return None for a file with no rows."""
+    table = None
     if kind == kinds.PROGRESS_JSON:
         records = [record for _, record in read_json_lines(file)]
         numbers = [{key: float(value) for key, value in row.items() if _is_number(value)} for row in records]
@@ -57,7 +63,12 @@ def read_progress(file: File, kind: str) -> Progress | None:
         return None
     spelled = {name.lower(): name for name in frame.columns}
     axis = next((spelled[key] for key in kinds.STEP_KEYS if key in spelled), None)
-    steps = frame[axis].cast(pl.Int64, strict=False) if axis else pl.Series(dtype=pl.Int64).clear(frame.height)
+    steps = pl.Series(dtype=pl.Int64).clear(frame.height)
+    if axis:
+        whole = table.integers(axis) if table else frame[axis].cast(pl.Int64, strict=False)
+        # Where 1.024 stands for 1024, a 1.000 cannot be trusted either.
+        if whole is not None and (whole.null_count() == frame[axis].null_count()):
+            steps = whole
     # The logger takes new columns from a set, so their order differs between two runs of one script.
     columns = sorted((column for column in frame.iter_columns() if column.name != axis), key=lambda c: c.name)
     if not columns:
