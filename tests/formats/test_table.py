@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers.formats import RESAVED, file_of, reported
-from runlake.transforms.formats import limits, table_clean
+from runlake.transforms.formats import limits, table_clean, table_rows
 from runlake.transforms.formats.table import header_of, read_table
 from runlake.transforms.formats.text import decode_head
 
@@ -194,10 +194,14 @@ def test_files_with_no_rows():
     assert header_of('{\n  "a": 1,\n  "b": 2\n}\n') == []
 
 
-def test_a_long_messy_table_keeps_its_order():
-    count = 110_000
-    table, _, problems = read("a,b\n0,0\nfused,1,2\n" + "".join(f"{n},1\n" for n in range(1, count)))
-    assert (table.integers("a").to_list(), problems) == (list(range(count)), [("bad_line", 3)])
+def test_a_long_messy_table_keeps_its_order_and_line_numbers(monkeypatch):
+    monkeypatch.setattr(table_rows, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(table_rows, "_BATCH_CELLS", 10)
+    lines = [f"{n};{n},5" for n in range(2, 500)]
+    lines[98], lines[198], lines[298] = "1;2;3", ";", "a;b"
+    table, rows, problems = read("a;b\n" + "\n".join(lines) + "\n")
+    good = [n for n in range(2, 500) if n not in (100, 200, 300)]
+    assert (rows, list(table.lines), problems) == ([(n, n + 0.5) for n in good], good, [("bad_line", 100)])
 
 
 numbers = st.floats(allow_nan=False) | st.integers(-(10**9), 10**9)
@@ -232,7 +236,9 @@ def test_the_quick_paths_agree_with_the_careful_one(body):
         patch.setattr(table_clean, "_SMALL_BYTES", 0)
         large = outcome()
         patch.setattr("runlake.transforms.formats.table.read_clean", lambda *arguments: None)
-        assert small == large == outcome()
+        careful = outcome()
+        patch.setattr(table_rows, "_BLOCK_BYTES", 6)
+        assert small == large == careful == outcome()
 
 
 @settings(max_examples=100, deadline=None)

@@ -4,6 +4,8 @@ MIB = 2**20
 
 TEXT_BYTES = 512 * MIB
 """A log or a table."""
+NON_ASCII_BYTES = 256 * MIB
+"""A log or table that must be decoded, which takes up to four times its size."""
 JSON_BYTES = 32 * MIB
 """A JSON document, or one line of JSON Lines."""
 JSON_LINES_BYTES = 16384 * MIB

@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from runlake.transforms.files import File
@@ -14,6 +15,7 @@ from runlake.transforms.formats.table_header import Header, cells
 from runlake.transforms.formats.text import LOST, report_line
 
 _BATCH_CELLS = 200_000
+_BLOCK_BYTES = 2**18
 _WHOLE_WORDS = ("", "true", "false", "none", "nan", "inf", "-inf")
 
 
@@ -31,27 +33,49 @@ class RowSplitter:
     """Where the header comes again."""
     bad_lines: int = 0
     width: int = 0
+    places: list[int] = field(default_factory=list)
+    """Where the columns are under the latest header. -1 for one that it lacks."""
+    frames: list[pl.DataFrame] = field(default_factory=list)
+    batch: list[list[str]] = field(default_factory=list)
 
     def split(self, data: bytes) -> pl.DataFrame:
         """Return the good rows of a whole file's clean text as String columns."""
-        schema = dict.fromkeys(self.columns, pl.String)
-        frames, batch = [], []
         for row in self._rows(data):
-            batch.append(row)
-            if len(batch) * (len(schema) or 1) >= _BATCH_CELLS:
-                frames.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))
-                batch = []
-        last = pl.DataFrame(list(zip(*batch, strict=True)) or None, schema, orient="col")
-        return pl.concat([*frames, last]) if frames else last
+            self.batch.append(row)
+            if len(self.batch) * (len(row) or 1) >= _BATCH_CELLS:
+                self._flush()
+        self._flush()
+        return pl.concat(self.frames) if len(self.frames) > 1 else self.frames[0]
+
+    def _flush(self) -> None:
+        if self.batch or not self.frames:
+            schema = dict.fromkeys(self.columns, pl.String)
+            self.frames.append(pl.DataFrame(list(zip(*self.batch, strict=True)) or None, schema, orient="col"))
+            self.batch = []
+
+    def _take_block(self, block: bytes, line: int) -> int:
+        """Take lines all at once if each is a whole row of numbers, so that one bad line does not slow a million."""
+        delimiter, height = self.header.delimiter.encode(), block.count(b"\n")
+        empty_row = delimiter * (self.width - 1) + b"\n"
+        layout = block.translate(None, b"0123456789+-.eE" + (b"" if delimiter == b"," else b","))
+        if not self.places or -1 in self.places or len(layout) != self.width * height or layout != empty_row * height:
+            return 0
+        if b"\n" + empty_row in b"\n" + block.translate(None, b"" if delimiter == b"," else b","):
+            return 0
+        fields = pl.read_csv(block, has_header=False, separator=self.header.delimiter, infer_schema=False)
+        self._flush()
+        columns = zip(self.columns, self.places, strict=True)
+        self.frames.append(pl.DataFrame([fields.to_series(place).alias(name) for name, place in columns]))
+        self.lines.frombytes(np.arange(line, line + height, dtype=np.int64).tobytes())
+        return height
 
     def _rows(self, data: bytes) -> Iterator[list[str]]:
         names = [name.lower() for name in self.header.names]
         known = {name for name in (*self.header.names, *names) if name}
-        places: list[int] = list(self.columns.values())
-        self.width = _named_width(names)
+        self.places, self.width = list(self.columns.values()), _named_width(names)
         for number, line, row, ended in self._records(data):
             if row is not None and not known.isdisjoint(row) and _is_header(row, names):
-                places = self._follow_header(number, row, names)
+                self.places = self._follow_header(number, row, names)
             elif line.startswith(("#", '"#')) and (row is None or len(row) != self.width or line[1] in " {#"):
                 continue
             elif not ended and (row is None or len(row) < self.width):
@@ -66,19 +90,27 @@ class RowSplitter:
                     self._check_last_value(number, line, row)
                 self.lines.append(number)
                 row.append("")
-                yield [row[place] for place in places]
+                yield [row[place] for place in self.places]
 
     def _records(self, data: bytes) -> Iterator[tuple[int, str, list[str] | None, bool]]:
         """Yield each record's line, text and fields (None if its quotes are wrong), and whether a line end follows."""
         delimiter = self.header.delimiter
         stream = io.BytesIO(data)
-        number = empty = 0
+        number = empty = block_end = 0
         while raw := stream.readline(limits.TABLE_LINE_BYTES + 1):
             number += 1
             if len(raw) > limits.TABLE_LINE_BYTES:
                 limits.check(len(raw), limits.TABLE_LINE_BYTES, f"bytes in line {number}")
             if number <= self.header.line:
                 continue
+            if (start := stream.tell() - len(raw)) >= block_end and len(data) - start > _BLOCK_BYTES:
+                block_end = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+                if block_end < min(len(data), start + 2 * _BLOCK_BYTES) and (
+                    taken := self._take_block(data[start:block_end], number)
+                ):
+                    stream.seek(block_end)
+                    number += taken - 1
+                    continue
             line = raw.decode()
             if not line.strip(' \t\n,;"'):
                 # A doubled line end puts one empty line after each row.

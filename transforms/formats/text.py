@@ -52,6 +52,9 @@ def read_utf8(file: File, limit: int = limits.TEXT_BYTES) -> bytes | None:
 
 def clean(file: File, data: bytes, keep_crlf: bool = False) -> bytes | None:
     """Return a file's content as clean UTF-8. `keep_crlf` saves a copy for a parser that takes either line end."""
+    if len(data) > limits.NON_ASCII_BYTES and (wide_encoding(data) or not data.isascii()):
+        file.report("limit", f"larger than the limit of {limits.NON_ASCII_BYTES // limits.MIB} MiB for non-ASCII text")
+        return None
     if encoding := wide_encoding(data):
         data = codecs.getincrementaldecoder(encoding)("replace").decode(data).encode()
     if report_lfs_pointer(file, data):
@@ -146,8 +149,18 @@ def unix_lines(data: bytes) -> bytes:
 def undecorated(data: bytes) -> bytes:
     """Drop a terminal's colour codes and Markdown's code fences."""
     if b"\x1b" in data:
-        data = _COLOUR.sub(b"", data)
-    return _FENCE.sub(b"", data) if b"`" in data else data
+        data = _drop(_COLOUR, data, b"\x1b")
+    return _drop(_FENCE, data, b"\n") if b"`" in data else data
+
+
+def _drop(pattern: re.Pattern[bytes], data: bytes, boundary: bytes) -> bytes:
+    """Remove matches piece by piece, since `sub` holds some 200 bytes for each until it is done."""
+    pieces, start = [], 0
+    while start < len(data):
+        end = found if (found := data.find(boundary, start + limits.MIB)) >= 0 else len(data)
+        pieces.append(pattern.sub(b"", data[start:end]))
+        start = end
+    return b"".join(pieces)
 
 
 def _without_padding(file: File, data: bytes) -> bytes:
@@ -163,7 +176,7 @@ def _without_padding(file: File, data: bytes) -> bytes:
         start = data.rfind(b"\n", 0, at) + 1
         end = found if (found := data.find(b"\n", at)) >= 0 else len(data)
         line += data.count(b"\n", done, start)
-        mended = _TERMINATOR.sub(b"", data[start:end])
+        mended = _TERMINATOR.sub(b"", data[start:end], count=limits.TABLE_COLUMNS)
         if b"\0" in mended:
             report_line(file, "bad_line", "has NUL bytes in place of data, as a crash leaves; line left out", line)
             mended = LOST.encode()
