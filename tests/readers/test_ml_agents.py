@@ -88,6 +88,11 @@ def several_launches(root):
     flags = {"resume": True, "inference": True}
     write_exit(root / "watched", {"Ball": trainer()}, status, (LATER - 5, LATER + 9), flags, {"seed": 6})
 
+    launch({1000: 1.0}, LATER).write(root / "forced-resumed/Ball")
+    launch({2000: 2.0}, LATER + 100).write(root / "forced-resumed/Ball")
+    status = {"Ball": saves("Ball", (3520, 3.0, START + 99), (2100, 2.0, LATER + 110))}
+    write_exit(root / "forced-resumed", {"Ball": trainer()}, status, (LATER + 95, LATER + 111), {"resume": True})
+
     launch({1000: 1.0}).write(root / "one-forced/A")
     launch({1000: 1.0}, LATER).write(root / "one-forced/B")
     write_exit(root / "one-forced", {"A": trainer(), "B": trainer()}, {"A": saves("A", (1100, 1.0, START + 9))})
@@ -258,6 +263,12 @@ def test_files_that_outlived_force_do_not_describe_the_new_training(lake):
     assert run.facts("algorithm", "seed", "total_steps", "status") == ("SAC", None, 1000, "stopped")
     assert run.rows("problems", "code", "severity") == [("stale_status", "warning")]
     assert run.rows("checkpoints", "step") == [(1990,), (3520,)]
+
+
+def test_checkpoints_that_resume_took_over_from_a_replaced_training_are_no_progress(lake):
+    run = RunRows(lake, "forced-resumed")
+    assert run.facts("total_steps", "status") == (2100, "stopped")
+    assert run.rows("problems", "code") == [("stale_status",)]
 
 
 def test_a_resumed_launch_that_has_not_exited(lake):

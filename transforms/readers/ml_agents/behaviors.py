@@ -9,6 +9,7 @@ from runlake.transforms.readers.ml_agents import attributes, checkpoints
 from runlake.transforms.readers.ml_agents.exits import ExitFiles, Fit
 from runlake.transforms.readers.ml_agents.layout import TIMERS_ENDING, BehaviorFiles, Layout, sort_files
 from runlake.transforms.readers.ml_agents.settings import add_settings, changed_keys, logged_settings
+from runlake.transforms.readers.ml_agents.status import Entry
 from runlake.transforms.readers.ml_agents.summary_csv import REWARD, add_csv
 from runlake.transforms.readers.ml_agents.timers import section
 from runlake.transforms.run import Run
@@ -54,7 +55,9 @@ def _read_behavior(claim: Claim, exits: ExitFiles, behavior: str | None, files: 
     run.reward_tag = next((tag for tag in _REWARD_TAGS if tag in log.tags), None)
     last_summary = add_csv(run, files.csv) if files.csv and not log.tags else log.max_step
     _add_checkpoints(run, claim, exits, log, current)
-    _add_progress(run, exits, own, last_summary, fit)
+    left_over = exits.left_over(behavior, launches)
+    listed = [entry for entry in exits.behavior(behavior).entries if related and entry not in left_over]
+    _add_progress(run, listed, own, last_summary, current)
     _add_times(run, exits, launches, fit)
 
     if related:
@@ -65,7 +68,8 @@ def _read_behavior(claim: Claim, exits: ExitFiles, behavior: str | None, files: 
     if behavior and not run.metrics and current:
         for key, value in exits.timers.reward_gauge(behavior).items():
             run.add_attribute("gauge", f"reward.{key}", value)
-    _report_launches(run, exits, launches, watched, fit)
+    _report_stale_status(exits, launches, related, bool(left_over))
+    _report_launches(run, launches, watched)
     return run
 
 
@@ -113,15 +117,14 @@ def _add_checkpoints(run: Run, claim: Claim, exits: ExitFiles, log: EventLog, cu
         run.checkpoints += checkpoints.unlisted_checkpoints(claim.folder, run.behavior, listed, log.started_at)
 
 
-def _add_progress(run: Run, exits: ExitFiles, own: dict[str, Any], last_summary: int | None, fit: Fit) -> None:
-    listed = exits.behavior(run.behavior).entries if fit is not Fit.OTHER_TRAINING else []
+def _add_progress(run: Run, listed: list[Entry], own: dict[str, Any], last_summary: int | None, current: bool) -> None:
     steps = [last_summary, *(entry.step for entry in listed)]
     run.total_steps = max((step for step in steps if step is not None), default=None)
     run.step_budget = _count(own.get("max_steps")) if run.mode == "train" else None
     if run.total_steps is None or not run.step_budget:
         return
     # A final checkpoint has the exact count. Without one, a finished run ends on its budget's last summary.
-    exact = fit is Fit.CURRENT and any(entry.is_final for entry in listed)
+    exact = current and any(entry.is_final for entry in listed)
     window = 1 if exact else _count(own.get("summary_freq")) or 1
     finished = run.total_steps >= run.step_budget or (last_summary or 0) + window > run.step_budget
     run.status = "finished" if finished else "stopped"
@@ -142,20 +145,23 @@ def _add_times(run: Run, exits: ExitFiles, launches: list[Launch], fit: Fit) -> 
         run.duration_seconds = run.ended_at - run.started_at
 
 
-def _report_launches(run: Run, exits: ExitFiles, launches: list[Launch], watched: Launch | None, fit: Fit) -> None:
+def _report_stale_status(exits: ExitFiles, launches: list[Launch], related: bool, left_over: bool) -> None:
+    status = exits.layout.status
+    if not (status and launches and (left_over or exits.older_than(launches[-1]))):
+        return
+    if related and not left_over:
+        message = "was written before the last launch began, so it lacks that launch's checkpoints"
+    else:
+        message = "has entries older than the first event file, which may be those of a training that was replaced"
+    # A problem of a file that several behaviors share would go to them all.
+    alone = len({*exits.layout.behaviors, *exits.status.behaviors}) < 2
+    (status if alone else launches[-1].files[0]).report("stale_status", f"{status.name} {message}", severity="warning")
+
+
+def _report_launches(run: Run, launches: list[Launch], watched: Launch | None) -> None:
     if watched and watched.spans:
         message = "comes from a launch with --inference; its points are superseded, since they are no training"
         watched.files[0].report("inference_launch", message, severity="info")
-
-    status = exits.layout.status
-    if status and launches and exits.older_than(launches[-1]):
-        effect = "lacks that launch's checkpoints"
-        if fit is Fit.OTHER_TRAINING:
-            effect = "may list the checkpoints of a training that --force replaced"
-        # A problem of a file that several behaviors share would go to them all.
-        alone = len({*exits.layout.behaviors, *exits.status.behaviors}) < 2
-        message = f"{status.name} was written before the last launch began, so it {effect}"
-        (status if alone else launches[-1].files[0]).report("stale_status", message, severity="warning")
 
     trained = [launch for launch in launches if launch.counts]
     if len(trained) > 1 and (keys := changed_keys(list(filter(None, map(logged_settings, trained))))):

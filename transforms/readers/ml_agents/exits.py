@@ -11,7 +11,7 @@ from runlake.transforms.formats.events import EventLog, Launch
 from runlake.transforms.launches import Verdict, judge
 from runlake.transforms.readers.ml_agents.layout import Layout
 from runlake.transforms.readers.ml_agents.settings import read_config
-from runlake.transforms.readers.ml_agents.status import Behavior, read_status
+from runlake.transforms.readers.ml_agents.status import Behavior, Entry, read_status
 from runlake.transforms.readers.ml_agents.timers import read_timers, section
 
 _ROUNDING_SECONDS = 1
@@ -75,6 +75,18 @@ class ExitFiles:
             return Fit.SAME_TRAINING if entries or name in self.configured else Fit.OTHER_TRAINING
         left_over = self.configured and name is not None and name not in self.configured
         return Fit.OTHER_TRAINING if left_over and name not in self.status.behaviors else Fit.CURRENT
+
+    def left_over(self, name: str | None, launches: list[Launch]) -> list[Entry]:
+        """Return the checkpoints from before the first launch, whose steps it went through again.
+
+        `--resume` takes them over from a status file that outlived `--force`.
+        """
+        first = next((launch for launch in launches if launch.spans), None)
+        if first is None or first.started_at is None or first.first_step is None:
+            return []
+        began, step = launches[0].started_at or first.started_at, first.first_step
+        entries = self.behavior(name).entries
+        return [entry for entry in entries if entry.created_at and entry.created_at < began and entry.step >= step]
 
     def set_inference_aside(self, log: EventLog) -> Launch | None:
         """Supersede a last launch that only watched a trained policy play, and return it.
