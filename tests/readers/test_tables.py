@@ -12,11 +12,11 @@ from runlake.transforms.reader import Head
 from runlake.transforms.readers.tables import READER
 
 
-def read(content, fresh=False):
+def read(content, fresh=False, name="log.csv"):
     """Return a file's runs and problems. Lines may be given with | between them."""
     if isinstance(content, str) and "|" in content:
         content = content.replace("|", "\n") + "\n"
-    file = file_of(content, fresh=fresh, name="log.csv")
+    file = file_of(content, fresh=fresh, name=name)
     file.known_kind = READER.recognise(Head(file.name, file.content))
     claims = READER.claim(Folder("/results", "results", {file.name: file}))
     return [run for claim in claims for run in READER.read(claim)], reported(file)
@@ -167,6 +167,16 @@ def test_a_swept_setting_tells_runs_apart(rows):
 def test_a_seed_for_each_episode_makes_one_run():
     run = only_run("episode,seed,reward|1,77,1|2,13,2|3,54,3|4,2,4")
     assert (run.seed, column(run.episodes, "reward")) == (None, [1, 2, 3, 4])
+
+
+def test_a_name_given_once_holds_for_its_rows():
+    runs, _ = read("algo,episode,reward|ppo,1,1|,2,2|PPO,3,3|sac,1,4|,2,5|,1,6|,2,7")
+    rewards = {run.algorithm: column(run.episodes, "reward") for run in runs}
+    assert rewards == {"ppo": [1, 2, 3], "sac": [4, 5], None: [6, 7]}
+
+
+def test_an_array_in_place_of_json_lines_is_named():
+    assert read('[{"step": 1, "reward": 2}]', name="log.jsonl") == ([], [("not_a_run", 1)])
 
 
 def test_a_restart_is_not_spliced():

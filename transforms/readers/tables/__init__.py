@@ -15,7 +15,7 @@ from runlake.transforms.readers.tables.rows import add_rows
 from runlake.transforms.readers.tables.split import NoSeriesError, split_runs
 from runlake.transforms.run import Run
 
-_TABLE, _RECORDS = "csv/table", "csv/json-lines"
+_TABLE, _RECORDS, _ARRAY = _KINDS = "csv/table", "csv/json-lines", "csv/json-array"
 _REWARD_WORD = re.compile("rew|ret|score")
 _OBJECT_LINE = re.compile(r"^[ \t]*(\{.*\}),?[ \t]*$", re.MULTILINE)
 
@@ -30,6 +30,8 @@ class TableReader(Reader):
             return None
         if understand(header_of(text)).holds_results:
             return _TABLE
+        if head.name.endswith((".jsonl", ".ndjson")) and re.match(r"\s*\[\s*\{", text):
+            return _ARRAY
         # Objects further down are part of some other document.
         first = _OBJECT_LINE.search(text)
         if first and text.count("\n", 0, first.start()) < 10 and "{" not in text[: first.start()]:
@@ -39,10 +41,13 @@ class TableReader(Reader):
         return None
 
     def claim(self, folder: Folder) -> Iterable[Claim]:
-        return [Claim(file.location, [file]) for file in folder.files.values() if file.kind in (_TABLE, _RECORDS)]
+        return [Claim(file.location, [file]) for file in folder.files.values() if file.kind in _KINDS]
 
     def read(self, claim: Claim) -> Iterable[Run]:
         file = claim.files[0]
+        if file.kind == _ARRAY:
+            file.report("not_a_run", "was not read: it is one JSON array; save one object on each line", 1, "warning")
+            return []
         stem = file.name.rpartition(".")[0] or file.name
         table = read_records(file) if file.kind == _RECORDS else read_table(file, by_hand=True)
         if table is None or table.frame.is_empty():

@@ -64,6 +64,10 @@ def split_runs(table: Table, columns: Columns) -> list[Part]:
             apart.append(phase)
     if phase and phase not in apart:
         keys.append(phase)
+    if blank := [name for name in keys if frame[name].null_count()]:
+        # A name may be given only once, as in merged cells. It holds for as long as the axis rises.
+        stretch = (pl.col(columns.axis).diff() <= 0).fill_null(False).cum_sum()
+        frame = frame.with_columns(pl.col(blank).forward_fill().backward_fill().over(stretch))
     keys = [name for name in keys if not _varies_within_run(frame, name, columns)]
     frame = frame.with_columns(_one_spelling(frame[name]) for name in keys)
     settings = _settings(frame, keys + apart, columns)
@@ -96,10 +100,10 @@ def _placed(frame: pl.DataFrame, table: Table, columns: Columns) -> pl.DataFrame
 
 def _one_spelling(column: pl.Series) -> pl.Series:
     """Spell PPO and ppo alike, as the first row does."""
-    if column.dtype != pl.String or column.n_unique() == 1:
+    if column.dtype != pl.String:
         return column
-    cell = pl.first()
-    alike = cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    cell = pl.first().str.normalize("NFKC")
+    alike = cell.str.to_lowercase().str.strip_chars_end(".")
     return column.to_frame().select(cell.first().over(alike)).to_series()
 
 
