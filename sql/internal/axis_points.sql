@@ -2,9 +2,9 @@
 -- Grain: one finite point. x is NULL where the run does not record that axis.
 create or replace macro internal.axis_points(axis, wanted_phase, metric) as table
 select
-    case axis when 'steps' then p.env_step when 'episodes' then p.episode else p.elapsed_seconds end as x,
+    case when axis = 'steps' then p.env_step when axis = 'episodes' then p.episode else p.elapsed_seconds end as x,
     p.run_id, p.reward, p.reward_kind, axis = 'steps' and p.env_step_estimated as estimated
-from (select axis) arguments, internal.reward_points p
+from internal.reward_points p
 -- The episodes of a test after training have no place on the axes of the training.
 where metric is null and p.phase = wanted_phase and (wanted_phase = 'train' or p.reward_kind = 'evaluation')
 
@@ -13,9 +13,9 @@ union all
 select
     case
         when axis = 'seconds' then epoch(m.logged_at) - epoch(r.started_at)
-        when m.step_unit = if(axis = 'steps', 'env_step', 'episode') then m.step
+        when m.step_unit = case when axis = 'steps' then 'env_step' else 'episode' end then m.step
     end,
     m.run_id, m.value, 'metric', false
-from metrics m
-join runs r on r.run_id = m.run_id
+from main.metrics m
+join main.runs r on r.run_id = m.run_id
 where m.tag = metric and not m.superseded and isfinite(m.value);

@@ -17,7 +17,7 @@ stated as (
 
 observed as (
     select c.environment, max(e.length) as longest
-    from episodes e
+    from main.episodes e
     join (select * from chosen semi join stated using (environment) where episode_cap is null) c on c.run_id = e.run_id
     where not e.superseded and e.phase = 'train'
     group by c.environment
@@ -26,7 +26,7 @@ observed as (
 select
     s.environment,
     'episode caps differ in this environment (' || array_to_string(s.caps, ', ')
-        || if(o.longest > s.caps[-1], ', at least ' || o.longest, '') || ')' as caveat
+        || case when o.longest > s.caps[-1] then ', at least ' || o.longest else '' end || ')' as caveat
 from stated s
 left join observed o on o.environment = s.environment
 where len(s.caps) > 1 or o.longest > s.caps[1];

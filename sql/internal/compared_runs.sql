@@ -8,7 +8,7 @@ with marks as (
         bool_or(kind = 'launch' and key = 'warm_start' and value is distinct from 'false') as warm_start,
         bool_or(kind = 'self_play') as self_play,
         bool_or(kind = 'curriculum') as curriculum
-    from run_attributes
+    from main.run_attributes
     where kind in ('label', 'launch', 'self_play', 'curriculum')
     group by run_id
 )
@@ -20,6 +20,6 @@ select
     coalesce(m.warm_start, false) or r.parent_run_id is not null as warm_start,
     coalesce(m.self_play, false) as self_play,
     coalesce(m.curriculum, false) as curriculum
-from runs r
+from main.runs r
 left join marks m on m.run_id = r.run_id
 where r.mode = 'train' and r.duplicate_of is null and r.source_state is distinct from 'overwritten';

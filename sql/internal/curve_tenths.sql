@@ -21,7 +21,7 @@ with extents as (
 main_curves as (
     select x.*
     from extents x
-    join runs r on r.run_id = x.run_id
+    join main.runs r on r.run_id = x.run_id
     qualify row_number() over (
         partition by x.run_id
         order by x.phase = 'train' desc, (x.reward_kind = 'evaluation') = (r.mode = 'train') desc, x.reward_kind

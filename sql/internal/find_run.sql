@@ -11,7 +11,7 @@ with candidates as (
         end as fit,
         r.run_id, r.path, r.behavior,
         r.duplicate_of is not null or r.source_state is not distinct from 'overwritten' as is_replaced
-    from runs r
+    from main.runs r
     where fit is not null
     qualify rank() over (order by fit, is_replaced) = 1
 )

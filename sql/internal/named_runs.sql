@@ -11,7 +11,11 @@ kinds as (
     select
         environment, algorithm, variant_key,
         min(framework) as trainer, min(given_name) as user_name, min(config_id) as config,
-        min(run_id) as sample_run, min(name) as run_name, min(path) as run_path,
+        min(run_id) as sample_run, min(path) as run_path,
+        case
+            when min(name) = max(name) then min(name)
+            else regexp_replace(min(name), '(.)[-_ ](s|seed)?[-_]?\d+$', '\1')  -- less its seed
+        end as run_name,
         dense_rank() over (order by environment, algorithm, trainer) as family,
         count(config) over (partition by environment, algorithm, trainer) as family_size,
         count(distinct trainer) over (partition by environment, algorithm) as trainer_count
@@ -20,8 +24,10 @@ kinds as (
 ),
 
 settings as (
-    select k.family, k.family_size, k.sample_run, c.key, c.parameter, internal.setting_text(c.value, c.value_number) as shown
-    from configs c
+    select
+        k.family, k.family_size, k.sample_run, c.key, c.parameter,
+        internal.setting_text(c.value, c.value_number) as shown
+    from main.configs c
     join kinds k on k.sample_run = c.run_id and k.config is not null and k.family_size > 1
     where not c.incidental
 ),
@@ -62,8 +68,9 @@ lookalikes as (
 -- A key earns its place by telling the variant from some that the keys before it did not.
 telling as (
     select
-        sample_run, priority, is_own,
-        short_key || coalesce('=' || if(length(shown) > 24, shown[:23] || '…', shown), ' unset') as phrase
+        sample_run, priority, is_own and shown is not null as is_own,
+        short_key
+            || coalesce('=' || case when length(shown) > 24 then shown[:23] || '…' else shown end, ' unset') as phrase
     from lookalikes
     qualify alike < lag(alike, 1, family_size) over (partition by sample_run order by priority)
 ),
@@ -83,7 +90,7 @@ drafts as (
         k.environment, k.algorithm, k.variant_key, k.user_name,
         case
             when k.user_name is not null then k.user_name
-            when p.phrase is not null then if(k.trainer_count > 1, k.trainer || ' ', '') || p.phrase
+            when p.phrase is not null then case when k.trainer_count > 1 then k.trainer || ' ' else '' end || p.phrase
             when k.config is not null and k.family_size = 1 then k.trainer
             when count(*) over (partition by k.environment, k.algorithm, k.run_name) = 1 or k.run_path = '.'
                 then k.run_name

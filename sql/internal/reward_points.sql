@@ -7,8 +7,9 @@ select
     e.env_step, e.env_step_estimated, e.episode, e.elapsed_seconds,
     null::bigint as step, null::varchar as step_unit,
     e.reward, 'episode' as reward_kind
-from episodes e
-anti join (select run_id, mode from runs where reward_tag is not null) r on r.run_id = e.run_id and r.mode = e.phase
+from main.episodes e
+anti join (select run_id, mode from main.runs where reward_tag is not null) r
+    on r.run_id = e.run_id and r.mode = e.phase
 where not e.superseded and isfinite(e.reward)
 
 union all
@@ -20,8 +21,8 @@ select
     epoch(m.logged_at) - epoch(r.started_at),
     m.step, m.step_unit,
     m.value, 'mean'
-from metrics m
-join runs r on r.run_id = m.run_id and r.reward_tag = m.tag
+from main.metrics m
+join main.runs r on r.run_id = m.run_id and r.reward_tag = m.tag
 where not m.superseded and isfinite(m.value)
 
 union all
@@ -32,9 +33,9 @@ select
     epoch(c.created_at) - epoch(r.started_at),
     c.step, c.step_unit,
     c.reward, 'checkpoint'
-from checkpoints c
-join runs r on r.run_id = c.run_id and r.reward_tag is null and r.mode = 'train'
-anti join episodes e on e.run_id = c.run_id and e.phase = 'train' and not e.superseded
+from main.checkpoints c
+join main.runs r on r.run_id = c.run_id and r.reward_tag is null and r.mode = 'train'
+anti join main.episodes e on e.run_id = c.run_id and e.phase = 'train' and not e.superseded
 where not c.superseded and isfinite(c.reward)
 
 union all
@@ -44,5 +45,5 @@ select
     v.env_step, v.env_step_estimated, case when v.step_unit = 'episode' then v.step end, v.elapsed_seconds,
     v.step, v.step_unit,
     v.reward, 'evaluation'
-from evaluations v
+from main.evaluations v
 where not v.superseded and not v.best_only and isfinite(v.reward);

@@ -3,11 +3,13 @@
 create or replace macro internal.run_groups(group_by, run_ids) as table
 with matches as (
     select group_by as wanted, a.run_id, 1 as priority, coalesce(a.value, 'null') as shown
-    from run_attributes a
+    from main.run_attributes a
     where group_by not in ('variant', 'algorithm') and a.kind = 'label' and a.key = group_by
     union all
-    select group_by, c.run_id, if(c.key = group_by, 2, 3), internal.setting_text(c.value, c.value_number)
-    from configs c
+    select
+        group_by, c.run_id, case when c.key = group_by then 2 else 3 end,
+        internal.setting_text(c.value, c.value_number)
+    from main.configs c
     where group_by not in ('variant', 'algorithm') and group_by in (c.key, c.parameter)
 ),
 

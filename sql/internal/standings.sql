@@ -1,12 +1,13 @@
 -- Question: what did each group of runs score, and why might that not be comparable within its environment?
 -- Grain: one variant with a scored run or, if pooled, one algorithm in one environment.
 create or replace macro internal.standings(pooled) as table
+-- Naming the argument first keeps DuckDB from binding the body when the macro is created, which every ingest pays for.
 with scored as (
     select
-        if(arguments.is_pooled, null, r.variant_key) as group_key, r as member,
+        case when arguments.is_pooled then null else r.variant_key end as group_key, r as member,
         s.final_reward, s.reward_kind, s.total_steps, s.env_step_estimated
     from (select pooled as is_pooled) arguments, internal.compared_runs r
-    join run_summary s on s.run_id = r.run_id
+    join main.run_summary s on s.run_id = r.run_id
     where s.final_reward is not null
 ),
 
@@ -39,6 +40,7 @@ select
         '; ',
         case when g.run_count = 1 then 'one run' end,
         g.own_caveat,
+        case when g.steps_min < 0.9 * g.steps_max then 'averages runs of unequal length' end,
         caps.caveat,
         case when x.fewest < 0.9 * x.most
             then format('unequal budgets in this environment ({:,} to {:,} steps)', x.fewest, x.most) end,

@@ -10,10 +10,11 @@ select
         coalesce(string_split(caveat, '; '), []),
         lambda note: regexp_replace(replace(note, 'one run', 'one run in an environment'), ' in this .*| \d+', '')
     ) as notes,
-    -- Round r takes resample (r * stride + shift) % 1999. As 1999 is prime, none comes twice. Each stratum has its own order.
+    -- Round r takes resample (r * stride + shift) % 1999.
+    -- So each stratum has its own order, and as 1999 is prime, no resample comes twice.
     (1 + md5_number_lower(concat('stride', algorithm, '/', environment)) % 1998)::bigint as stride,
     (md5_number_lower(concat('shift', algorithm, '/', environment)) % 1999)::bigint as shift,
-    if(sum(run_count) over () > 2000, 499, 1999) as round_count,
+    case when sum(run_count) over () > 2000 then 499 else 1999 end as round_count,
     run_count > 500 or sum(run_count) over () > 20000 as too_large
 from internal.standings(true)
 where environment is not null;

@@ -3,9 +3,10 @@
 -- Caveat: a value is NULL where the run lacks the setting, and the text null where it is set to null; type_a and
 --   type_b say absent or null. Seeds, paths and times are hidden unless incidental := true.
 create or replace macro config_diff(a, b, incidental := false) as table
+-- Naming an argument first keeps DuckDB from binding the body, with no run to find, when the macro is created.
 with pair as materialized (
     select one.run_id as run_a, other.run_id as run_b
-    from (select a as first_wanted) arguments, internal.find_run(a::varchar) one, internal.find_run(b::varchar) other
+    from (select a as wanted) arguments, internal.find_run(a::varchar) one, internal.find_run(b::varchar) other
 ),
 
 side_a as (select c.* from configs c join pair on c.run_id = pair.run_a),
@@ -17,8 +18,8 @@ select
     coalesce(x.parameter, y.parameter) as parameter,
     case when x.key is not null then coalesce(x.value, 'null') end as value_a,
     case when y.key is not null then coalesce(y.value, 'null') end as value_b,
-    if(x.key is null, 'absent', x.value_type) as type_a,
-    if(y.key is null, 'absent', y.value_type) as type_b
+    case when x.key is null then 'absent' else x.value_type end as type_a,
+    case when y.key is null then 'absent' else y.value_type end as type_b
 from side_a x
 full join side_b y on y.key = x.key
 where (incidental or not coalesce(x.incidental and y.incidental, x.incidental, y.incidental))

@@ -9,8 +9,8 @@ create or replace macro reward_vs(
 with extents as (
     select
         p.run_id,
-        max(p.x) filter (budget is null or p.x <= budget) as last_x,
-        count(p.x) = 0 as lacks_axis,
+        max(case when budget is null or p.x <= budget then p.x end) as last_x,
+        max(p.x) is null as lacks_axis,
         any_value(p.reward_kind) as reward_kind,
         bool_or(p.estimated) as estimated
     from internal.axis_points(axis, phase, metric) p
@@ -20,7 +20,6 @@ with extents as (
 members as materialized (
     select
         g.member, g.group_name, e.* exclude (run_id),
-        row_number() over (order by g.member.run_id) as run_number,
         dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name) as group_number
     from internal.run_groups(group_by, run_ids) g
     join extents e on e.run_id = g.member.run_id
@@ -32,7 +31,12 @@ grouped as (
         any_value(member.environment) as environment,
         any_value(member.algorithm) as algorithm,
         any_value(group_name) as variant,
-        coalesce(bin_width::double, internal.round_width(max(last_x), if(axis = 'seconds', 0.001, 1))) as width,
+        case
+            when bin_width is null
+                then internal.round_width(max(last_x), case when axis = 'seconds' then 0.001 else 1 end)
+            when bin_width::double > 0 and max(last_x) / bin_width::double <= 1e6 then bin_width::double
+            else error(concat('bin_width must be above 0 and give at most a million bins, not ', bin_width))
+        end as width,
         count(*) as group_size,
         list(distinct reward_kind) as reward_kinds,
         internal.group_caveat(member, estimated) as own_caveat
@@ -41,16 +45,22 @@ grouped as (
     group by group_number
 ),
 
+-- One number holds both the group and the run, since each column of a key slows the largest aggregation.
+widths as (
+    select member.run_id as run_id, (group_number << 32) + row_number() over () as run_number, width
+    from members
+    join grouped using (group_number)
+),
+
 binned as materialized (
-    select
-        m.run_number, m.group_number,
-        greatest(1, ceil(p.x / m.width))::bigint as bin,
-        avg(p.reward) as reward
-    from internal.axis_points(axis, phase, metric) p
-    join (select member.run_id as run_id, run_number, group_number, width from members join grouped using (group_number)) m
-        on m.run_id = p.run_id
-    where p.x is not null and (budget is null or p.x <= budget)
-    group by all
+    select run_number, run_number >> 32 as group_number, bin::bigint as bin, reward
+    from (
+        select w.run_number, ceil(case when p.x > 0 then p.x / w.width else 1 end) as bin, avg(p.reward) as reward
+        from internal.axis_points(axis, phase, metric) p
+        join widths w on w.run_id = p.run_id
+        where p.x is not null and (budget is null or p.x <= budget)
+        group by all
+    )
 ),
 
 spans as (
@@ -85,7 +95,7 @@ described as (
             '; ',
             g.own_caveat,
             case when o.left_out > 0 then format(
-                'leaves out {} run{} with no {}', o.left_out, if(o.left_out = 1, '', 's'),
+                'leaves out {} run{} with no {}', o.left_out, case when o.left_out = 1 then '' else 's' end,
                 case axis when 'steps' then 'step counts' when 'episodes' then 'episode counts' else 'times' end
             ) end,
             caps.caveat,
@@ -126,7 +136,8 @@ where case
     when metric is not null and phase <> 'train' then error('choose a metric or a phase, not both')
     when not (bin_width::double > 0 and isfinite(bin_width::double))
         then error(concat('bin_width must be above 0, not ', bin_width))
-    when not (budget::double > 0 and isfinite(budget::double)) then error(concat('budget must be above 0, not ', budget))
+    when not (budget::double > 0 and isfinite(budget::double))
+        then error(concat('budget must be above 0, not ', budget))
     when metric is not null and not exists (select 1 from metrics m where m.tag = metric)
         then error(concat('metric must be a tag in the metrics table, and no run logged ', metric))
     when coalesce(group_by, '') not in ('variant', 'algorithm')
@@ -137,4 +148,6 @@ where case
         ))
     else false
 end
-order by environment, algorithm, variant, x;
+order by environment, algorithm, variant, x
+-- Keeps a caller's filter from pruning that branch.
+offset 0;

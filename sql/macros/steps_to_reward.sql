@@ -43,13 +43,9 @@ select
     end as smoothing
 from runs r
 left join crossings c on c.run_id = r.run_id
-
--- A branch of its own, so that the arguments are checked even when there are no rows.
-union all by name
-select null::varchar as run_id
 where case
     when threshold is null or isnan(threshold::double) then error('threshold must be a number')
     when not coalesce(episode_window >= 1 and episode_window = trunc(episode_window), false)
         then error('episode_window must be a whole number from 1')
-    else false
+    else true
 end;

@@ -31,7 +31,7 @@ algorithms as materialized (
                 then format('covers {} of {} environments', count(normal), max(known.environments)) end,
             case when min(len(normal)) < max(len(normal))
                 then 'unequal run counts: the IQM weighs environments by their runs' end,
-            nullif(array_to_string(list_sort(list_distinct(flatten(list(notes) filter (normal is not null)))), '; '), '')
+            internal.merged_notes(list(notes) filter (normal is not null))
         ), '') as caveat
     from scaled, (select count(distinct environment) as environments from scaled where normal is not null) known
     group by algorithm_number

@@ -68,7 +68,8 @@ select
         case when run_count = 1 then 'one run' end,
         own_caveat,
         case when count(*) over twins > 1 then concat(
-            'changes together with ', if(key = min(key) over twins, max(key) over twins, min(key) over twins),
+            'changes together with ',
+            case when key = min(key) over twins then max(key) over twins else min(key) over twins end,
             ' and ' || nullif(count(*) over twins - 2, 0) || ' more'
         ) end,
         case when min(fewest) over setting < 0.9 * max(most) over setting then 'unequal budgets' end,

@@ -32,7 +32,7 @@ pairs as materialized (
         nullif(concat_ws(
             '; ',
             case when bool_or(too_large) then 'too many runs for an interval' end,
-            nullif(array_to_string(list_sort(list_distinct(flatten(list(notes)))), '; '), '')
+            internal.merged_notes(list(notes))
         ), '') as caveat
     from matches
     group by x_number, y_number
@@ -88,11 +88,11 @@ intervals as (
 )
 
 select
-    if(mirrored, p.y_name, p.x_name) as algorithm,
-    if(mirrored, p.x_name, p.y_name) as baseline,
-    round(if(mirrored, 1 - p.share, p.share), 10) as probability,
-    round(if(mirrored, 1 - i.high, i.low), 10) as ci_low,
-    round(if(mirrored, 1 - i.low, i.high), 10) as ci_high,
+    case when mirrored then p.y_name else p.x_name end as algorithm,
+    case when mirrored then p.x_name else p.y_name end as baseline,
+    round(case when mirrored then 1 - p.share else p.share end, 10) as probability,
+    round(case when mirrored then 1 - i.high else i.low end, 10) as ci_low,
+    round(case when mirrored then 1 - i.low else i.high end, 10) as ci_high,
     p.environment_count, p.caveat
 from pairs p
 left join intervals i on i.x_number = p.x_number and i.y_number = p.y_number

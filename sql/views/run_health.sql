@@ -48,7 +48,7 @@ findings as (
             case when r.mode = 'train' and s.points >= 10 and s.peak > s.start
                 and s.peak - s.ending > greatest((s.peak - s.start) / 2, s.noise, 4 * s.fall_error) then {
                 'finding': 'collapse',
-                'detail': format('mean reward rose from {:.4g} to {:.4g}, then fell to {:.4g}', s.start, s.peak, s.ending)
+                'detail': format('reward rose from {:.4g} to {:.4g}, then fell to {:.4g}', s.start, s.peak, s.ending)
             } end,
             case when s.phase = 'train' and s.last_env_step is null then {
                 'finding': 'no_step_counts',
@@ -69,8 +69,11 @@ findings as (
     select
         run_id, 'nan',
         format('NaN or infinity in {}{} ({} point{})', array_to_string(min(series, 3), ', '),
-            if(count(*) > 3, format(' and {} more', count(*) - 3), ''), sum(points), if(sum(points) = 1, '', 's'))
-    from (select run_id, series, count(*) as points from logged where not isfinite(value) and not superseded group by all)
+            case when count(*) > 3 then format(' and {} more', count(*) - 3) else '' end,
+            sum(points), case when sum(points) = 1 then '' else 's' end)
+    from (
+        select run_id, series, count(*) as points from logged where not isfinite(value) and not superseded group by all
+    )
     group by run_id
 
     union all
@@ -81,7 +84,7 @@ findings as (
             '; ',
             case when max(launch) > 1 then format('launched {} times', max(launch)) else 'launched again' end,
             'superseded rows are from launch '
-                || string_agg(distinct launch::varchar, ', ' order by launch::varchar) filter (superseded)
+                || string_agg(launch::varchar, ', ' order by launch) filter (superseded)
         )
     from (select distinct run_id, launch, superseded from logged where launch > 1 or superseded)
     group by run_id
