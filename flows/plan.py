@@ -186,8 +186,8 @@ def _find(
             file.recogniser = kinds
         listed.update(file.location for file in files)
         for reader, claim in find_claims(top, crawl.problems):
-            entry = (reader.name, claim.location, top.location, [])
-            held: list[File] = found.setdefault(claim_key(reader.name, claim.location), entry)[3]
+            key = claim_key(reader.name, claim.location)
+            *_, held = found.setdefault(key, (reader.name, claim.location, top.location, []))
             held[:] = sorted({*held, *claim.files}, key=lambda file: file.location)
         for file in files:
             file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
+from contextvars import copy_context
 from dataclasses import replace
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -66,11 +67,12 @@ class Runner:
     def read(self, batches: Sequence[Batch]) -> Iterator[BatchResult]:
         """Yield each batch's result as it is ready."""
         if self.workers == 1:
-            yield from map(self._read_patiently, batches)
+            yield from map(self.read_patiently, batches)
             return
         threads = ThreadPoolExecutor(self.workers)
         try:
-            for future in as_completed([threads.submit(self._read_patiently, batch) for batch in batches]):
+            futures = [threads.submit(copy_context().run, self.read_patiently, batch) for batch in batches]
+            for future in as_completed(futures):
                 yield future.result()
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
@@ -79,7 +81,8 @@ class Runner:
         """Run another step that goes through many rows: a rewrite or the audit."""
         return function(*arguments)
 
-    def _read_patiently(self, batch: Batch) -> BatchResult:
+    def read_patiently(self, batch: Batch) -> BatchResult:
+        """Read a batch, and try again after a passing I/O error."""
         for delay in RETRY_DELAYS:
             try:
                 return self.read_one(batch)

@@ -50,13 +50,13 @@ def succeed(
 
     heirs = []
     for index, (run_id, run) in enumerate(zip(ids, runs, strict=True)):
-        record = matches.get(index)
-        if record and (_lost_first_mark(run, record) or (not run.marks and record.claim == key and record.has_results)):
-            run_id = record.run_id
-            run.marks = record.marks
+        match = matches.get(index)
+        if match and (_lost_first_mark(run, match) or (not run.marks and match.claim == key and match.has_results)):
+            run_id = match.run_id
+            run.marks = match.marks
         while run_id in unmatched:  # with no mark to tell two trainings apart, the later gets a new id from its saves
             run_id = _hash(run_id, sorted(_saves(run))[:1])
-        heirs.append(Heir(run_id, run, record))
+        heirs.append(Heir(run_id, run, match))
 
     left = {}
     for record in unmatched.values():

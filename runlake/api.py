@@ -38,11 +38,17 @@ def run_ingest(
     settings: "Settings", observer: "Observer", workers: int | None, prefect: bool, dask: str | None, repair: bool
 ) -> "IngestResult":
     """Run the steps as a Prefect flow if that was asked for or a server is configured, and otherwise directly."""
+    from runlake.flows import prefect_setup
     from runlake.flows.ingest import ingest
     from runlake.flows.runner import Runner
 
     if workers is not None and workers < 1:
         raise ValueError("workers must be 1 or more")
+    if prefect or dask or prefect_setup.configured_server():
+        prefect_setup.prepare()
+        from runlake.flows.prefect_flow import run_flow
+
+        return run_flow(settings, observer, workers, dask, repair)
     return ingest(settings, Runner(workers), observer, repair)
 
 

@@ -5,8 +5,8 @@ import sys
 
 import click
 
-from runlake.cli.output import printable
 from runlake.warehouse.errors import RunlakeError
+from runlake.warehouse.escaping import printable
 
 _MODULES = {
     "ingest": "ingest",
@@ -15,6 +15,10 @@ _MODULES = {
     "best": "query",
     "diff": "query",
     "path": "query",
+    "plot": "pictures",
+    "report": "pictures",
+    "export": "export",
+    "schedule": "schedule",
     "verify": "upkeep",
     "forget": "upkeep",
 }

@@ -1,5 +1,6 @@
 """`runlake ingest`."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import click
 
 from runlake.api import run_ingest
 from runlake.cli.options import warehouse_options
-from runlake.cli.output import printable
+from runlake.warehouse.escaping import printable
 
 if TYPE_CHECKING:
     from runlake.flows.ingest import IngestResult, Observer
@@ -54,6 +55,7 @@ def ingest(
     settings = load_settings(paths, warehouse, config)
     if not settings.sources:
         raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # the server still gets the log
     with terminal_observer() as observer:
         result = run_ingest(settings, observer, workers, prefect, dask, repair)
     where = "".join(

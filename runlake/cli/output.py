@@ -12,21 +12,16 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from runlake.warehouse.escaping import escape_markdown, printable
+
 if TYPE_CHECKING:
     import duckdb
 
 TABLE_ROWS = 1000
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_MARKUP = re.compile(r"[\\|`*<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])")
 
 Row = tuple[Any, ...]
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def print_result(result: "duckdb.DuckDBPyConnection", form: str) -> None:
@@ -117,7 +112,7 @@ def _markdown(names: Sequence[str], rows: Iterator[Row]) -> None:
     first = list(islice(rows, TABLE_ROWS))
     rule = ["---:" if _numeric(first, index) else "---" for index in range(len(names))]
     for number, row in enumerate(chain([tuple(names)], first, rows)):
-        cells = ["" if value is None else _MARKUP.sub(r"\\\g<0>", _shown(value)) for value in row]
+        cells = ["" if value is None else escape_markdown(_shown(value)) for value in row]
         print(f"| {' | '.join(cells)} |")
         if not number:
             print(f"| {' | '.join(rule)} |")

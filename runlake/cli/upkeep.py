@@ -6,9 +6,10 @@ import click
 
 from runlake.api import connect
 from runlake.cli.options import warehouse_options
-from runlake.cli.output import print_result, printable
+from runlake.cli.output import print_result
 from runlake.flows.settings import find_warehouse, load_settings
 from runlake.warehouse.errors import RunlakeError
+from runlake.warehouse.escaping import printable
 from runlake.warehouse.store import Warehouse
 
 
