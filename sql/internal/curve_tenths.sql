@@ -1,6 +1,7 @@
 -- Question: how did each run do in each tenth of its main curve?
--- Grain: one tenth, from 1 to 10, that has a point. The main curve is the training curve. Without one it is a
---   training run's evaluations, or a test run's episodes.
+-- Grain: one tenth, from 1 to 10, that has a point. The main curve is the run's own episodes or logged means, else
+--   its evaluations, else its checkpoints, else the episodes of a test after training.
+-- Caveat: evaluations go before checkpoints because a trainer may score only the models that set a record.
 create or replace view internal.curve_tenths as
 with extents as (
     select
@@ -24,7 +25,12 @@ main_curves as (
     join main.runs r on r.run_id = x.run_id
     qualify row_number() over (
         partition by x.run_id
-        order by x.phase = 'train' desc, (x.reward_kind = 'evaluation') = (r.mode = 'train') desc, x.reward_kind
+        order by case
+            when x.reward_kind = 'checkpoint' then 3
+            when x.reward_kind = 'evaluation' then 2
+            when x.phase = 'train' or r.mode <> 'train' then 1
+            else 4
+        end, x.reward_kind
     ) = 1
 ),
 

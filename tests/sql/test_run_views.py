@@ -44,6 +44,7 @@ def test_final_reward_is_the_last_tenth_of_steps_else_of_episodes(rows):
     rows.add("metrics", run_id="updates", tag="r", step=[0, 1, 20], step_unit="update", value=[9, 8, 5])
     rows.run("evaluated")
     rows.add("evaluations", run_id="evaluated", env_step=[0, 50], reward=[8, 2])
+    rows.add("checkpoints", run_id="evaluated", env_step=0, reward=8, reward_kind="evaluation")
     rows.run("test", mode="test")
     rows.episodes("test", [1, 2, 6], phase="test")
     rows.run("nothing")
