@@ -219,6 +219,15 @@ def test_settings_status_and_repeats(tmp_path):
     assert runs["config_id"].rle_id().to_list() == [0, 0, 1, 2]
 
 
+def test_events_of_a_launch_that_the_results_no_longer_hold_are_reported(tmp_path):
+    for start in (START - 900, START):
+        EventFile(start).scalar("ray/tune/episode_reward_mean", 100, -5.0).write(tmp_path)
+    write(tmp_path, [result(1)])
+    found = read(tmp_path)
+    assert found["metrics"].filter(pl.col("tag").str.ends_with("reward_mean"))["value"].to_list() == [1]
+    assert found["problems"].select("path", "code").rows() == [("result.json", "other_launch")]
+
+
 def test_other_programs_files_are_left_alone(tmp_path):
     (tmp_path / "params.json").write_text('{"depth": 3}')
     (tmp_path / "result.json").write_text('{"accuracy": 0.9}')

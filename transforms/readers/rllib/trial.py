@@ -57,10 +57,11 @@ def _report_earlier_events(results: Results, events: list[File]) -> None:
     times = results.column("timestamp")
     if results.prefix or times is None:
         return
-    for file, following in pairwise(sorted(events, key=lambda file: time_in_name(file) or 0)):
-        if file.kind == EVENTS and (time_in_name(following) or np.inf) <= times[0]:
-            message = f"is from an earlier launch that {results.file.name} no longer holds, and is left out"
-            file.report("other_launch", message, severity="info")
+    pairs = pairwise(sorted(events, key=lambda file: time_in_name(file) or 0))
+    # An event file's name has the host in it, so the problem is the result file's.
+    if count := sum(file.kind == EVENTS and (time_in_name(later) or np.inf) <= times[0] for file, later in pairs):
+        message = f"starts after {count} earlier event file(s) in its folder; those launches are left out"
+        results.file.report("other_launch", message, severity="info")
 
 
 def _env_steps(results: Results) -> NDArray[np.float64] | None:

@@ -115,8 +115,8 @@ def _place_events(claim: Claim, files: list[File], trainings: list[Training]) ->
     if owner is None and last.arguments and (inside or folder == claim.location):
         # RL Zoo makes a new folder for each training, so whatever lies in one was put there as a part of it.
         owner = last
-        message = "was not written at the same time as the monitor files, so it may be from another launch"
-        files[0].report("other_launch", message, severity="warning")
+        message = "was not written at the same time as the run's event files, which may be from another launch"
+        last.monitors[0].file.report("other_launch", message, severity="warning")
     elif owner and folder != claim.location and (not owner.monitors or not inside):
         owner = None if Logs(events, rounds=owner.logs.rounds).evaluations_disagree() else owner
     new = [] if owner else [Training(board if folder != claim.location else f"{claim.name}/events")]
