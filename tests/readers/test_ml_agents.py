@@ -24,7 +24,7 @@ from helpers.ml_agents import (
 from helpers.runs import RunRows
 
 LATER = START + 5000
-CSV = "Steps,Policy/Entropy,Environment/Cumulative Reward\r\r\n1000,1.5,0.25\r\r\n2000,None,0.75\r\r\n"
+CSV = "Steps,Policy/Entropy,Environment/Cumulative Reward,Note\r\r\n1000,1.5,0.25,ok\r\r\n2000,None,0.75,\r\r\n"
 PARTS = {
     "events": "Ball",
     "config": "configuration.yaml",
@@ -320,6 +320,7 @@ def test_the_old_layout_counts_its_events_and_not_its_csv(lake):
 def test_the_csv_counts_where_the_events_are_missing(lake, path, name, behavior):
     run = RunRows(lake, path)
     assert run.facts("name", "behavior", "total_steps", "reward_tag") == (name, behavior, 2000, REWARD)
+    assert run.rows("problems", "code") == []
     assert sorted(run.rows("metrics", "tag", "step", "value")) == [
         (REWARD, 1000, 0.25),
         (REWARD, 2000, 0.75),

@@ -19,7 +19,9 @@ def add_csv(run: Run, file: File) -> int | None:
         file.report("bad_header", "has no Steps column")
         return None
     for name in table.frame.columns:
-        if name != table.name("Steps"):
+        column = table.frame[name]
+        is_note = column.dtype == pl.String and not column.str.contains(r"\d").any()
+        if name != table.name("Steps") and not is_note:
             points = pl.DataFrame({"step": steps, "value": table.numbers(name)}).drop_nulls()
             tag = REWARD if name == table.name(REWARD) else name
             run.add_metrics(points, tag=tag, step_unit="env_step")
