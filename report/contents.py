@@ -91,7 +91,8 @@ class Contents:
 
     def _take(self, items: Iterable[Any], total: int, share: float, what: str) -> list[Any]:
         """Return the first items that fit."""
-        taken, left = [], self._room * share
+        taken: list[Any] = []
+        left = self._room * share
         for item in items:
             size = len(to_json(item).encode()) + 1
             if size > left:

@@ -45,7 +45,7 @@ class Panel:
         """The curves that `colors` has get a band and a label, and the others are grey."""
         self.curves, self.colors, self.choices = curves, colors, choices
         self.width = width - LEFT - RIGHT
-        self.axes_height = self.width * 0.53
+        self.axes_height = self.width * 0.56
         self.title = lettering.wrap(title, _TITLE_SIZE, self.width, most=2)
         self.quantity = "\n".join(lettering.wrap(choices.quantity, _LABEL_SIZE, self.axes_height, most=2))
 
@@ -75,7 +75,7 @@ class Panel:
     @property
     def height(self) -> float:
         above = len(self.title) * _TITLE_LINE + 0.08
-        return above + self.axes_height + _BELOW_AXES + self._legend_height + len(self.notes) * NOTE_LINE + 0.15
+        return above + self.axes_height + _BELOW_AXES + self._legend_height + len(self.notes) * NOTE_LINE + 0.3
 
     @property
     def _legend_height(self) -> float:
@@ -105,7 +105,7 @@ class Panel:
                 marker = "." if len(curve.x) == 1 else ""
                 axes.plot(curve.x, curve.mean, color=GREY, linewidth=0.6, marker=marker, zorder=0.9)
         axes.set_xlim(0, max(curve.x[-1] for curve in self.curves) * 1.02)
-        axes.set_ylim(_vertical_range(self.curves))
+        axes.set_ylim(_vertical_range(self.curves, [curve for curve in self.curves if curve.label in self.colors]))
         axes.set_xlabel(AXIS_TITLES[self.choices.axis], size=_LABEL_SIZE)
         axes.set_ylabel(self.quantity, size=_LABEL_SIZE)
         axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=self.choices.axis != "seconds"))
@@ -132,10 +132,10 @@ def _draw_curve(axes: Axes, curve: Curve, color: str) -> None:
         axes.vlines(curve.x[alone], curve.low[alone], curve.high[alone], color=color, alpha=0.3, linewidth=4)
 
 
-def _vertical_range(curves: Sequence[Curve]) -> tuple[float, float]:
+def _vertical_range(curves: Sequence[Curve], banded: Sequence[Curve]) -> tuple[float, float]:
     """Fit the means, and the bands only so far: that of two runs can be ten times as tall as all the curves."""
     means = np.concatenate([curve.mean for curve in curves])
-    values = np.concatenate([means, *(curve.low for curve in curves), *(curve.high for curve in curves)])
+    values = np.concatenate([means, *(curve.low for curve in banded), *(curve.high for curve in banded)])
     lowest, highest = np.nanmin(means), np.nanmax(means)
     span = highest - lowest or abs(highest) or 1
     bottom, top = max(np.nanmin(values), lowest - span / 5), min(np.nanmax(values), highest + span / 5)

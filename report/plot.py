@@ -67,7 +67,7 @@ def write_plot(
 
     buffer = io.BytesIO()
     with _style(texts) as lettering:
-        width = 8.0 if len(curves) == 1 else 6.2
+        width = 8.0 if len(curves) == 1 else 6.8
         panels = [
             Panel(name or UNKNOWN_ENVIRONMENT, curves[name], colors, notes[name], choices, lettering, width)
             for name, colors in _colors(curves, top).items()
@@ -138,12 +138,12 @@ def _figure(
     room = columns * width - LEFT - RIGHT
     heading = lettering.wrap(title, 14, room, most=3) if title else []
     foot = [line for text in footer for line in lettering.wrap(text, NOTE_SIZE, room)]
-    top = len(heading) * 0.34 + sum(heights) + len(foot) * NOTE_LINE + 0.05
+    top = len(heading) * 0.34 + sum(heights) + len(foot) * NOTE_LINE - 0.07
     figure = Figure(figsize=(columns * width, top + 0.15))
     top = write(figure, LEFT, top, heading, 14, 0.34, "black")
     for row, height in zip(rows, heights, strict=True):
         for column, panel in enumerate(row):
             panel.draw(figure, column * width, top)
         top -= height
-    write(figure, LEFT, top + 0.1, foot, NOTE_SIZE, NOTE_LINE, MUTED)
+    write(figure, LEFT, top + 0.22, foot, NOTE_SIZE, NOTE_LINE, MUTED)
     return figure

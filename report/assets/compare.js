@@ -45,8 +45,7 @@ function showCurves(comparison, environment, palette) {
       box.style.accentColor = colors.get(curve) ?? "";
       draw();
     };
-    const caveats = element("div", { className: "warning" }, ownCaveats(curve, shared));
-    return element("label", {}, box, element("div", {}, curve.label, caveats));
+    return element("label", {}, box, element("div", {}, curve.label, warning(ownCaveats(curve, shared))));
   }
 
   const columns = [
@@ -64,7 +63,6 @@ function showLeaderboard(all, environment) {
   const rows = everywhere ? [...all].sort(ordering("environment", 1)) : all.filter((row) => row.environment === environment);
   const shared = everywhere ? [] : sharedCaveats(rows);
   fillList(byId("leaderboard-caveats"), shared);
-  const caveats = (row) => element("span", { className: "warning" }, ownCaveats(row, shared));
   const columns = [
     { key: "environment", title: "Environment", kind: "long", render: (row) => environmentName(row.environment) },
     // Runs whose environment is unknown may not have solved the same task, so they get no rank.
@@ -76,7 +74,7 @@ function showLeaderboard(all, environment) {
     { key: "ci_low", title: "95% interval", kind: "number", render: (row) => range(row.ci_low, row.ci_high) },
     { key: "reward_iqm", title: "IQM", kind: "number" },
     { key: "steps_max", title: "Steps", kind: "number", render: (row) => range(row.steps_min, row.steps_max) },
-    { key: "caveat", title: "Caveat", kind: "long", render: caveats },
+    { key: "caveat", title: "Caveat", kind: "long", render: (row) => warning(ownCaveats(row, shared)) },
   ];
   showTable(byId("leaderboard-table"), rows, columns, { noun: "the leaderboard", empty: "No training run has a score." });
 }

@@ -43,7 +43,7 @@ function showPage(data) {
     { key: "status", title: "Status", kind: "short" },
     { key: "total_steps", title: "Steps", kind: "number" },
     { key: "final_reward", title: "Final reward", kind: "number" },
-    { key: "findings", title: "Health", kind: "warning", render: (run) => run.findings },
+    { key: "findings", title: "Health", kind: "long", render: (run) => warning(run.findings) },
   ];
   showTable(byId("runs-table"), runs, runColumns, { noun: "runs", empty: "The warehouse has no runs. Add some with: runlake ingest PATH" });
 

@@ -22,6 +22,7 @@ function shown(value) {
 
 const counted = (count, noun) => `${shown(count)} ${noun}${count === 1 ? "" : "s"}`;
 const range = (low, high) => (low === high ? shown(low) : `${shown(low)} to ${shown(high)}`);
+const warning = (text) => element("div", { className: "warning" }, text);
 const fillList = (list, texts) => list.replaceChildren(...texts.map((text) => element("li", {}, text)));
 
 function records({ columns, rows }) {

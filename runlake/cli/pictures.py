@@ -6,7 +6,7 @@ import click
 
 from runlake.api import connect
 from runlake.cli.options import warehouse_options
-from runlake.cli.output import printable
+from runlake.warehouse.escaping import printable
 
 _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
 

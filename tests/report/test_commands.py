@@ -1,0 +1,52 @@
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import runlake
+from helpers.lake import DATA
+from runlake.cli import cli
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    warehouse = tmp_path_factory.mktemp("pictures") / "warehouse"
+    runlake.ingest(DATA / "ml-agents-synthetic", warehouse)
+    return lambda *words: CliRunner().invoke(cli, [*map(str, words), "-w", str(warehouse)])
+
+
+def test_plot_passes_on_its_options(run, tmp_path):
+    pytest.importorskip("matplotlib", reason="the plot extra is not installed")
+    options = "-e syntheticball -a sac --run ball-* --group-by algorithm --bin-width 5e4 --budget 300000"
+    result = run("plot", "-o", tmp_path / "a.svg", *options.split(), "--where", "seed < 3", "--title", "Synthetic data")
+    assert result.exit_code == 0, result.output
+    picture = (tmp_path / "a.svg").read_text(encoding="utf-8")
+    for expected in ("SAC (2 runs)", "Synthetic data", "bins of 50,000 steps, up to 300,000 steps"):
+        assert expected in picture
+    assert "PPO (" not in picture
+
+
+def test_report_replaces_the_file(run, tmp_path):
+    pytest.importorskip("plotly", reason="the plot extra is not installed")
+    path = tmp_path / "report.html"
+    path.write_text("old")
+    result = run("report", "-o", path)
+    assert result.exit_code == 0, result.output
+    assert "tennis-self-play" in path.read_text(encoding="utf-8")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "package"), [("plot", "a.png", "matplotlib"), ("report", "a.html", "plotly")]
+)
+def test_a_missing_extra_gives_the_install_command(run, monkeypatch, command, name, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    result = run(command, "-o", name)
+    assert result.exit_code == 1
+    assert package in result.output and 'pip install ".[plot]"' in result.output
+
+
+def test_mistakes(run):
+    assert "unknown file ending" in run("report", "-o", "report.pdf").output
+    assert run("plot", "-o", "a.png", "--metric", "elo", "--phase", "eval").exit_code == 2
+    assert run("plot", "-o", "a.png", "--bin-width", "0").exit_code == 2
