@@ -1,0 +1,82 @@
+"""One real Prefect server for the whole test session.
+
+    from helpers.prefect import prefect_server  # noqa: F401
+
+    def test_it(prefect_server):
+        command("ingest", folder, "-w", warehouse, env=prefect_server.env)
+        (run,) = prefect_server.flow_runs(warehouse)
+
+Run flows in processes of their own: Prefect reads its settings once, when it is imported.
+"""
+
+import atexit
+import shutil
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import httpx
+import pytest
+
+from runlake.flows.schedule_server import Server
+
+
+def until(condition, seconds=600):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "what the test waited for did not happen"
+        time.sleep(0.3)
+    return value
+
+
+class Api:
+    """A server's REST API. Task runs and events are stored a few seconds late: read them with `until`."""
+
+    def __init__(self, url, env=None):
+        self.url = url
+        self.env = env
+        self._client = httpx.Client(base_url=url, timeout=120, trust_env=False, limits=httpx.Limits(keepalive_expiry=1))
+
+    def get(self, path):
+        return self._client.get(path).raise_for_status().json()
+
+    def post(self, path, **body):
+        return self._client.post(path, json=body).raise_for_status().json()
+
+    def delete(self, path):
+        self._client.delete(path).raise_for_status()
+
+    def flow_runs(self, warehouse):
+        """Return the runs of `runlake ingest` for a warehouse, oldest first."""
+        runs = self.post("/flow_runs/filter", sort="START_TIME_DESC", flow_runs={"start_time": {"is_null_": False}})
+        return [run for run in reversed(runs) if run["parameters"].get("warehouse") == str(warehouse)]
+
+    def task_runs(self, flow_run):
+        return self.post("/task_runs/filter", flow_runs={"id": {"any_": [flow_run["id"]]}})
+
+    def artifacts(self, flow_run):
+        found = self.post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [flow_run["id"]]}})
+        return {artifact["key"]: artifact["data"] for artifact in found}
+
+    def events(self, warehouse):
+        """Return runlake's events about a warehouse, oldest first."""
+        about = {"resource": {"id": [f"runlake.warehouse.{Path(warehouse).as_posix()}"]}, "order": "ASC"}
+        return self.post("/events/filter", filter=about)["events"]
+
+
+@cache  # pytest makes a fixture once for each module that imports it
+def _shared():
+    server = Server(Path(tempfile.mkdtemp(prefix="runlake-prefect-")), 0)
+    atexit.register(shutil.rmtree, server.folder, ignore_errors=True)
+    atexit.register(server.stop)
+    server.start()
+    server.wait()
+    return Api(f"{server.address}/api", server.environment())
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    """The server's `Api`. Its `env` is the environment for a process that should use the server."""
+    return _shared()
