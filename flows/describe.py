@@ -19,12 +19,13 @@ _COPIED = (
 def describe(
     run: Run, facts: Mapping[str, Any], problems: list[Problem], location: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Apply the user's `facts` to a run. Return its columns, and what the files said of those that a rule set."""
+    """Apply the user's `facts` to a run. Return its columns, and what the files alone say of some of them."""
     if run.mode not in MODES or run.status not in ("finished", "stopped", "unknown"):
         raise ValueError(f"a run cannot have mode {run.mode!r} and status {run.status!r}")
-    named = run.algorithm is not None and run.environment is not None
+    named = run.algorithm and run.environment and not run.inferred & {"algorithm", "environment"}
     identity = config_id(run.settings, None if named else run.experiment)
     as_read = {name: getattr(run, name) for name in ("algorithm", "environment", "seed", "reward_tag") if name in facts}
+    as_read["config_id"] = identity if named or run.experiment is None else config_id(run.settings)
     if run.episodes:
         run.reward_tag = None
     _apply(run, facts, problems, location)

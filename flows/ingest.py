@@ -66,6 +66,8 @@ def ingest(
     warehouse = Warehouse(settings.warehouse)
     observer = observer or Observer()
     if warehouse.latest() is None:
+        if not settings.sources:
+            raise RunlakeError("Nothing to ingest: name a folder, or list `sources` in runlake.toml.")
         check_sources(settings, State())  # so that a mistyped path leaves no warehouse behind
     with changing(warehouse, settings, observer), closing(runner or Runner()) as runner:
         return _ingest(settings, warehouse, runner, observer, repair)
@@ -91,7 +93,7 @@ def _ingest(settings: Settings, warehouse: Warehouse, runner: Runner, observer: 
     faults = integrity.damaged_parts(previous, thorough=repair) if previous else {}
     sound = [part for part in previous.parts if part.path not in faults] if previous else []
     damaged = [part for part in previous.parts if part.path in faults] if previous else []
-    _note_losses(state, damaged)
+    losses = _note_losses(state, damaged)
 
     plan = make_plan(settings, state)
     plan.notes += [
@@ -121,6 +123,7 @@ def _ingest(settings: Settings, warehouse: Warehouse, runner: Runner, observer: 
         state.views_digest = extras_digest(settings)
         extras, view_problems = load_extras(settings)
         new_problems = [row for row in (*plan.problems, *view_problems) if row not in state.problems]
+        new_problems += [row for row in losses if row["run_id"] not in stale]
         state.problems = plan.problems + view_problems
         records = [record for outcome in read.outcomes for record in outcome.runs]
         result = _result(draft.id, draft, plan, records, new_problems)
@@ -130,8 +133,9 @@ def _ingest(settings: Settings, warehouse: Warehouse, runner: Runner, observer: 
     return result
 
 
-def _note_losses(state: State, damaged: Sequence[Part]) -> None:
+def _note_losses(state: State, damaged: Sequence[Part]) -> list[ProblemRow]:
     """Have the runs of damaged parts read again. Those that cannot be keep the problem that says what they lost."""
+    losses = []
     for part in damaged:
         for record in (state.runs[run_id] for run_id in part.runs if part.table not in WHOLE):
             state.claims[record.claim].reading_digest = ""
@@ -140,6 +144,8 @@ def _note_losses(state: State, damaged: Sequence[Part]) -> None:
             )
             place = {name: record.row[name] for name in ("source", "path", "run_id")}
             record.problems.append(place | {"line": None, "severity": "error", "code": "rows_lost", "message": message})
+            losses.append(record.problems[-1])
+    return losses
 
 
 def _batch(tasks: Sequence[Task], draft: Draft, sound: Sequence[Part], now: float, settings: Settings) -> Batch:

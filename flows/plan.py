@@ -56,8 +56,6 @@ def problem_row(problem: Problem, source: str, run_id: str | None = None) -> Pro
 
 def check_sources(settings: Settings, state: State) -> None:
     """A path that never gave a run must exist. One that did may be a deleted folder or an unmounted disk."""
-    if not settings.sources:
-        raise RunlakeError("Nothing to ingest: name a folder, or list `sources` in runlake.toml.")
     for source in settings.sources:
         if not remote.is_url(source) and not os.path.exists(source) and not _is_known(source, state):
             raise RunlakeError(f"{source} does not exist.")

@@ -26,7 +26,7 @@ class RunRecord:
     """The length of its main series, then checksums of the first 1, 2, 4... values and of all. Twins share them."""
     parent: str | None = None
     as_read: dict[str, Any] = field(default_factory=dict)
-    """What the files said of the columns that a rule has set."""
+    """What the files alone say of the columns that a rule has set, and `config_id` without the experiment's name."""
     patched: bool = False
     """Whether some of its rows come from an earlier read, because a file is damaged now."""
     problems: list[ProblemRow] = field(default_factory=list)

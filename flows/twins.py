@@ -8,8 +8,6 @@ import numpy as np
 from runlake.flows.state import RunRecord, State
 from runlake.transforms.run import Run
 
-_TELLING = ("seed", "config_id")
-
 
 def ladder(run: Run) -> list[int]:
     """Checksum the run's main series at lengths 1, 2, 4... and whole, so that a copy taken earlier still matches."""
@@ -64,12 +62,14 @@ def _twin(record: RunRecord, family: Iterable[RunRecord]) -> RunRecord | None:
     for other in family:
         short, long = sorted((record.ladder, other.ladder))
         same_series = short == long if short[0] == long[0] else short[1:-1] == long[1 : len(short) - 1]
-        if same_series and all(_compatible(record, other, name) for name in (*_TELLING, "algorithm", "environment")):
+        if same_series and _compatible(record, other):
             return other
     return None
 
 
-def _compatible(one: RunRecord, other: RunRecord, name: str) -> bool:
-    """A value that one lacks, or that came from a folder's name, does not tell them apart: a move changes names."""
-    guessed = name not in _TELLING and any(name in (record.row["inferred"] or "") for record in (one, other))
-    return guessed or None in (one.row[name], other.row[name]) or one.row[name] == other.row[name]
+def _compatible(one: RunRecord, other: RunRecord) -> bool:
+    """A move changes folder names, so a name taken from one does not tell two runs apart. A seed does."""
+    pairs = [(one.row["seed"], other.row["seed"]), (one.as_read.get("config_id"), other.as_read.get("config_id"))]
+    inferred = f"{one.row['inferred']},{other.row['inferred']}"
+    pairs += [(one.row[name], other.row[name]) for name in ("algorithm", "environment") if name not in inferred]
+    return all(None in pair or pair[0] == pair[1] for pair in pairs)

@@ -19,3 +19,10 @@ def no_settings_from_outside(tmp_path_factory):
         patch.setenv("PREFECT_HOME", str(home / "prefect"))
         patch.chdir(home)
         yield
+
+
+@pytest.fixture
+def lab(tmp_path):
+    from helpers.results import Lab
+
+    return Lab(tmp_path)

@@ -12,6 +12,7 @@ import click
 from runlake.api import run_ingest
 from runlake.cli.options import warehouse_options
 from runlake.warehouse.escaping import printable
+from runlake.warehouse.store import Warehouse
 
 if TYPE_CHECKING:
     from runlake.flows.ingest import IngestResult, Observer
@@ -53,7 +54,7 @@ def ingest(
     from runlake.flows.settings import load_settings
 
     settings = load_settings(paths, warehouse, config)
-    if not settings.sources:
+    if not settings.sources and not Warehouse(settings.warehouse).latest():
         raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # the server still gets the log
     with terminal_observer() as observer:
@@ -61,7 +62,7 @@ def ingest(
     where = "".join(
         f" {flag} {shlex.quote(value)}" for flag, value in (("-w", warehouse), ("--config", config)) if value
     )
-    for line in summary(result, where):
+    for line in summary(result, where, bool(settings.sources)):
         click.echo(printable(line))
     if result.has_errors:
         sys.exit(3)
@@ -96,12 +97,14 @@ def terminal_observer() -> "Iterator[Observer]":
         yield Showing()
 
 
-def summary(result: "IngestResult", where: str) -> Iterator[str]:
+def summary(result: "IngestResult", where: str, looked: bool = True) -> Iterator[str]:
     yield from result.notes
     if result.frameworks:
         found = ", ".join(f"{count} {name}" for name, count in result.frameworks.items())
         total = result.runs_read + result.runs_unchanged
         yield f"Found {_runs(total)} ({found}): {result.runs_read} read, {result.runs_unchanged} unchanged."
+    elif not looked:
+        yield "No PATH was given and runlake.toml lists no sources, so only the views were checked."
     elif not result.runs_missing:
         yield from LOOKED_FOR.splitlines()
     if result.runs_missing:

@@ -94,9 +94,6 @@ def _describe(run: Run, config: dict[str, Any]) -> None:
         run.infer("algorithm", algorithm)
     if len(environments := _ENVIRONMENT.findall(name)) == 1:
         run.infer("environment", environments[0])
-    if "exp_name" in run.settings and run.inferred & {"algorithm", "environment"} and run.algorithm and run.environment:
-        # The name stands in for what the files leave out, and the rest of it may be all that sets a variant apart.
-        run.settings["exp_name"] = run.settings["exp_name"]._replace(incidental=False)
 
 
 def _add_progress(run: Run, table: Table, config: dict[str, Any]) -> dict[int, int]:
