@@ -82,7 +82,7 @@ class Contents:
         tables = {name: self._table(*table) for name, table in _TABLES.items()}
         runs = all_runs(self._connection)
         comparisons = [
-            self._comparison(name, choices, runs, share=0.2 if choices == Choices() else 0.1)
+            self._comparison(name, choices, runs, share=0.25 if choices == Choices() else 0.18)
             for name, choices in _COMPARISONS.items()
         ]
         run_curves = self._run_curves([row[0] for row in tables["runs"]["rows"]])
@@ -124,8 +124,7 @@ class Contents:
         thinned = [most for (_, _, curve), most in zip(ranked, limits, strict=True) if len(curve.x) > most]
         if thinned:
             self._thinned.append(
-                f"{name}: evenly spaced points, as few as {min(thinned)}, stand for the bins of "
-                f"{counted(len(thinned), 'curve')}."
+                f"{name}: {counted(len(thinned), 'curve')} cut to as few as {min(thinned)} evenly spaced bins."
             )
         items = (_curve(place, curve, most) for (_, place, curve), most in zip(ranked, limits, strict=True))
         curves = self._take(items, len(ranked), share, f"curves of {name.lower()}, those that end highest first")
@@ -149,9 +148,7 @@ class Contents:
         while most > _FEWEST_POINTS and np.sum(np.minimum(lengths, most) * 19 + 190) > self._room:
             most = max(_FEWEST_POINTS, most * 9 // 10)
         if longer := int(np.sum(lengths > most)):
-            self._thinned.append(
-                f"Single runs: the means of {most:,} equal stretches stand for {counted(longer, 'curve')}."
-            )
+            self._thinned.append(f"Single runs: {counted(longer, 'curve')} averaged down to {most:,} points.")
         found = read_run_curves(self._connection, most)
         wanted = [run_id for run_id in run_ids if run_id in found]
         items = ((run_id, [_series(series) for series in found[run_id]]) for run_id in wanted)

@@ -9,7 +9,7 @@ from matplotlib import font_manager
 from matplotlib.textpath import text_to_path
 
 _BUILT_IN = "DejaVu Sans"
-_PLACES_TO_BREAK = re.compile(r"(?<=[ /_])")
+_PLACES_TO_BREAK = re.compile(r"(?<=[ /_-])")
 
 
 class Lettering:

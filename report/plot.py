@@ -94,7 +94,8 @@ def _style(texts: Sequence[str]) -> Iterator[Lettering]:
         lettering = Lettering(texts)
         matplotlib.rcParams["font.family"] = lettering.families
         matplotlib.rcParams["text.parse_math"] = False
-        matplotlib.rcParams["pdf.fonttype"] = 42  # publishers refuse the default, Type 3
+        # Publishers refuse Type 3, but only it can hold every kind of installed font.
+        matplotlib.rcParams["pdf.fonttype"] = 42 if len(lettering.families) == 1 else 3
         matplotlib.rcParams["svg.hashsalt"] = "runlake"
         yield lettering
 

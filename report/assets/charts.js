@@ -54,7 +54,6 @@ function curveTraces(curve, color, withBand) {
       fill: "toself",
       fillcolor: `${color}24`,
       line: { width: stretch.length === 1 ? 5 : 0, color: `${color}48` },
-      zorder: -1,
     });
   }
   if (x.some((_, index) => isPartial(index))) {

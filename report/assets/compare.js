@@ -27,6 +27,7 @@ function showCurves(comparison, environment, palette) {
   const ticked = element("p", { className: "muted" });
   function draw() {
     const traces = [...colors].reverse().flatMap(([curve, color]) => curveTraces(curve, color, byId("bands").checked));
+    traces.sort((a, b) => Boolean(b.fill) - Boolean(a.fill)); // no band may tint a line
     ticked.textContent =
       colors.size < curves.length ? `Showing ${colors.size} of ${counted(curves.length, "curve")}. Tick others to add them.` : "";
     drawChart(byId("chart"), traces, {

@@ -75,6 +75,12 @@ def test_leaderboard_curves_and_runs(visit, lake):
     assert {(20, 40, 45), (1, 2, 3)} <= {tuple(trace["y"]) for trace in drawn}
     assert sum(trace["fill"] == "toself" for trace in drawn) == 1
 
+    point = page.locator("#chart .trace:last-child .point").nth(1).bounding_box()
+    page.mouse.move(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2)
+    page.wait_for_selector("#chart .hovertext")
+    lines = page.locator("#chart .hovertext .line").all_text_contents()
+    assert lines == ["PPO · sb3", "40 (-9.6828 to 89.683) at 2", "3 runs"]
+
     page.uncheck("#legend tr:has-text('PPO') input")
     assert {tuple(trace["y"]) for trace in traces(page, "#chart")} == {(1, 2, 3)}
     page.select_option("#comparison", label="Evaluation reward by steps")
@@ -139,7 +145,7 @@ def test_two_thousand_runs(visit):
     page = visit(sweep(runs=2000, episodes=400))
     assert visit.path.stat().st_size < 20_000_000
     notes = page.text_content("#thinned")
-    assert page.is_visible("#thinned") and "Single runs: the means of" in notes and "Only" not in notes
+    assert page.is_visible("#thinned") and "2,000 curves averaged down to" in notes and "Only" not in notes
     assert "Showing 10 of 2,000 curves" in page.inner_text("#legend")
     assert len(traces(page, "#chart")[-1]["x"]) == 200
 
