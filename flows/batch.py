@@ -166,15 +166,7 @@ class _Work:
             patched = patch(run, earlier, self.memory)
         row, as_read = describe.describe(run, task.facts, problems, claim.location)
 
-        checkpoints = [frames.checkpoint_record(run_id, checkpoint) for checkpoint in run.checkpoints]
-        for checkpoint in checkpoints:
-            checkpoint["path"] = describe.checkpoint_path(checkpoint["path"], path, claim.lone)
-        if earlier and earlier.counts.get("checkpoints"):
-            stored = self.memory.checkpoints(earlier.run_id)
-            paths = {relative(file.location, source) for file in task.files}
-            pruned = pruned_checkpoints(checkpoints, stored, paths, task.files_changed or damaged)
-            checkpoints[:0] = [checkpoint | {"run_id": run_id} for checkpoint in pruned]
-
+        checkpoints = self._checkpoints(task, heir, claim.lone, damaged)
         results = has_results(run) or bool(checkpoints)
         status, due = describe.status(run, results, problems, written_at, self.batch.now, self.batch.live_seconds)
         row |= {"run_id": run_id, "source": source, "path": path, "framework": task.reader, "status": status}
@@ -188,7 +180,7 @@ class _Work:
         self.checkpoints += checkpoints
         self.configs += [(run_id, key, *setting) for key, setting in run.settings.items()]
         self.attributes += [(run_id, *key, value) for key, value in run.attributes.items()]
-        self.blocks["episodes"] += frames.episode_blocks(run_id, run)
+        self.blocks["episodes"] += frames.episode_blocks(run_id, run.episodes)
         self.blocks["evaluations"] += [frames.Block(run_id, rows) for rows in run.evaluations]
         self.blocks["metrics"] += [frames.Block(run_id, rows) for rows in run.metrics]
         self.result.parts += self._slabs(run_id, run)
@@ -196,6 +188,22 @@ class _Work:
         rows = [problem_row(problem, source, run_id) for problem in problems]
         ladder = twins.ladder(run)
         return RunRecord(row, task.key, run.marks, counts, ladder, run.parent, as_read, patched, rows), due
+
+    def _checkpoints(self, task: Task, heir: Heir, lone: bool, damaged: bool) -> list[dict[str, Any]]:
+        run_id, run, earlier = heir
+        source = task.record.source
+        from_source = partial(describe.checkpoint_path, run_path=relative(task.record.location, source), lone=lone)
+        rows = [frames.checkpoint_record(run_id, save) | {"path": from_source(save.path)} for save in run.checkpoints]
+        if not (earlier and earlier.counts.get("checkpoints")):
+            return rows
+        stored = self.memory.checkpoints(earlier.run_id)
+        if not (task.files_changed or damaged):  # then it is the reader that has changed its mind
+            stored = [row for row in stored if row["remembered"]]
+        taken = {from_source(path) for save in run.checkpoints for path in (save.path, *save.other_paths)}
+        on_disk = {relative(file.location, source) for file in task.files}
+        return [
+            row | {"run_id": run_id} for row in pruned_checkpoints(rows, stored, taken, on_disk, run.started_at)
+        ] + rows
 
     def _slabs(self, run_id: str, run: Run) -> Iterator[Part]:
         stored = self.memory.slabs([run_id]) if run.slabs else {}

@@ -7,6 +7,7 @@ from typing import Any
 from runlake.flows.rules import MODES
 from runlake.transforms.algorithms import spell_algorithm
 from runlake.transforms.files import BEING_WRITTEN, Problem
+from runlake.transforms.frames import uniform_episodes
 from runlake.transforms.run import Rows, Run
 from runlake.transforms.settings import config_id
 
@@ -26,7 +27,8 @@ def describe(
     identity = config_id(run.settings, None if named else run.experiment)
     as_read = {name: getattr(run, name) for name in ("algorithm", "environment", "seed", "reward_tag") if name in facts}
     as_read["config_id"] = identity if named or run.experiment is None else config_id(run.settings)
-    if run.episodes:
+    run.episodes = uniform_episodes(run)
+    if _own_episodes(run):
         run.reward_tag = None
     _apply(run, facts, problems, location)
     if run.total_steps is None:
@@ -44,7 +46,7 @@ def _apply(run: Run, facts: Mapping[str, Any], problems: list[Problem], location
     if "mode" in facts:
         mode = facts["mode"].lower()
         run.episodes = [
-            Rows(frame, {**constants, "phase": mode} if constants.get("phase") == run.mode else constants)
+            Rows(frame, {**constants, "phase": mode} if constants["phase"] == run.mode else constants)
             for frame, constants in run.episodes
         ]
         run.mode = mode
@@ -52,15 +54,20 @@ def _apply(run: Run, facts: Mapping[str, Any], problems: list[Problem], location
         setattr(run, name, facts.get(name, getattr(run, name)))
     if "seed" in facts:
         run.seed = int(facts["seed"])
+    guessed_unit = "step_unit" in run.inferred
     run.inferred -= facts.keys()
     for name, value in facts.get("labels", {}).items():
         run.add_attribute("label", name, value)
     if "variant" in facts:
         run.add_attribute("label", "variant", facts["variant"])
     if unit := facts.get("step_unit"):
-        run.metrics = [_with_unit(rows, unit) for rows in run.metrics]
+        run.metrics = [_with_unit(rows, unit, guessed_unit) for rows in run.metrics]
+        run.evaluations = [_with_unit(rows, unit, guessed_unit) for rows in run.evaluations]
+        if guessed_unit and unit != "env_step":
+            run.total_steps = None
+            run.episodes = [Rows(frame.drop("env_step", strict=False), fixed) for frame, fixed in run.episodes]
         run.slabs = [
-            slab._replace(key=f"{slab.key} {unit}", load=lambda load=slab.load: _with_unit(load(), unit))  # type: ignore[misc]
+            slab._replace(key=f"{slab.key} {unit}", load=lambda load=slab.load: _with_unit(load(), unit, guessed_unit))  # type: ignore[misc]
             for slab in run.slabs
         ]
     if tag := facts.get("reward_tag"):
@@ -81,20 +88,23 @@ def _tags(rows: Rows) -> Sequence[str]:
     return rows.frame["tag"].unique().to_list() if "tag" in rows.frame else ()
 
 
-def _with_unit(rows: Rows, unit: str) -> Rows:
-    """A rule's unit fills in for an unknown one. It never replaces what the files say."""
+def _with_unit(rows: Rows, unit: str, guessed: bool) -> Rows:
+    """A rule's unit fills in for an unknown or guessed one. It never replaces what the files say."""
+    if guessed:
+        return Rows(rows.frame.drop("step_unit", strict=False), {**rows.constants, "step_unit": unit})
     if "step_unit" in rows.frame:
         return Rows(rows.frame.with_columns(rows.frame["step_unit"].cast(str).fill_null(unit)), rows.constants)
     return Rows(rows.frame, {**rows.constants, "step_unit": rows.constants.get("step_unit") or unit})
 
 
+def _own_episodes(run: Run) -> list[Rows]:
+    """Return the episodes that make the run's curve: those of its own mode that no other launch replaces."""
+    return [rows for rows in run.episodes if rows.constants["phase"] == run.mode and not rows.constants["superseded"]]
+
+
 def _count_steps(run: Run) -> None:
-    for frame, constants in run.episodes:
-        if "env_step" not in frame or constants.get("superseded") or constants.get("phase", run.mode) != run.mode:
-            continue
-        if "superseded" in frame:
-            frame = frame.filter(superseded=False)
-        last = frame["env_step"].max()
+    for frame, constants in _own_episodes(run):
+        last = frame["env_step"].max() if "env_step" in frame else None
         if isinstance(last, int) and last >= (run.total_steps or 0):
             run.total_steps = last
             flags = frame.get_column("env_step_estimated", default=None)

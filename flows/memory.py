@@ -1,5 +1,6 @@
 """What the warehouse remembers of a run when its files no longer say it."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
@@ -57,27 +58,29 @@ class Memory:
 
 
 def pruned_checkpoints(
-    listed: Sequence[dict[str, Any]], stored: Sequence[dict[str, Any]], paths: Collection[str], files_changed: bool
+    listed: Sequence[dict[str, Any]],
+    stored: Sequence[dict[str, Any]],
+    taken: Collection[str | None],
+    on_disk: Collection[str],
+    started_at: float | None,
 ) -> list[dict[str, Any]]:
     """Return the stored checkpoints that the trainer no longer lists.
 
-    One whose file or step a listed one has taken was replaced, not pruned. If the files are as they were, it is the
-    reader that has changed its mind, and only what was remembered already stays.
+    One whose step is listed, or whose file a listed one has `taken`, was replaced and not pruned. One saved before
+    the run began came from a status file that an earlier training left behind.
     """
     steps = {row["step"] for row in listed} - {None}
-    taken = {row["path"] for row in listed}
     has_final = any(row["is_final"] for row in listed)
     return [
         row
         | {
             "remembered": True,
             "is_final": row["is_final"] and not has_final,
-            "file_exists": row["path"] in paths,
+            "file_exists": row["path"] in on_disk,
+            "superseded": row["superseded"] or (row["created_at"] or math.inf) < (started_at or 0),
         }
         for row in stored
-        if (files_changed or row["remembered"])
-        and row["step"] not in steps
-        and (row["path"] not in taken or (row["path"] is None and row["step"] is not None))
+        if row["step"] not in steps and (row["path"] not in taken or (row["path"] is None and row["step"] is not None))
     ]
 
 

@@ -86,19 +86,24 @@ def checkpoint_record(run_id: str, checkpoint: Checkpoint) -> dict[str, Any]:
     return record | {"run_id": run_id, "other_paths": others, "remembered": False}
 
 
-def episode_blocks(run_id: str, run: Run) -> list[Block]:
-    """Number a run's episodes within each phase, the superseded ones last."""
+def uniform_episodes(run: Run) -> list[Rows]:
+    """Split a run's episodes so that `phase` and `superseded` are constants."""
     uniform: list[Rows] = []
     for frame, constants in run.episodes:
         constants = {"phase": run.mode, "superseded": False, **constants}
         varying = [name for name in ("phase", "superseded") if name in frame]
-        if all(frame[name].n_unique() == 1 for name in varying):
+        if all(frame[name].min() == frame[name].max() for name in varying):
             pieces = [frame]
         else:
             pieces = frame.partition_by(varying, maintain_order=True)
         for piece in pieces:
             fixed = {name: piece[name][0] for name in varying}
             uniform.append(Rows(piece.drop(varying) if varying else piece, {**constants, **fixed}))
+    return uniform
+
+
+def episode_blocks(run_id: str, uniform: Sequence[Rows]) -> list[Block]:
+    """Number a run's episodes within each phase, the superseded ones last."""
     counts: dict[Constant, int] = {}
     blocks = []
     for rows in sorted(uniform, key=lambda rows: bool(rows.constants["superseded"])):

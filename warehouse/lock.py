@@ -21,6 +21,8 @@ class BusyError(RunlakeError):
 @contextmanager
 def writing(warehouse: Warehouse, wait_seconds: float, say: Callable[[str], None]) -> Iterator[None]:
     """Make the warehouse's folder if need be, and hold its lock."""
+    if "?" in str(warehouse.root):
+        raise RunlakeError(f"DuckDB cannot write below {warehouse.root}: choose a path with no question mark.")
     warehouse.latest()  # refuses other folders and newer formats before anything is written
     warehouse.root.mkdir(parents=True, exist_ok=True)
     if not (warehouse.root / MARKER).exists():

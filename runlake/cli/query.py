@@ -31,10 +31,10 @@ def sql(query: str, form: str, warehouse: str | None, config: str | None) -> Non
 @format_option
 @warehouse_options
 def runs(form: str, warehouse: str | None, config: str | None) -> None:
-    """List the runs, each with its final reward."""
+    """List the runs, each with its final and its mean reward."""
     query = """
         select run_id, runs.name, runs.framework, runs.algorithm, runs.environment, runs.seed, runs.mode, runs.status,
-               runs.total_steps, run_summary.final_reward,
+               runs.total_steps, run_summary.final_reward, run_summary.mean_reward,
                concat_ws(', ', nullif(runs.source_state, 'present'), 'copy of ' || runs.duplicate_of) as note
         from runs left join run_summary using (run_id)
         order by runs.environment, runs.algorithm, runs.name, run_id

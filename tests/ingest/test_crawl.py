@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import runlake
 from helpers.results import START, monitor
 from runlake.transforms.files import File
 
@@ -72,7 +73,10 @@ def test_awkward_names_in_results_and_warehouse(lab):
     names = ["it's [1] *", "实验 a=b", os.fsdecode(b"caf\xe9")]
     for number, name in enumerate(names):
         monitor(lab.results / name, [number], START + number)
-    lab.warehouse = lab.folder / "run_id=x/l'ake [a-z]*?"
+    lab.warehouse = lab.folder / "lake?"
+    with pytest.raises(runlake.RunlakeError, match="question mark"):
+        lab.ingest()
+    lab.warehouse = lab.folder / "run_id=x/l'ake [a-z]*"
     lab.ingest()
     monitor(lab.results / names[0], [0, 7])
     lab.ingest()

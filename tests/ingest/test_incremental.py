@@ -134,3 +134,10 @@ def test_result_folders_are_never_written(lab):
     before = listing()
     lab.ingest()
     assert listing() == before
+
+
+def test_test_episodes_do_not_hide_the_training_curve(lab):
+    monitor(lab.results / "a", [9], name="eval.monitor.csv")
+    (lab.results / "a/progress.csv").write_text("time/total_timesteps,rollout/ep_rew_mean\n100,2.5\n")
+    lab.ingest()
+    assert lab.sql("select phase, reward from reward_curves order by 1") == [("eval", 9), ("train", 2.5)]

@@ -94,6 +94,10 @@ def test_force_in_ml_agents_overwrites_though_the_old_status_file_is_still_there
         ("overwritten", 3),
         ("present", 1),
     ]
+    write_status(lab.results / "ball", (1000, -1.0, START + 5010))
+    lab.ingest()
+    best = "select reward from best_checkpoints join runs using (run_id) where source_state = 'present'"
+    assert lab.column(best) == [-1]
 
 
 def twins(lab):

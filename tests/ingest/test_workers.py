@@ -12,6 +12,7 @@ import pytest
 from helpers.lake import DATA, ROOT, read
 from helpers.results import START, assert_same_rows, monitor
 from runlake.flows import runner
+from runlake.flows.batch import read_batch
 
 UNRULY = """
 import os, signal, sys
@@ -98,14 +99,13 @@ def test_only_passing_errors_are_retried(lab, monkeypatch, code, failures, attem
     real_open, seen = builtins.open, []
 
     def flaky(path, *arguments, **options):
-        if str(path) == file.as_posix() and sys._getframe(3).f_code.co_name != "recognise":
-            seen.append(path)
-            if len(seen) <= failures:
-                raise OSError(code, os.strerror(code))
+        if str(path) == file.as_posix() and 0 < len(seen) <= failures:
+            raise OSError(code, os.strerror(code))
         return real_open(path, *arguments, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(builtins, "open", flaky)
+        patch.setattr(runner, "read_batch", lambda batch: seen.append(batch) or read_batch(batch))
         patch.setattr(runner, "RETRY_DELAYS", (0, 0))
         lab.ingest()
     assert (len(seen), lab.column("select code from problems where severity = 'error'")) == (attempts, problems)
