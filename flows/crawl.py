@@ -117,17 +117,33 @@ class Crawl:
         if [entry.url for entry in entries] == [top.location]:  # the URL names one object
             parent = top.location.rpartition("/")[0]
             top = Folder(parent, parent.rpartition("/")[2])
-        for entry in entries:
-            *names, name = entry.url[len(top.location) + 1 :].split("/")
-            folder = top
-            for step in names:
-                if step in SKIPPED_FOLDERS or self._is_excluded(f"{folder.location}/{step}"):
-                    break
-                folder = folder.add_folder(step)
-            else:
-                if name and not name.startswith("._") and not self._is_excluded(entry.url):
-                    stamp = f"{entry.size}:{entry.version}"
-                    folder.add_file(self._file(folder, name, entry.size, entry.modified, stamp))
+        # Keys are flat, and a folder is passed over for what it holds, so what each holds must be known first.
+        paths = [tuple(filter(None, entry.url[len(top.location) + 1 :].split("/"))) for entry in entries]
+        holds: dict[tuple[str, ...], set[str]] = {}
+        for path in paths:
+            for depth, name in enumerate(path):
+                holds.setdefault(path[:depth], set()).add(name)
+        listed: dict[tuple[str, ...], Folder] = {(): top}
+        for path, names in holds.items():  # each comes after its parent
+            if not path or (folder := listed.get(path[:-1])) is None:
+                continue
+            name, beside = path[-1], holds[path[:-1]]
+            if not (
+                name.startswith("._")
+                or self._is_excluded(f"{folder.location}/{name}")
+                or name in SKIPPED_FOLDERS
+                or not SKIPPING_MARKS.isdisjoint(names)
+                or (name in UNITY_CACHES and beside & {"Assets", "ProjectSettings"})
+                or (name == "Library" and names & {"PackageCache", "ScriptAssemblies", "ArtifactDB"})
+            ):
+                listed[path] = folder.add_folder(name)
+        for entry, path in zip(entries, paths, strict=True):
+            if entry.url.endswith(("/", "_$folder$")) or (path in holds and not entry.size):
+                continue  # it stands for a folder
+            if (folder := listed.get(path[:-1])) and not path[-1].startswith("._") and not self._is_excluded(entry.url):
+                file = self._file(folder, path[-1], entry.size, entry.modified, entry.version)
+                file.location = entry.url  # which differs where a key has a doubled slash
+                folder.add_file(file)
         return top
 
 

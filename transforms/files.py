@@ -57,8 +57,11 @@ class File:
     def open(self) -> Iterator[BinaryIO]:
         """Open for reading. A lasting fault raises OSError, and one that may pass raises PassingError."""
         try:
-            with remote.open_url(self.location) if remote.is_url(self.location) else open(self.location, "rb") as f:
-                yield f
+            place = self.location
+            with remote.open_url(place, self.stamp) if remote.is_url(place) else open(place, "rb") as stream:
+                yield stream
+        except remote.StoreError as error:
+            raise PassingError(str(error)) from None
         except OSError as error:
             if error.errno in _PASSING or isinstance(error, ConnectionError | TimeoutError):
                 raise PassingError(f"{self.location}: {error}") from error

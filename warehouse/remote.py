@@ -1,8 +1,25 @@
-"""Object storage, through fsspec."""
+"""Sources and export targets that are URLs. Every query imports this, so fsspec waits until a URL is used.
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple
+A fault of one object is an OSError, as on a disk. Any other is a StoreError, whose text never holds a credential.
+"""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+from runlake.warehouse.errors import RunlakeError
+
+if TYPE_CHECKING:
+    from runlake.warehouse.remote_fsspec import Store
+
+S3 = ("s3", "s3a")
+_NAMES_BEFORE_HOST = ("abfs", "abfss", "az", "sftp", "ssh")
+"""Here `name@host` is a container or a login. Elsewhere the name may be a token."""
+
+
+class StoreError(RunlakeError):
+    """The store does not answer, or refuses. It is no OSError, so that nothing takes it for an unreadable file."""
 
 
 class Entry(NamedTuple):
@@ -10,6 +27,7 @@ class Entry(NamedTuple):
     size: int
     modified: float
     version: str
+    """Changes whenever the content may have."""
 
 
 def is_url(location: str) -> bool:
@@ -17,20 +35,72 @@ def is_url(location: str) -> bool:
 
 
 def normalise(url: str) -> str:
-    return url.rstrip("/")
+    """Return a user's URL as it is stored and shown. One that may hold a credential is refused, and not repeated."""
+    protocol, _, rest = url.partition("://")
+    protocol, host = protocol.lower(), rest.partition("/")[0]
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*", protocol) or re.search(r"::\w+://", rest):
+        raise RunlakeError("A URL must have the form PROTOCOL://PLACE, such as s3://bucket/results, with one protocol.")
+    if (
+        ("@" in host and protocol not in _NAMES_BEFORE_HOST)
+        or (":" in host and (protocol in S3 or ("@" in rest and not re.fullmatch(r"[^:]*:\d+", host))))
+        or re.search(r"\?.*=", rest)
+    ):
+        raise RunlakeError(
+            "A URL may hold no user, password or query, and an s3:// URL no port. Give credentials and the endpoint "
+            "in the usual settings, such as AWS_PROFILE, AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL."
+        )
+    if not rest.strip("/") or (protocol in S3 and not host):
+        raise RunlakeError(f"The {protocol}:// URL names no bucket or folder.")
+    return f"{protocol}://{rest.rstrip('/')}"
 
 
-def list_objects(url: str) -> Iterator[Entry]:
-    """Yield every object at or below `url`. Raise FileNotFoundError if there is none."""
-    import fsspec
-
-    system, path = fsspec.url_to_fs(url)
-    for name, info in system.find(path, detail=True).items():
-        yield Entry(url + name[len(path) :], info["size"], 0.0, system.ukey(name))
+def list_objects(url: str) -> list[Entry]:
+    """Return every object below `url`, or else the one at it. Raise FileNotFoundError if there is none."""
+    if entries := _store(url).list(url):
+        return entries
+    raise FileNotFoundError(url)
 
 
-def open_url(url: str) -> AbstractContextManager[BinaryIO]:
-    import fsspec
+def open_url(url: str, version: str = "") -> BinaryIO:
+    """Return a seekable stream. With the `version` of its listing, a small object is fetched only once."""
+    return _store(url).open(url, version)
 
-    opened: AbstractContextManager[BinaryIO] = fsspec.open(url, "rb", expand=False)
-    return opened
+
+def prefetch(entries: Iterable[Entry]) -> None:
+    """Fetch small objects of one store side by side, so that opening them one after another waits for nothing."""
+    if entries := list(entries):
+        _store(entries[0].url).prefetch(entries)
+
+
+def read_bytes(url: str) -> bytes | None:
+    """Return an object's content, or None if there is no such object."""
+    try:
+        with open_url(normalise(url)) as stream:
+            return stream.read()
+    except FileNotFoundError:
+        return None
+
+
+def exists(url: str) -> bool:
+    """Whether there is an object of exactly this name."""
+    return _store(normalise(url)).exists(url)
+
+
+def upload(local: Path, url: str) -> None:
+    """Create or replace an object. In object storage, readers see the old content or the new."""
+    _store(normalise(url)).upload(local, url)
+
+
+def remove(url: str) -> None:
+    """Remove one object, if it is there."""
+    _store(normalise(url)).remove(url)
+
+
+def _store(url: str) -> "Store":
+    if url.partition("://")[0].lower() in S3:
+        from runlake.warehouse.remote_s3 import S3Store
+
+        return S3Store()
+    from runlake.warehouse.remote_fsspec import Store
+
+    return Store()
