@@ -1,0 +1,103 @@
+"""Running runlake and the peers as whole processes, and checking what they return."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.totals import Rows, require_same
+from benchmarks.workloads import Recipe, Workload, make
+
+_HERE = Path(__file__).resolve().parent
+
+
+class CommandError(Exception):
+    """A measured command failed."""
+
+
+class Usage(NamedTuple):
+    cpu: float
+    wall: float
+    memory: float
+    """The largest process's peak, in MiB."""
+
+    def times(self, factor: float) -> "Usage":
+        return Usage(self.cpu * factor, self.wall * factor, self.memory)
+
+
+Parts = dict[str, Usage]
+"""A process as `whole`, and the parts of it that it timed by itself."""
+
+
+@dataclass
+class Bench:
+    cache: Path
+    scratch: Path
+    runlake: Sequence[str]
+    python: str
+    """The peers' interpreter."""
+    scale: float
+    repeats: int
+    _ingests: dict[Path, Usage] = field(default_factory=dict)
+
+    @property
+    def warehouse(self) -> Path:
+        return self.scratch / "warehouse"
+
+    def workload(self, recipe: Recipe) -> Workload:
+        """Return the workload at this bench's scale, read once so that neither side waits for the disk."""
+        scaled = recipe.scaled(runs=self.scale) if recipe.runs > 1 else recipe.scaled(points=self.scale)
+        workload = make(scaled, self.cache)
+        os.sync()
+        for path in filter(Path.is_file, workload.results.rglob("*")):
+            with path.open("rb") as stream:
+                while stream.read(2**20):
+                    pass
+        return workload
+
+    def median(self, once: Callable[[], Parts], at_least: int = 1) -> Parts:
+        taken = [once() for _ in range(max(self.repeats, at_least))]
+        return {name: Usage(*map(statistics.median, zip(*(t[name] for t in taken), strict=True))) for name in taken[0]}
+
+    def measure(self, *command: str | Path) -> tuple[Usage, str]:
+        report = self.scratch / "usage.json"
+        words = [sys.executable, "-IS", _HERE / "stopwatch.py", report, *command]
+        done = subprocess.run(
+            list(map(str, words)), stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=self.scratch
+        )
+        if done.returncode:
+            raise CommandError(f"{' '.join(map(str, command))} ended with {done.returncode}:\n{done.stderr[-2000:]}")
+        return Usage(*json.loads(report.read_text())), done.stdout
+
+    def sql(self, query: str) -> tuple[Usage, Rows]:
+        usage, output = self.measure(*self.runlake, "sql", query, "--format", "json", "-w", self.warehouse)
+        return usage, [list(row.values()) for row in json.loads(output)]
+
+    def ingest(self, workload: Workload, *, again: bool = False, grown: bool = False) -> Usage:
+        """Ingest once, into a new warehouse unless `again`, and check the result."""
+        if not again:
+            shutil.rmtree(self.warehouse, ignore_errors=True)
+        usage, _ = self.measure(*self.runlake, "ingest", workload.results, "-w", self.warehouse)
+        require_same("runlake", self.sql(workload.query)[1], workload.grown if grown else workload.expected)
+        return usage
+
+    def first_ingest(self, workload: Workload) -> Usage:
+        """Return the median of the repeats. Cases that share a workload share this figure."""
+        if workload.folder not in self._ingests:
+            self._ingests[workload.folder] = self.median(lambda: {"whole": self.ingest(workload)})["whole"]
+        return self._ingests[workload.folder]
+
+    def peer(self, script: str, folder: Path, expected: Rows) -> Parts:
+        def once() -> Parts:
+            usage, output = self.measure(self.python, _HERE / "peers" / f"{script}.py", folder)
+            answer = json.loads(output)
+            require_same(script, answer.pop("rows"), expected)
+            return {"whole": usage} | {name: Usage(*part) for name, part in answer.items()}
+
+        return self.median(once)

@@ -1,0 +1,189 @@
+"""The comparisons and their targets."""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from benchmarks import workloads
+from benchmarks.bench import Bench, Parts, Usage
+from benchmarks.totals import require_same
+from benchmarks.workloads import Recipe, Workload
+
+MEMORY_LIMIT = 1024
+_CURVES = "select environment, algorithm, env_step, reward_mean, run_count, ci_low, ci_high from reward_vs_steps"
+
+
+class Line(NamedTuple):
+    work: str
+    ours: Usage
+    against: str = ""
+    theirs: Usage | None = None
+    judged: Literal["cpu", "wall"] = "wall"
+    target: float | None = None
+    """The least that their figure divided by ours may be. None for a line that only informs."""
+    note: str = ""
+    ingest: bool = True
+    """Whether ours is an ingest, which is held to the memory limit."""
+
+
+def scalars(bench: Bench) -> Iterator[Line]:
+    """Event files against TensorBoard's Rust data server."""
+    line = _against_server(bench, workloads.SCALARS, "scalars", 3)
+    yield line
+    yield line._replace(judged="wall", target=1, note="")
+
+
+def tbparse(bench: Bench) -> Iterator[Line]:
+    """The same files against tbparse, which reads a tenth of them."""
+    whole, tenth = bench.workload(workloads.SCALARS), bench.workload(workloads.SCALARS.scaled(runs=0.1))
+    factor = _points(whole) / _points(tenth)
+    theirs = bench.peer("with_tbparse", tenth.results, tenth.expected)["whole"]
+    note = f"tbparse read {_points(tenth):,} scalars. Its times are multiplied by {factor:g}, and its memory is not."
+    yield Line(_title(whole, "scalars"), bench.first_ingest(whole), "tbparse", theirs.times(factor), "cpu", 50, note)
+
+
+def tensors(bench: Bench) -> Iterator[Line]:
+    """TensorFlow 2's scalars against the Rust server."""
+    yield _against_server(bench, workloads.TENSORS, "TF2 tensor scalars", 1)
+
+
+def histograms(bench: Bench) -> Iterator[Line]:
+    """ML-Agents' event files against the Rust server."""
+    yield _against_server(bench, workloads.HISTOGRAMS, "ML-Agents scalars, with histograms,", 1)
+
+
+def monitors(bench: Bench) -> Iterator[Line]:
+    """Monitor files against Stable-Baselines3's load_results."""
+    workload = bench.workload(workloads.MONITORS)
+    ours, theirs = bench.first_ingest(workload), bench.peer("with_load_results", workload.results, workload.expected)
+    yield Line(_title(workload, "monitor episodes"), ours, "`load_results`", theirs["whole"], target=2)
+    yield Line(_title(workload, "monitor episodes"), ours, "`load_results` less its imports", theirs["reading"])
+
+
+def joyrl(bench: Bench) -> Iterator[Line]:
+    """JoyRL logs against re and pandas."""
+    workload = bench.workload(workloads.JOYRL)
+    ours, theirs = bench.first_ingest(workload), bench.peer("with_re", workload.results, workload.expected)
+    yield Line(_title(workload, "JoyRL episodes"), ours, "re and pandas", theirs["whole"], target=2)
+
+
+def small_runs(bench: Bench) -> Iterator[Line]:
+    """Small mixed runs against json, yaml and pandas."""
+    workload = bench.workload(workloads.SMALL_RUNS)
+    ours, theirs = bench.first_ingest(workload), bench.peer("with_yaml", workload.results, workload.expected)
+    yield Line(f"{len(workload.expected):,} small mixed runs", ours, "json, yaml and pandas", theirs["whole"], target=1)
+
+
+def again(bench: Bench) -> Iterator[Line]:
+    """The small runs with nothing changed, and with one run grown."""
+    workload = bench.workload(workloads.SMALL_RUNS)
+    taken = bench.median(lambda: _three_ingests(bench, workload))
+    for name, change in (("unchanged", "nothing changed"), ("grown", "one grown")):
+        work = f"{len(workload.expected):,} small runs, {change}"
+        yield Line(work, taken[name], "the first ingest", taken["first"], target=10)
+
+
+def append(bench: Bench) -> Iterator[Line]:
+    """Records appended to a 1 GB event file."""
+    workload = bench.workload(workloads.ONE_GB)
+    taken = bench.median(lambda: _three_ingests(bench, workload))
+    work = f"{workloads.APPENDED:,} records appended to {_gigabytes(workload)}"
+    yield Line(work, taken["grown"], "the first ingest", taken["first"], target=10)
+
+
+def curves(bench: Bench) -> Iterator[Line]:
+    """The reward_vs_steps view against pandas on the same Parquet."""
+    workload = bench.workload(workloads.CURVES)
+    work = _title(workload, "points")
+    yield Line(f"Ingest of {work}", bench.ingest(workload))
+    rows = bench.sql(_CURVES)[1]
+    ours = bench.median(lambda: {"whole": bench.sql(_CURVES)[0]})["whole"]
+    snapshot = Path(bench.measure(*bench.runlake, "path", "-w", bench.warehouse)[1].strip())
+    yield Line(
+        f"`reward_vs_steps`, {work}",
+        ours,
+        "pandas",
+        bench.peer("with_parquet", snapshot, rows)["whole"],
+        target=5,
+        ingest=False,
+    )
+
+
+def start(bench: Bench) -> Iterator[Line]:
+    """A trivial query against importing DuckDB."""
+    bench.ingest(bench.workload(workloads.SMALL_RUNS.scaled(runs=0.01)))
+
+    def once() -> Parts:
+        ours, rows = bench.sql("select 1")
+        require_same("runlake", rows, [[1]])
+        return {"ours": ours, "theirs": bench.measure(sys.executable, "-c", "import duckdb")[0]}
+
+    # These take a fraction of a second, so one disturbance would decide the result.
+    taken = bench.median(once, at_least=9)
+    yield Line(
+        '`runlake sql "select 1"`', taken["ours"], "`import duckdb`", taken["theirs"], target=1 / 2, ingest=False
+    )
+
+
+def scaling(bench: Bench) -> Iterator[Line]:
+    """Ten times the runs, and ten times the points."""
+    for more, large, small in (
+        ("runs", workloads.SMALL_RUNS, workloads.SMALL_RUNS.scaled(runs=0.1)),
+        ("points", workloads.SCALARS, workloads.SCALARS.scaled(points=0.1)),
+    ):
+        whole, tenth = bench.workload(large), bench.workload(small)
+        work = f"{len(whole.expected):,} small runs" if more == "runs" else _title(whole, "scalars")
+        yield Line(work, bench.first_ingest(whole), f"a tenth of the {more}", bench.first_ingest(tenth), target=1 / 12)
+
+
+def memory(bench: Bench) -> Iterator[Line]:
+    """Peak memory for a 2 GB event file."""
+    workload = bench.workload(workloads.TWO_GB)
+    yield Line(f"One event file of {_gigabytes(workload)}", bench.first_ingest(workload))
+
+
+_ALL = (
+    scalars,
+    tbparse,
+    tensors,
+    histograms,
+    monitors,
+    joyrl,
+    small_runs,
+    again,
+    append,
+    curves,
+    start,
+    scaling,
+    memory,
+)
+CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {case.__name__.replace("_", "-"): case for case in _ALL}
+
+
+def _against_server(bench: Bench, recipe: Recipe, what: str, target: float) -> Line:
+    workload = bench.workload(recipe)
+    ours, theirs = bench.first_ingest(workload), bench.peer("with_rust_server", workload.results, workload.expected)
+    note = (
+        f"The server is timed until it has loaded the files. Fetching the points took {theirs['serving'].wall:.1f} s"
+        f" more, with {theirs['serving'].cpu:.1f} CPU s in the server and {theirs['client'].cpu:.1f} in the client."
+    )
+    return Line(_title(workload, what), ours, "TensorBoard's Rust server", theirs["loading"], "cpu", target, note)
+
+
+def _three_ingests(bench: Bench, workload: Workload) -> Parts:
+    taken = {"first": bench.ingest(workload), "unchanged": bench.ingest(workload, again=True)}
+    with workload.growing():
+        return taken | {"grown": bench.ingest(workload, again=True, grown=True)}
+
+
+def _points(workload: Workload) -> int:
+    return sum(row[-3] for row in workload.expected)
+
+
+def _title(workload: Workload, what: str) -> str:
+    return f"{_points(workload):,} {what} in {len({row[0] for row in workload.expected}):,} runs"
+
+
+def _gigabytes(workload: Workload) -> str:
+    return f"{sum(path.stat().st_size for path in workload.results.rglob('events.*')) / 1e9:.2g} GB"
