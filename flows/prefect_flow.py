@@ -1,30 +1,32 @@
 """The ingest as a Prefect flow, with a task for each batch. `prefect_setup.prepare` comes before this import."""
 
+import re
 from collections.abc import Callable
-from contextlib import ExitStack
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import httpx
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.runtime import task_run
 from prefect.settings import get_current_settings, temporary_settings
-from prefect.states import State
 from prefect.utilities.annotations import quote
 
 from runlake.flows import announce
 from runlake.flows.batch import Batch, BatchResult
 from runlake.flows.ingest import IngestResult, Observer, ingest
+from runlake.flows.plan import check_sources
+from runlake.flows.prefect_setup import without_passwords
 from runlake.flows.runner import RETRY_DELAYS, Runner
+from runlake.flows.schedule_outputs import refresh
 from runlake.flows.settings import Settings, load_settings
+from runlake.flows.state import load_state
 from runlake.transforms.files import PassingError
-from runlake.warehouse import catalog
 from runlake.warehouse.errors import RunlakeError
 from runlake.warehouse.store import Warehouse
-
-_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
 def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
@@ -39,7 +41,7 @@ def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
     cache_policy=NO_CACHE,
     persist_result=False,
 )
-def read_batch_task(read: Callable[[Batch], BatchResult], batch: Batch) -> quote[BatchResult]:
+def read_batch_task(read: Callable[[Batch], BatchResult], batch: Batch) -> quote:
     """Read a batch of runs into Parquet. Only a passing I/O error is retried: a malformed file stays malformed."""
     # Quoted both ways, or Prefect would search every file and row of a batch for futures.
     return quote(read(replace(batch, last_attempt=task_run.get_run_count() > len(RETRY_DELAYS))))
@@ -58,6 +60,18 @@ class _Logging(Observer):
         get_run_logger().info("%s", message)
 
 
+@dataclass
+class Caller:
+    """Whoever runs the flow in this process. It learns what was published even if the flow fails afterwards."""
+
+    observer: Observer = field(default_factory=_Logging)
+    result: IngestResult | None = None
+    refreshed: list[str] = field(default_factory=list)
+
+
+caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
+
+
 @flow(name="runlake-ingest", persist_result=False)
 def ingest_flow(
     sources: list[str] | None = None,
@@ -66,32 +80,53 @@ def ingest_flow(
     workers: int | None = None,
     dask: str | None = None,
     repair: bool = False,
+    export: str | None = None,
+    report: str | None = None,
 ) -> IngestResult:
-    """Read new and changed runs into a runlake warehouse."""
+    """Read new and changed runs into a runlake warehouse, and bring its export and its report up to date."""
+    call = caller.get() or Caller()
     settings = load_settings(sources or (), warehouse, config)
-    with ExitStack() as stack:
-        previous = Warehouse(settings.warehouse).latest()
-        before = stack.enter_context(catalog.connect(previous)) if previous else None
-        result = ingest(settings, TaskRunner(workers), _observer.get() or _Logging(), repair)
-        announce.announce(settings, result, before)
-    return result
+    with announce.replaced_snapshot(settings) as before:
+        call.result = ingest(settings, TaskRunner(workers), call.observer, repair)
+        try:
+            announce.announce(settings, call.result, before)
+        finally:
+            call.refreshed = refresh(Warehouse(settings.warehouse), export, report)
+    return call.result
 
 
 def run_flow(
     settings: Settings, observer: Observer, workers: int | None, dask: str | None, repair: bool
 ) -> IngestResult:
     """Run the flow here and now, on the configured server or else on a temporary one."""
-    token = _observer.set(observer)
+    if not get_current_settings().api.url:  # nobody would see a failed run, so do not start a server for one
+        check_sources(settings, load_state(Warehouse(settings.warehouse).latest()))
+    call = Caller(observer)
+    token = caller.set(call)
     config = Path(settings.file).as_posix() if settings.file else None
     try:
         with temporary_settings({"PREFECT_SERVER_EPHEMERAL_ENABLED": True}):  # type: ignore[dict-item]
             return ingest_flow(list(settings.sources), str(settings.warehouse), config, workers, dask, repair)
-    except RuntimeError as error:
-        if "Failed to reach API" not in str(error):
+    except (httpx.HTTPError, RuntimeError) as error:
+        if not (fault := server_fault(error)):
             raise
-        raise RunlakeError(
-            f"The Prefect server at {get_current_settings().api.url} does not answer. "
-            "Start it, or set PREFECT_API_URL to nothing to ingest without Prefect."
-        ) from error
+        if call.result is None:
+            raise RunlakeError(f"{fault} Check it, or set PREFECT_API_URL to nothing to do without it.") from error
+        call.result.notes.append(f"{fault} The ingest is complete, but Prefect's record of it is not.")
+        return call.result
     finally:
-        _observer.reset(token)
+        caller.reset(token)
+
+
+def server_fault(error: BaseException) -> str | None:
+    """Say in a sentence what is wrong with the server, if that is what the error comes from."""
+    url = get_current_settings().api.url
+    server = f"The Prefect server at {without_passwords(url)}" if url else "The temporary Prefect server"
+    cause = error.__cause__ if isinstance(error, RuntimeError) else error
+    if isinstance(cause, httpx.HTTPStatusError):
+        return f"{server} answers {cause.response.status_code} {cause.response.reason_phrase}."
+    if isinstance(cause, httpx.HTTPError) or re.search("Failed to reach API|ephemeral Prefect API", str(error)):
+        return f"{server} does not answer."
+    if "incompatible versions" in str(error):
+        return f"{server} has a version that this Prefect cannot use."
+    return None

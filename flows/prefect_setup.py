@@ -1,6 +1,7 @@
 """What must be settled before Prefect is imported, which takes seconds."""
 
 import os
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +26,12 @@ def configured_server() -> str | None:
     if "PREFECT_API_URL" in os.environ:
         return os.environ["PREFECT_API_URL"] or None
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-    with suppress(OSError, ValueError, KeyError):
+    with suppress(OSError, ValueError, KeyError, TypeError):
         stored = tomllib.loads(Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml")).read_text("utf-8"))
-        return str(stored["profiles"][os.environ.get("PREFECT_PROFILE") or stored["active"]]["PREFECT_API_URL"])
+        return str(stored["profiles"][os.environ.get("PREFECT_PROFILE") or stored["active"]]["PREFECT_API_URL"]) or None
     return None
+
+
+def without_passwords(text: str) -> str:
+    """Take the user and password out of any address in a message."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

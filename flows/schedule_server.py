@@ -43,6 +43,8 @@ class Server:
         kept = {name: value for name, value in os.environ.items() if not name.upper().startswith(_FOR_OTHER_SERVERS)}
         direct = ",".join(filter(None, (kept.get("no_proxy") or kept.get("NO_PROXY"), HOST)))
         own = {"PREFECT_HOME": str(self.folder), "PREFECT_API_URL": f"{self.address}/api"}
+        if password := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+            own |= {"PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_API_AUTH_STRING": password}
         return kept | NO_TELEMETRY | own | {"no_proxy": direct, "NO_PROXY": direct}
 
     def start(self) -> None:

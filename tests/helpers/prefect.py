@@ -10,15 +10,23 @@ Run flows in processes of their own: Prefect reads its settings once, when it is
 """
 
 import atexit
+import re
 import shutil
+import signal
+import subprocess
+import sys
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
+from helpers.lake import tables
 from runlake.flows.schedule_server import Server
 
 
@@ -64,6 +72,72 @@ class Api:
         """Return runlake's events about a warehouse, oldest first."""
         about = {"resource": {"id": [f"runlake.warehouse.{Path(warehouse).as_posix()}"]}, "order": "ASC"}
         return self.post("/events/filter", filter=about)["events"]
+
+
+class Schedule:
+    """`runlake schedule` in a process of its own."""
+
+    def __init__(self, *arguments, env=None):
+        words = [sys.executable, "-m", "runlake", "schedule", *map(str, arguments)]
+        self.process = psutil.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env)
+        self.lines = []
+        self._seen = 0
+        self._listener = threading.Thread(target=lambda: self.lines.extend(self.process.stdout), daemon=True)
+        self._listener.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        if self.process.poll() is None:
+            self.stop(signal.SIGTERM)
+        print("".join(self.lines))
+
+    def expect(self, pattern):
+        """Wait for the next line that has the pattern, and return the match."""
+
+        def found():
+            listening = self._listener.is_alive()
+            while self._seen < len(self.lines):
+                self._seen += 1
+                if match := re.search(pattern, self.lines[self._seen - 1]):
+                    return match
+            assert listening, f"the schedule ended without saying {pattern!r}"
+
+        return until(found)
+
+    def child(self, name):
+        """Wait for the schedule's `tick` or `server`, and return its process."""
+
+        def found():
+            with suppress(psutil.Error):
+                return next((c for c in self.process.children() if c.cmdline()[-1:] == [module]), None)
+
+        module = f"runlake.flows.schedule_{name}"
+        return until(found)
+
+    def stop(self, number):
+        """Send a signal. Return the exit status, and the processes that the schedule had started."""
+        started = self.process.children(recursive=True)
+        self.process.send_signal(number)
+        status = self.process.wait(600)
+        self._listener.join(600)
+        return status, started
+
+
+def have_ended(processes):
+    def has_ended(process):
+        with suppress(psutil.NoSuchProcess):
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(has_ended, processes))
+
+
+def comparable(warehouse):
+    """Return a warehouse's rows, less what differs between two ingests of the same files."""
+    frames = {name: frame.drop("ingest_id", strict=False) for name, frame in tables(warehouse).items()}
+    return {name: sorted(map(repr, frame.rows())) for name, frame in frames.items() if name != "ingests"}
 
 
 @cache  # pytest makes a fixture once for each module that imports it

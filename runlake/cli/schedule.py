@@ -1,0 +1,130 @@
+"""`runlake schedule`."""
+
+import re
+import signal
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import click
+
+from runlake.cli.options import warehouse_options
+from runlake.warehouse import remote
+from runlake.warehouse.errors import RunlakeError
+from runlake.warehouse.escaping import printable
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
+
+
+def _interval(context: click.Context, option: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        raise click.BadParameter(f"{text!r} is no interval. Write it like 30s, 5m, 1h30m or 1d.")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_AMOUNT, text))
+    if not 1 <= seconds <= 90 * _SECONDS["d"]:
+        raise click.BadParameter("It must be between 1s and 90d.")
+    return timedelta(seconds=seconds)
+
+
+def _cron(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    from cronsim import CronSim, CronSimError
+
+    if len(text.split()) != 5:
+        raise click.BadParameter('It takes five fields in quotes (minute, hour, day, month, weekday): "*/5 * * * *".')
+    try:
+        next(CronSim(text, datetime.now()))
+    except (CronSimError, StopIteration) as error:
+        raise click.BadParameter(f"{text!r}: {str(error) or 'That time never comes'}.") from None
+    return " ".join(text.split())
+
+
+def _report(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    from runlake.report.output import file_format
+
+    path = Path(text).expanduser().absolute()
+    try:
+        file_format(path, ("html", "htm"))
+    except RunlakeError as error:
+        raise click.BadParameter(str(error)) from None
+    return str(path)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.option("--every", callback=_interval, metavar="INTERVAL", help="Such as 30s, 5m, 1h30m or 1d.")
+@click.option("--cron", callback=_cron, metavar="LINE", help='Such as "*/5 * * * *", in this machine\'s time zone.')
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Of its own server. Default: 4200. 0: any.")
+@click.option("--export", metavar="DIR", help="Keep a Parquet export here up to date.")
+@click.option("--report", callback=_report, metavar="FILE", help="Keep this HTML report up to date.")
+@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes. Default: all cores, if it pays.")
+@warehouse_options
+def schedule(
+    paths: tuple[str, ...],
+    every: timedelta | None,
+    cron: str | None,
+    port: int | None,
+    export: str | None,
+    report: str | None,
+    workers: int | None,
+    warehouse: str | None,
+    config: str | None,
+) -> None:
+    """Ingest now, and again on a schedule, until stopped.
+
+    It uses the Prefect server in PREFECT_API_URL, or else starts one of its own on loopback. With no PATH, each tick
+    reads the sources that runlake.toml lists at that time.
+    """
+    when = every or cron
+    if not when or (every and cron):
+        raise click.UsageError("Give either --every or --cron.")
+
+    from runlake.flows.plan import check_sources
+    from runlake.flows.prefect_setup import configured_server
+    from runlake.flows.schedule import run_schedule
+    from runlake.flows.settings import load_settings
+    from runlake.flows.state import load_state
+    from runlake.report.output import require
+    from runlake.warehouse.store import Warehouse
+
+    if port is not None and configured_server():
+        raise click.UsageError(
+            "--port is for a server of the schedule's own, and another is configured. "
+            "Leave it out, or set PREFECT_API_URL to nothing."
+        )
+    settings = load_settings(paths, warehouse, config)
+    if not settings.sources:
+        raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
+    check_sources(settings, load_state(Warehouse(settings.warehouse).latest()))
+    if report:
+        require("plotly")
+    if export:
+        export = remote.normalise(export) if remote.is_url(export) else str(Path(export).expanduser().absolute())
+    parameters = {
+        "sources": list(settings.sources) if paths else None,
+        "warehouse": str(settings.warehouse),
+        "config": settings.file and str(settings.file),
+        "workers": workers,
+        "export": export,
+        "report": report,
+    }
+    _stop_on_signals()
+    try:
+        run_schedule(settings.warehouse, when, parameters, port, _show)
+    except KeyboardInterrupt:
+        _show("Stopped.")
+
+
+def _show(message: str) -> None:
+    click.echo(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {printable(message)}")
+
+
+def _stop_on_signals() -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
