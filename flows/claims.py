@@ -10,7 +10,7 @@ from runlake.transforms.files import File, Folder, PassingError, Problem
 from runlake.transforms.reader import HEAD_BYTES, Claim, Head, Reader
 from runlake.transforms.readers import registry, revision
 from runlake.warehouse import remote
-from runlake.warehouse.commit import replace_file
+from runlake.warehouse.disk import replace_file
 
 _NEVER_OPENED = re.compile(
     r"""\.(pt|pth|onnx|nn|pkl|pickle|ckpt|h5|hdf5|pb|pbtxt|safetensors|bin|index|meta|model|cleanrl_model|msgpack|joblib

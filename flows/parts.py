@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from runlake.warehouse import integrity
+from runlake.warehouse import disk
 from runlake.warehouse.errors import RunlakeError
 from runlake.warehouse.parquet import BULK, write_part
 from runlake.warehouse.store import Part
@@ -69,7 +69,7 @@ def rewrite(job: Rewrite) -> Part:
 def _pieces(job: Rewrite) -> Iterator[pa.Table]:
     texts = [column.name for column in TABLES[job.table].columns if column.type == TEXT]
     for part, path, stale in job.inputs:
-        if found := integrity.fault(path, part.sha256):  # or the damage would get a new, matching checksum
+        if found := disk.fault(path, part.sha256):  # or the damage would get a new, matching checksum
             raise RunlakeError(f"{path} is damaged: {found}. `runlake ingest --repair` reads its rows again.")
         with pq.ParquetFile(path, read_dictionary=texts if job.table in BULK else None) as file:
             for index in range(file.num_row_groups):

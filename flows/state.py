@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from runlake.warehouse import integrity
+from runlake.warehouse import disk
 from runlake.warehouse.store import Snapshot
 
 FILE_NAME = "state.json.z"
@@ -99,7 +99,7 @@ def load_state(snapshot: Snapshot | None) -> State:
     if snapshot is None:
         return State()
     path = snapshot.path / FILE_NAME
-    if integrity.fault(path, snapshot.checksums[FILE_NAME]):
+    if disk.fault(path, snapshot.checksums[FILE_NAME]):
         return _rebuild(snapshot)
     stored = json.loads(zlib.decompress(path.read_bytes()))
     stored["claims"] = {key: ClaimRecord(**claim) for key, claim in stored["claims"].items()}

@@ -4,7 +4,7 @@ import importlib.util
 from contextlib import suppress
 from pathlib import Path
 
-from runlake.warehouse.commit import replace_file
+from runlake.warehouse.disk import replace_file
 from runlake.warehouse.errors import RunlakeError
 
 

@@ -6,13 +6,11 @@ import secrets
 import shutil
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from runlake.warehouse import catalog
-from runlake.warehouse.integrity import checksum
+from runlake.warehouse import catalog, disk
 from runlake.warehouse.store import CATALOG, FORMAT, MANIFEST, POINTER, Extras, Part, Snapshot, Warehouse
 from runlake.warehouse.tables import TABLES
 
@@ -54,7 +52,7 @@ class Draft:
             if source.parent == self.staging:
                 os.replace(source, target)
             else:
-                _share(source, target)
+                disk.share(source, target)
             placed.append(part._replace(modified_ns=target.stat().st_mtime_ns))
         shutil.rmtree(self.staging)
         return placed
@@ -62,18 +60,18 @@ class Draft:
     def publish(self, parts: Sequence[Part], extras: Extras, files: Mapping[str, bytes]) -> Snapshot:
         """Write the catalog, `files` and the manifest beside the gathered parts, and then commit."""
         built = catalog.build(self.path, parts, extras)
-        _flush(self.path / CATALOG)
+        disk.flush(self.path / CATALOG)
         for name, content in files.items():
-            _write(self.path / name, content)
+            disk.write(self.path / name, content)
         manifest = {
             "format": FORMAT,
             "parts": [part._asdict() for part in parts],
             "extras": extras._asdict(),
-            "checksums": {name: checksum(self.path / name) for name in files},
+            "checksums": {name: disk.checksum(self.path / name) for name in files},
         }
-        _write(self.path / MANIFEST, json.dumps(manifest).encode())
+        disk.write(self.path / MANIFEST, json.dumps(manifest).encode())
         for folder in (*(self.path / table for table in TABLES), self.path, self.path.parent):
-            _flush_folder(folder)
+            disk.flush_folder(folder)
 
         retired = {}
         if self.previous:
@@ -84,50 +82,5 @@ class Draft:
             "catalog": built,
             "retired": {name: since for name, since in retired.items() if (self.path.parent / name).exists()},
         }
-        replace_file(self.warehouse.root / POINTER, json.dumps(pointer, indent=1).encode())
+        disk.replace_file(self.warehouse.root / POINTER, json.dumps(pointer, indent=1).encode())
         return Snapshot(self.warehouse.root, pointer)
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Give a file new content, all at once."""
-    temporary = path.with_name(f"{path.name}.new")
-    _write(temporary, content)
-    for patience in (0.05, 0.2, 1.0, None):
-        try:
-            os.replace(temporary, path)
-            break
-        except PermissionError:  # Windows refuses while a reader has the file open
-            if patience is None:
-                raise
-            time.sleep(patience)
-    with suppress(OSError):  # the commit has happened: a failure here must not be reported as one of the commit
-        _flush_folder(path.parent)
-
-
-def _share(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
-        _flush(target)
-
-
-def _write(path: Path, content: bytes) -> None:
-    with open(path, "wb") as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
-
-
-def _flush(path: Path) -> None:
-    with open(path, "rb+") as stream:
-        os.fsync(stream.fileno())
-
-
-def _flush_folder(path: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -1,26 +1,13 @@
 """Checks of a snapshot: its files against their checksums, and its rows against the audits."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from runlake import sql
 from runlake.warehouse import catalog
+from runlake.warehouse.disk import fault
 from runlake.warehouse.store import CATALOG, Part, Snapshot
 from runlake.warehouse.tables import TABLES
-
-
-def checksum(path: Path) -> str:
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def fault(path: Path, sha256: str) -> str | None:
-    """Say what is wrong with a file, if anything."""
-    try:
-        return None if checksum(path) == sha256 else "its checksum does not match"
-    except OSError as error:
-        return f"it cannot be read: {error.strerror}"
 
 
 def damaged_parts(snapshot: Snapshot, thorough: bool) -> dict[str, str]:

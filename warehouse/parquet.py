@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from runlake.warehouse.integrity import checksum
+from runlake.warehouse.disk import checksum
 from runlake.warehouse.store import Part
 from runlake.warehouse.tables import INT, TABLES, TEXT, TIME
 
@@ -43,8 +43,7 @@ def write_part(
         with pq.ParquetWriter(
             stream,
             schema,
-            compression="zstd",
-            compression_level=1,
+            compression="snappy",  # zstd makes the files a quarter smaller, and takes a third longer to write them
             data_page_version="1.0",  # version 2 pages encode booleans in a way that some BI tools refuse
             store_schema=False,
             use_dictionary=[column.name for column in columns if column.type == TEXT],

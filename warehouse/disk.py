@@ -1,0 +1,66 @@
+"""Writes that survive a crash, and checksums."""
+
+import hashlib
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+
+def checksum(path: Path) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def fault(path: Path, sha256: str) -> str | None:
+    """Say what is wrong with a file, if anything."""
+    try:
+        return None if checksum(path) == sha256 else "its checksum does not match"
+    except OSError as error:
+        return f"it cannot be read: {error.strerror}"
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Give a file new content, all at once."""
+    temporary = path.with_name(f"{path.name}.new")
+    write(temporary, content)
+    for patience in (0.05, 0.2, 1.0, None):
+        try:
+            os.replace(temporary, path)
+            break
+        except PermissionError:  # Windows refuses while a reader has the file open
+            if patience is None:
+                raise
+            time.sleep(patience)
+    with suppress(OSError):  # the commit has happened: a failure here must not be reported as one of the commit
+        flush_folder(path.parent)
+
+
+def share(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+        flush(target)
+
+
+def write(path: Path, content: bytes) -> None:
+    with open(path, "wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def flush(path: Path) -> None:
+    with open(path, "rb+") as stream:
+        os.fsync(stream.fileno())
+
+
+def flush_folder(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
