@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.totals import Rows, require_same
-from benchmarks.workloads import Recipe, Workload, make
+from benchmarks.workloads import SCALARS, SMALL_RUNS, Recipe, Workload, make
 
 _HERE = Path(__file__).resolve().parent
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+"""Users have compiled modules. Without them, compiling the libraries would take most of a short command's time."""
 
 
 class CommandError(Exception):
@@ -50,6 +52,11 @@ class Bench:
     def warehouse(self) -> Path:
         return self.scratch / "warehouse"
 
+    def warm_up(self) -> None:
+        """Have runlake's modules compiled and its libraries cached before anything is timed."""
+        for recipe in (SMALL_RUNS, SCALARS):
+            self.ingest(make(recipe.scaled(runs=0, points=0), self.cache))
+
     def workload(self, recipe: Recipe) -> Workload:
         """Return the workload at this bench's scale, read once so that neither side waits for the disk."""
         scaled = recipe.scaled(runs=self.scale) if recipe.runs > 1 else recipe.scaled(points=self.scale)
@@ -67,9 +74,9 @@ class Bench:
 
     def measure(self, *command: str | Path) -> tuple[Usage, str]:
         report = self.scratch / "usage.json"
-        words = [sys.executable, "-IS", _HERE / "stopwatch.py", report, *command]
+        words = [sys.executable, "-IS", *map(str, (_HERE / "stopwatch.py", report, *command))]
         done = subprocess.run(
-            list(map(str, words)), stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=self.scratch
+            words, stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=self.scratch, env=_ENVIRONMENT
         )
         if done.returncode:
             raise CommandError(f"{' '.join(map(str, command))} ended with {done.returncode}:\n{done.stderr[-2000:]}")

@@ -26,6 +26,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         runlake = [_program(options.runlake[0]), *options.runlake[1:]]
         bench = Bench(cache, Path(scratch), runlake, _program(options.peers), options.scale, options.repeats)
+        bench.warm_up()
         for name in options.only or CASES:
             try:
                 for line in CASES[name](bench):

@@ -1,11 +1,16 @@
 """The benchmarks' generators, at a tiny scale."""
 
+import importlib
+
 import pytest
 
 import runlake
-from benchmarks import workloads
-from benchmarks.totals import DifferentDataError, require_same
-from helpers.lake import query
+from helpers.lake import ROOT, query
+
+# The benchmarks are not installed, and the checkout must not stay on the path, where it would hide what is.
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(ROOT)
+    totals, workloads = map(importlib.import_module, ("benchmarks.totals", "benchmarks.workloads"))
 
 FRAMEWORKS = {
     "SCALARS": {"cleanrl"},
@@ -23,13 +28,13 @@ def test_runlake_reads_what_was_generated(name, tmp_path):
     workload = workloads.make(getattr(workloads, name).scaled(runs=0, points=0.003), tmp_path)
     warehouse = tmp_path / "warehouse"
     runlake.ingest(workload.results, warehouse)
-    require_same("runlake", query(warehouse, workload.query), workload.expected)
+    totals.require_same("runlake", query(warehouse, workload.query), workload.expected)
     assert query(warehouse, "select path, message from problems") == []
     assert {framework for (framework,) in query(warehouse, "select framework from runs")} == FRAMEWORKS[name]
 
     if name in ("SCALARS", "SMALL_RUNS"):
         with workload.growing():
             runlake.ingest(workload.results, warehouse)
-        require_same("runlake", query(warehouse, workload.query), workload.grown)
-        with pytest.raises(DifferentDataError):
-            require_same("runlake", query(warehouse, workload.query), workload.expected)
+        totals.require_same("runlake", query(warehouse, workload.query), workload.grown)
+        with pytest.raises(totals.DifferentDataError):
+            totals.require_same("runlake", query(warehouse, workload.query), workload.expected)
