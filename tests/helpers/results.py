@@ -1,5 +1,6 @@
 """Small result folders for tests of the ingest itself, and a warehouse to put them in."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -63,3 +64,12 @@ def assert_same_rows(got, wanted, only=None):
         if only is not None:
             one = one.filter(pl.col("run_id").is_in(list(only)))
         assert_frame_equal(one, other, check_row_order=False, check_exact=True)
+
+
+def content_digest(warehouse, table, columns, where="true"):
+    """Return the number of a table's rows, and a digest of their values in these columns."""
+    names = ", ".join(f'"{name}"' for name in columns)
+    rows = sorted(
+        str([str(value) for value in row]) for row in query(warehouse, f"select {names} from {table} where {where}")
+    )
+    return [len(rows), hashlib.sha256("\n".join(rows).encode()).hexdigest()[:16]]
