@@ -86,8 +86,9 @@ def ingest_flow(
     """Read new and changed runs into a runlake warehouse, and bring its export and its report up to date."""
     call = caller.get() or Caller()
     settings = load_settings(sources or (), warehouse, config)
+    runner = _cluster().ClusterRunner(dask, settings.warehouse, workers) if dask else TaskRunner(workers)
     with announce.replaced_snapshot(settings) as before:
-        call.result = ingest(settings, TaskRunner(workers), call.observer, repair)
+        call.result = ingest(settings, runner, call.observer, repair)
         try:
             announce.announce(settings, call.result, before)
         finally:
@@ -101,6 +102,8 @@ def run_flow(
     """Run the flow here and now, on the configured server or else on a temporary one."""
     if not get_current_settings().api.url:  # nobody would see a failed run, so do not start a server for one
         check_sources(settings, load_state(Warehouse(settings.warehouse).latest()))
+        if dask:
+            _cluster().check(dask)
     call = Caller(observer)
     token = caller.set(call)
     config = Path(settings.file).as_posix() if settings.file else None
@@ -116,6 +119,12 @@ def run_flow(
         return call.result
     finally:
         caller.reset(token)
+
+
+def _cluster() -> Any:
+    from runlake.flows import cluster  # here, since Dask is an extra
+
+    return cluster
 
 
 def server_fault(error: BaseException) -> str | None:
