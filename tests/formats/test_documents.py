@@ -86,12 +86,19 @@ def test_a_second_document_is_not_dropped_in_silence():
     assert [file.problems[0].code for file in files] == ["extra_text", "extra_text"]
 
 
-def test_a_cut_yaml_value_is_never_read():
+def test_a_yaml_file_that_only_lacks_its_line_end_keeps_its_last_setting():
+    file = file_of("a: 1\nb:\n- 64")
+    assert (read_yaml(file), reported(file)) == ({"a": 1, "b": [64]}, [("no_line_end", 3)])
+    for tail in ("b", "b:", "b: [1, 2", "b: 'x", "b: 1\0\0"):
+        assert read_yaml(file_of(f"a: 1\n{tail}")) == {"a": 1}
+
+
+def test_a_cut_yaml_value_is_never_read_in_silence():
     whole = {"batch": 2048, "name": "ppo", "rate": 0.0003}
     text = yaml.safe_dump(whole)
     for end in range(len(text)):
         file = file_of(text[:end])
-        assert (read_yaml(file) or {}).items() <= whole.items()
+        assert (read_yaml(file) or {}).items() <= whole.items() or file.problems[0].code == "no_line_end"
         assert file.problems or text[end - 1] == "\n"
 
 

@@ -116,6 +116,36 @@ def test_an_ambiguous_number_is_not_guessed(text):
     assert "ambiguous" in table.file.problems[0].message
 
 
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [
+        ("step;x\n5.000;0,5\n50.000;12\n", [5000, 50000]),
+        ("step;x\n5.000;0.5\n50.000;12\n", [5, 50]),
+        ("step;x\n5.000;7\n50.000;12\n", [None, None]),
+        ("step\tx\n5.000\t0,5\n50.000\t1,25\n", [None, None]),
+        ('step,x\n5.000,"0,5"\n50.000,"1,25"\n', [None, None]),
+        ("step,x\n5.000,7\n50.000,12\n", [5, 50]),
+        ('step,x\n"5,000",0.5\n"50,000",12\n', [5000, 50000]),
+    ],
+)
+def test_marks_between_thousands_are_settled_by_the_other_columns_or_reported(text, steps, either_size):
+    table, _, problems = read(text)
+    assert table.integers("step").to_list() == steps
+    assert problems == ([("bad_value", 2), ("bad_value", 3)] if None in steps else [])
+
+
+@pytest.mark.parametrize("above", ["", "My results\n", "My results\n\n", "sep=;\n"])
+@pytest.mark.parametrize("values", [[], [1.5, -2]])
+def test_a_table_of_one_column(above, values):
+    table, _, problems = read(f"{above}rewards\n" + "".join(f"{value}\n" for value in values))
+    assert (table.frame.to_dict(as_series=False), problems) == ({"rewards": values}, [])
+
+
+def test_text_in_place_of_an_expected_column_of_numbers_is_reported():
+    table, _, _ = read("step,reward,note\n1,(2.5),5%\n")
+    assert (list(table.numeric("reward")), reported(table.file)) == (["step", "reward"], [("bad_value", 2)])
+
+
 def test_a_list_of_sizes_casts_no_doubt_on_other_columns():
     table, _, _ = read('x,layers\n1.234,"64,64"\n')
     assert table.numbers("x").to_list() == [1.234]
@@ -162,7 +192,7 @@ def test_a_cut_inside_a_quoted_field_keeps_the_rows_before(tail, fresh, code):
         ("1,2,3", {"fresh": True, "by_hand": True}, [], "being_written"),
         ("1,2", {}, [], "cut_off"),
         ("1,2,3", {}, [(1, 2, None)], "cut_off"),
-        ("1,2,3", {"by_hand": True}, [(1, 2, 3)], "cut_off"),
+        ("1,2,3", {"by_hand": True}, [(1, 2, 3)], "no_line_end"),
         ('1,2,"3"', {}, [(1, 2, 3)], None),
         ("1,2,3\r", {"fresh": True}, [(1, 2, 3)], None),
     ],

@@ -328,6 +328,18 @@ def test_the_csv_counts_where_the_events_are_missing(lake, path, name, behavior)
     ]
 
 
+def test_the_old_layouts_models_are_checkpoints(tmp_path):
+    old_launch("a_1", "left", {1000: 1.0}).write(tmp_path / "summaries/a_1_left")
+    saved = ("left/model-1000.ckpt.index", "left/model-1000.ckpt.meta", "left.nn", "right/model-7.ckpt.index")
+    touch(tmp_path / "models/a_1", *saved)
+    for file in (tmp_path / "models").rglob("*"):
+        os.utime(file, (LATER, LATER))
+    assert RunRows(read(tmp_path), "summaries/a_1_left").rows("checkpoints", "env_step", "is_final", "path") == [
+        (1000, False, "models/a_1/left/model-1000.ckpt.index"),
+        (None, True, "models/a_1/left.nn"),
+    ]
+
+
 def test_a_lone_status_file_keeps_every_field(lake):
     run = RunRows(lake, "pasted.txt")
     assert run.facts("name", "behavior", "algorithm", "status", "total_steps") == (

@@ -228,6 +228,18 @@ def test_events_of_a_launch_that_the_results_no_longer_hold_are_reported(tmp_pat
     assert found["problems"].select("path", "code").rows() == [("result.json", "other_launch")]
 
 
+def test_repeats_under_tunes_dated_folders_share_a_config_id(tmp_path):
+    for day, experiment in enumerate(("PPO_2025-04-27_08-33-43", "PPO_2025-04-28_09-00-00", "other")):
+        trial = tmp_path / experiment / f"PPO_Maze_5444{day}_00000_0_2025-04-27_08-33-43"
+        write(trial, [result(1, config={"env": "Maze", "lr": 0.1, "seed": day}, timestamp=START + day)])
+    assert read(tmp_path)["runs"].sort("path")["config_id"].rle_id().to_list() == [0, 0, 1]
+
+
+def test_numbers_saved_as_text_are_reported(tmp_path):
+    write(tmp_path, [result(1), {**result(2), "training_iteration": "2"}])
+    assert read(tmp_path)["problems"].select("code", "line").rows() == [("bad_line", 2)]
+
+
 def test_other_programs_files_are_left_alone(tmp_path):
     (tmp_path / "params.json").write_text('{"depth": 3}')
     (tmp_path / "result.json").write_text('{"accuracy": 0.9}')

@@ -279,3 +279,17 @@ def test_hub_upload_is_read_from_its_archive(tmp_path):
     tables = read(tmp_path)
     assert (tables["episodes"].height, tables["evaluations"].height) == (EXPECTED["sb3-zoo"]["episodes"], 4)
     assert tables["checkpoints"].select("path", "is_final").rows() == [("ppo-CartPole-v1.zip", True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("progress.json", '// notes\n{"time/total_timesteps": "256", "rollout/ep_rew_mean": "1.5"}\n'),
+        ("progress.csv", "time/total timesteps,rollout/ep rew mean,done\n256,1.5,2%\n"),
+    ],
+)
+def test_a_retyped_progress_file(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    lake = read(tmp_path)
+    assert lake["metrics"].select("tag", "step", "value").rows() == [(lake["runs"]["reward_tag"].item(), 256, 1.5)]
+    assert (lake["runs"]["framework"].item(), lake["problems"].height) == ("sb3", 0)

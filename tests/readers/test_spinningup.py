@@ -110,3 +110,10 @@ def test_the_fixture_is_read_whole():
     assert columns(lake["runs"], "framework", "algorithm", "status") == [("spinningup", "SAC", "finished")]
     assert lake["evaluations"].height == 5
     assert lake["problems"].is_empty()
+
+
+def test_a_fork_with_another_name_for_its_reward_is_read_and_told(tmp_path):
+    (tmp_path / "progress.txt").write_text("Epoch\tTotalEnvInteracts\tEpTRew\n0\t1536\t763.5\n")
+    lake = read(tmp_path)
+    assert lake["metrics"].filter(tag="EpTRew").select("step", "value").rows() == [(1536, 763.5)]
+    assert lake["problems"]["code"].to_list() == ["no_reward"]

@@ -87,13 +87,51 @@ def test_a_mean_is_never_an_episode(name):
 
 @pytest.mark.parametrize(
     ("name", "unit"),
-    [("step", None), ("global_step", None), ("Timesteps", "env_step"), ("env_steps", "env_step"), ("epoch", "epoch")],
+    [("frames", None), ("train_step", None), ("Timesteps", "env_step"), ("env_steps", "env_step"), ("epoch", "epoch")],
 )
 def test_a_step_has_only_the_unit_that_its_name_gives(name, unit):
     run = only_run(f"{name},reward|100,1|200,3")
     assert (run.episodes, run.reward_tag) == ([], "reward")
     assert column(run.metrics, "step", step_unit=unit) == [100, 200]
-    assert run.total_steps == (200 if unit == "env_step" else None)
+    assert (run.total_steps, run.inferred) == (200 if unit == "env_step" else None, set())
+
+
+@pytest.mark.parametrize("name", ["step", "Steps", "global_step"])
+def test_a_plain_step_is_taken_for_environment_steps_and_marked(name):
+    run = only_run(f"{name},reward|100,1|200,3")
+    assert column(run.metrics, "step", step_unit="env_step") == [100, 200]
+    assert (run.total_steps, run.inferred) == (200, {"step_unit"})
+
+    steps = [n * n + 10 for n in range(12)]
+    run = only_run(f"episode,{name},reward" + "".join(f"|{n},{step},1" for n, step in enumerate(steps)))
+    assert (column(run.episodes, "env_step"), run.inferred) == (steps, {"step_unit"})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "episode,timestep,reward|42,800,18.5|82,1600,20|113,2400,25",
+        "episode,timestep,reward,ep_len|1,800,18.5,55.25|2,1600,20,78.5|3,2400,25,80",
+    ],
+)
+def test_rows_that_stand_for_many_episodes_are_means(content):
+    run = only_run(content)
+    assert (run.episodes, run.reward_tag, run.total_steps) == ([], "reward", 2400)
+    assert column(run.metrics, "value", tag="reward", step_unit="env_step") == [18.5, 20, 25]
+
+
+def test_a_table_named_as_an_evaluation_is_no_training():
+    (run,), _ = read("episode,reward|1,5|2,6", name="test_rewards.csv")
+    assert (run.mode, run.inferred, column(run.episodes, "reward", phase="test")) == ("test", {"mode"}, [5, 6])
+
+
+def test_a_total_under_the_names_of_runs_is_no_run():
+    (run,), problems = read("algo,episode,reward|ppo,1,1|ppo,2,2|Total,3,3")
+    assert (column(run.episodes, "reward"), problems) == ([1, 2], [("bad_line", 4)])
+
+
+def test_ambiguous_steps_are_named_as_the_cause():
+    assert read("step;reward|5.000;1|50.000;2") == ([], [("bad_value", 2), ("not_a_run", None)])
 
 
 @pytest.mark.parametrize(
@@ -211,6 +249,8 @@ def test_workers_and_times():
         "step,loss|1,0.5|2,0.4",
         "step,score|1,0.5|2,0.4",
         "date,return|2024-01-01,0.02|2024-01-02,0.01",
+        "step,price,return|1,100,0.02|2,101,0.01",
+        "season,episode,score|1,1,7.5|1,2,8.1",
         "step,reward_std,reward_0|1,2,3|2,3,4",
         '{"log": [|{"step": 1, "reward": 2},|{"step": 2, "reward": 3}|]}',
         "for episode, reward in rows:|    print(1, 2)",
@@ -226,6 +266,8 @@ def test_other_tables_are_left_alone(content):
         "episode,step,reward|0,0,1|0,1,1|0,2,1|1,0,1|1,1,1|1,2,1",
         "algo,seed,timesteps,mean_reward|ppo,1,1000,5|ppo,2,1000,6|sac,1,2000,7",
         "lr,timesteps,mean_reward|0.1,1000,5|0.2,1000,6|0.3,1000,7",
+        "episodes,mean_reward|25,1|1911,2|1392,3|764,4|439,5|301,6|242,7",
+        "epoch,reward|0.25,1|0.5,2|0.75,3|1,4",
         "timesteps,reward|50,1|10,1|70,1|20,1|90,1|30,1|5,1",
     ],
 )

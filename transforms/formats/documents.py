@@ -23,6 +23,7 @@ _DEPTH_CHANGE = np.zeros(256, np.int8)
 _DEPTH_CHANGE[list(b"[{")], _DEPTH_CHANGE[list(b"]}")] = 1, -1
 
 _YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
+_YAML_SETTING = re.compile(r"""(: |^ *- ) *[^\s'"\[{!]""")
 _WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"]$""", re.IGNORECASE)
 
 
@@ -91,7 +92,7 @@ def read_yaml(file: File) -> Any:
     if content and not content.endswith("\n") and file.fresh:
         file.report_cut("a YAML document", content.count("\n") + 1)
         return None
-    content = text.finished_lines(file, content.replace(":\xa0", ": "), _WHOLE_YAML_LINE.search)
+    content = _finished_yaml(file, content.replace(":\xa0", ": "))
     start = found.start() if (found := _YAML_START.search(content)) else 0
     title_lines = content.count("\n", 0, start)
     try:
@@ -118,6 +119,17 @@ def read_yaml(file: File) -> Any:
         else:
             file.report("malformed", "holds text, and no YAML mapping or list")
     return None
+
+
+def _finished_yaml(file: File, content: str) -> str:
+    """Keep a last setting that only lacks its line end: without it, the run would differ from its repeats."""
+    last = content.rpartition("\n")[2].rstrip()
+    if _WHOLE_YAML_LINE.search(last):
+        return content
+    if _YAML_SETTING.search(last) and not last.endswith((text.LOST, ":")):
+        text.report_no_line_end(file, content.count("\n") + 1)
+        return content
+    return text.finished_lines(file, content)
 
 
 def _first_document(content: str) -> tuple[Any, int]:
@@ -181,7 +193,7 @@ def _objects(file: File, stream: BinaryIO, size: int) -> Iterator[tuple[int, dic
         else:
             skipped += 1
             limits.check(skipped, limits.BAD_LINES, "bad or empty lines")
-        title = not begun and not line.startswith("{") and not line.endswith("}")
+        title = not begun and not line.startswith(("{", "[{")) and not line.endswith("}")
         if not data.endswith(b"\n") and not objects and data.strip():
             file.report_cut("a line", number)
         elif b"\0" in data or not (objects or title or line in ("", text.LOST)):

@@ -1,7 +1,7 @@
 """Columns of text as numbers, however a spreadsheet, a locale or Python's repr wrote them. Nothing is guessed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import polars as pl
@@ -14,6 +14,8 @@ _COMMA_DECIMAL = r"^[-+]?\d*,\d+(?:[eE][-+]?\d+)?$"
 _POINT_DECIMAL = r"^[-+]?\d*\.\d+(?:[eE][-+]?\d+)?$"
 _COMMA_GROUPED = r"^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$"
 _POINT_GROUPED = r"^[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?$"
+_ONE_POINT_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_ROUND_THOUSANDS = r"^[-+]?[1-9]\d{0,2},0\d\d$"
 _ANY_LOCALE = f"{_COMMA_GROUPED}|{_POINT_GROUPED}|{_COMMA_DECIMAL}"
 _NOT_PYTHON = rf"{_COMMA_DECIMAL}|^[-+]?[1-9]\d{{0,2}}(?:[.,]\d{{3}})+[.,]\d+$"
 _ALMOST_NUMBER = rf"{_NOT_PYTHON}|{_WRAPPED}|{_SPACED}|\u2212"
@@ -52,29 +54,52 @@ def trimmed(column: pl.Series) -> pl.Series:
     return column.to_frame().select(pl.when(~cell.is_in(NULL_WORDS)).then(cell)).to_series()
 
 
-def parse(columns: list[pl.Series]) -> dict[str, Parsed]:
-    """Read String columns as numbers. Cells such as 1,234 are settled by others in the table, or else refused."""
+def parse(columns: list[pl.Series], semicolons: bool = False) -> dict[str, Parsed]:
+    """Read String columns as numbers. Cells such as 1,234 are settled by others in the table, or else refused.
+
+    `semicolons` says that the table has the delimiter of the locales in which 5.000 is five thousand.
+    """
     parsed = {column.name: Parsed(column, column.cast(pl.Float64, strict=False)) for column in columns}
     texts = {column.name: column for column in columns}
     for column in _for_all(trimmed, [column.text for column in parsed.values() if column.failed]):
         texts[column.name] = column
         parsed[column.name] = Parsed(column, column.cast(pl.Float64, strict=False))
     rough = [column.text for column in parsed.values() if column.failed]
-    if not rough or not pl.concat([column.alias("") for column in rough]).str.contains(_ALMOST_NUMBER).any():
+    doubtful = semicolons and _any_cell(texts.values(), _POINT_GROUPED)
+    if not (doubtful or _any_cell(rough, _ALMOST_NUMBER)):
         return parsed
     for column in _for_all(_plainer, rough):
         texts[column.name] = column
         parsed[column.name] = Parsed(parsed[column.name].text, column.cast(pl.Float64, strict=False))
-    if not pl.concat([texts[column.name].alias("") for column in rough]).str.contains(_NOT_PYTHON).any():
+    if not (doubtful or _any_cell([texts[column.name] for column in rough], _NOT_PYTHON)):
         return parsed
     marks = {name: _marks(text) for name, text in texts.items()}
     overall = _Marks(*map(any, zip(*marks.values(), strict=True)))
-    return {name: _localised(parsed[name].text, text, marks[name], overall) for name, text in texts.items()}
+    doubt_points = False
+    if overall.decimal_point:
+        # 128,128 may be a list, but 10,000 is none.
+        if not overall.decimal_comma and _any_cell(texts.values(), _ROUND_THOUSANDS):
+            overall = overall._replace(comma_groups=True)
+    elif not overall.point_groups:
+        commas = [text for name, text in texts.items() if marks[name].decimal_comma]
+        others = [text for name, text in texts.items() if not marks[name].decimal_comma]
+        if semicolons and commas and _any_cell(others, _ONE_POINT_GROUP):
+            overall = overall._replace(point_groups=True)
+        else:
+            # One value such as 64,64 may be a list, and is no reason to doubt a column of 1.234.
+            doubt_points = semicolons or any(text.n_unique() > 1 for text in commas)
+    return {
+        name: _localised(parsed[name].text, text, marks[name], overall, doubt_points) for name, text in texts.items()
+    }
 
 
 def is_ambiguous(cell: str) -> bool:
     """Whether a cell that was not read as a number is one in some locale."""
     return re.search(_ANY_LOCALE, cell) is not None
+
+
+def _any_cell(columns: Collection[pl.Series], pattern: str) -> bool:
+    return bool(columns) and pl.concat([column.alias("") for column in columns]).str.contains(pattern).any()
 
 
 def _for_all(change: Callable[[pl.Series], pl.Series], columns: list[pl.Series]) -> list[pl.Series]:
@@ -107,8 +132,7 @@ def _marks(text: pl.Series) -> _Marks:
     return _Marks(*found.row(0))
 
 
-def _localised(original: pl.Series, text: pl.Series, own: _Marks, overall: _Marks) -> Parsed:
-    # Another column's 64,64 may be a list, and is no reason to doubt a column of 1.234.
+def _localised(original: pl.Series, text: pl.Series, own: _Marks, overall: _Marks, doubt_points: bool) -> Parsed:
     speaks = own.decimal_comma or own.decimal_point or not (overall.point_groups or text.str.contains(",").any())
     marks = own if speaks else overall
     cell = pl.first()
@@ -126,6 +150,8 @@ def _localised(original: pl.Series, text: pl.Series, own: _Marks, overall: _Mark
         plain = pl.when(~has(_COMMA_GROUPED)).then(cell.str.replace(",", ".", literal=True))
         # Where both marks are in use, 1.234 may be either.
         plain = pl.when(~has(_POINT_GROUPED)).then(plain) if marks.decimal_comma else plain
+    if doubt_points:
+        plain = pl.when(~has(_ONE_POINT_GROUP)).then(plain)
     numbers = text.to_frame().select(plain.cast(pl.Float64, strict=False).alias(text.name)).to_series()
     unsettled = numbers.is_null() & text.str.contains(_ANY_LOCALE)
     return Parsed(original, numbers, int(unsettled.sum()))

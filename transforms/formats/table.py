@@ -68,6 +68,14 @@ class Table:
             self._report_cell(row, f"{column.name} is {column[row]}, which is no whole number")
         return whole.set(wrong, None)
 
+    def numeric(self, *expected: str) -> dict[str, pl.Series]:
+        """Return the columns of numbers. One of the `expected` that holds text is reported, and not passed over."""
+        found = {column.name: column for column in self.frame.get_columns() if column.dtype == pl.Float64}
+        for name in filter(None, map(self.name, expected)):
+            if name not in found and (values := self.numbers(name)) is not None:
+                found[name] = values
+        return found
+
     def add_gap(self, row: int) -> None:
         self.first_gap = row if self.first_gap is None else min(row, self.first_gap)
 
@@ -129,7 +137,8 @@ def read_table(
             file.report_cut("its header", header.line)
         limits.check(height * max(len(columns), 2), limits.TABLE_CELLS, "cells")
         frame = None
-        if columns and 0 < height * len(header.names) <= limits.TABLE_CELLS and data.endswith(b"\n"):
+        semicolons = header.delimiter == ";"  # then only the text of all cells tells what 5.000 is
+        if columns and not semicolons and 0 < height * len(header.names) <= limits.TABLE_CELLS and data.endswith(b"\n"):
             start = sum(map(len, first_lines[: header.line])) + header.line
             frame = read_clean(data, start, height, header, columns, text)
         if frame is not None:
@@ -141,7 +150,7 @@ def read_table(
         file.report("limit", str(error))
         return None
     del data
-    return typed(table, text)
+    return typed(table, text, semicolons)
 
 
 def column_name(name: str) -> str:
@@ -149,7 +158,7 @@ def column_name(name: str) -> str:
     return f'"{name}"' if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
-def typed(table: Table, text: Collection[str] = ()) -> Table:
+def typed(table: Table, text: Collection[str] = (), semicolons: bool = False) -> Table:
     """Turn the String columns that mostly hold numbers into Float64, and report their other cells."""
     strings = [column for column in table.frame.get_columns() if column.dtype == pl.String]
     if not strings:
@@ -157,7 +166,7 @@ def typed(table: Table, text: Collection[str] = ()) -> Table:
     columns = {column.name: column for column in table.frame.get_columns()}
     if words := [column for column in strings if column.name.lower() in text]:
         columns |= {column.name: numbers.trimmed(column) for column in words}
-    parsed = numbers.parse([column for column in strings if column.name.lower() not in text])
+    parsed = numbers.parse([column for column in strings if column.name.lower() not in text], semicolons)
     columns |= {name: column.numbers if column.is_numeric else column.text for name, column in parsed.items()}
     table.frame = pl.DataFrame(columns)
     if damaged := [column for column in parsed.values() if column.is_numeric and column.failed]:

@@ -11,7 +11,7 @@ from runlake.transforms.formats.table_header import Header, is_number
 _SMALL_BYTES = 40_000
 """Up to here, splitting in Python is done before the CSV reader of polars or Arrow has started."""
 _EMPTY = ("", "None")
-_NOT_LAYOUT = {delimiter: bytes(set(range(256)) - set(f"{delimiter}\r\n".encode())) for delimiter in ",;\t"}
+_NOT_LAYOUT = {delimiter: bytes(set(range(256)) - set(f"{delimiter}\r\n".encode())) for delimiter in ",\t"}
 
 
 def count_of(data: bytes, character: str, start: int = 0) -> int:

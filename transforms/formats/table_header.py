@@ -39,7 +39,8 @@ def find_header(lines: list[str]) -> Header | None:
             continue
         below = [row for row in lines[index + 1 : index + 9] if row.strip(" \t;,")]
         fits = not below or any(_fits(cells(row, delimiter), names) for row in below[:3])
-        if len(distinct) == 1 and not (below and fits):
+        # A title is one name too, but has no number right below it.
+        if len(distinct) == 1 and not (_fits(cells(below[0], delimiter), names) if below else best is None):
             continue
         rank = fits, len(distinct), index > 0 and not lines[index - 1].strip(" \t;,")
         if best is None or rank > best[0]:

@@ -12,7 +12,7 @@ import polars as pl
 from runlake.transforms.files import File
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.table_header import Header, cells
-from runlake.transforms.formats.text import LOST, report_line
+from runlake.transforms.formats.text import LOST, report_line, report_no_line_end
 
 _BATCH_CELLS = 200_000
 _BLOCK_BYTES = 2**18
@@ -161,11 +161,11 @@ class RowSplitter:
     def _check_last_value(self, number: int, line: str, row: list[str]) -> None:
         if line.endswith('"') or (row[-1] and row[-1].strip().lower() in _WHOLE_WORDS):
             return
-        outcome = "it was read as it stands" if self.by_hand else "it was left out"
-        self.file.report(
-            "cut_off", f"has no line end, so its last value may be cut short; {outcome}", number, "warning"
-        )
-        if not self.by_hand:
+        if self.by_hand:
+            report_no_line_end(self.file, number)
+        else:
+            message = "has no line end, so its last value may be cut short; it was left out"
+            self.file.report("cut_off", message, number, "warning")
             row[-1] = ""
 
     def _lose(self, number: int, cause: str | None) -> None:

@@ -86,6 +86,12 @@ def finished_lines(file: File, text: str, is_whole: Callable[[str], object] | No
     return text[:start]
 
 
+def report_no_line_end(file: File, line: int) -> None:
+    """Report a last line that was kept although it has no end, since editors leave that out."""
+    message = "has no line end, so its last value may be cut short; it was read as it stands"
+    file.report("no_line_end", message, line, "warning")
+
+
 def report_line(file: File, code: str, message: str, line: int | None, severity: Severity = "error") -> None:
     """Report a bad line, unless the file has had its share of such problems."""
     alike = sum(problem.severity == severity for problem in file.problems)

@@ -30,8 +30,11 @@ class SpinningUpReader(Reader):
 
     def recognise(self, head: Head) -> str | None:
         start = head.text[:8192].lower()
-        if "epret" in start and {"averageepret", "averagetestepret"} & set(header := header_of(head.text)):
-            return _PROGRESS if "epoch" in header or "totalenvinteracts" in header else None
+        if "epret" in start or "totalenvinteracts" in start:
+            header = set(header_of(head.text))
+            axes = header & {"epoch", "totalenvinteracts"}
+            if len(axes) == 2 or (axes and header & {"averageepret", "averagetestepret"}):
+                return _PROGRESS
         return _CONFIG if '"logger_kwargs"' in start or "epochlogger object" in start else None
 
     def claim(self, folder: Folder) -> Iterable[Claim]:
@@ -107,13 +110,8 @@ def _add_progress(run: Run, table: Table, config: dict[str, Any]) -> dict[int, i
     rows = label_launches(steps.to_frame("step"), repeats=False)
     counts = ~rows["superseded"].to_numpy()
     # Forks add columns of text, such as a phase's name.
-    columns = {
-        name: values
-        for name, dtype in table.frame.schema.items()
-        if name != axis
-        and (dtype != pl.String or table.frame[name].cast(pl.Float64, strict=False).count())
-        and (values := table.numbers(name)) is not None
-    }
+    columns = table.numeric("AverageEpRet", "EpRet", "AverageTestEpRet")
+    columns.pop(axis, None)
     if columns:
         height = len(steps)
         metrics = rows[np.tile(np.arange(height), len(columns))].hstack(

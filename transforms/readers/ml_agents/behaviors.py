@@ -106,6 +106,9 @@ def _name_from_place(run: Run, claim: Claim, layout: Layout, own: dict[str, Any]
 
 
 def _add_checkpoints(run: Run, claim: Claim, exits: ExitFiles, log: EventLog, current: bool) -> None:
+    if exits.layout.old_models:
+        run.checkpoints = checkpoints.old_checkpoints(exits.layout.old_models, claim.location, log.started_at or 0)
+        return
     if run.behavior is None:
         return
     entries = exits.behavior(run.behavior).entries

@@ -1,10 +1,12 @@
 """A behavior's saved models: those that the status file lists, and those saved since it was written."""
 
+import posixpath
 import re
 from pathlib import PureWindowsPath
 
-from runlake.transforms.files import Folder
+from runlake.transforms.files import File, Folder
 from runlake.transforms.formats.events import EventLog
+from runlake.transforms.readers.ml_agents.layout import OLD_MODEL
 from runlake.transforms.readers.ml_agents.status import Entry
 from runlake.transforms.run import Checkpoint
 
@@ -62,6 +64,18 @@ def unlisted_checkpoints(folder: Folder, behavior: str, listed: set[int | None],
         Checkpoint(step, "env_step", step, path=min(paths), other_paths=sorted(paths)[1:], file_exists=True)
         for step, paths in sorted(names.items())
     ]
+
+
+def old_checkpoints(files: list[File], location: str, since: float) -> list[Checkpoint]:
+    """Return the old layout's models, which have no reward. Those older than `since` are another training's."""
+    checkpoints = []
+    for file in files:
+        if file.modified >= since:
+            found = OLD_MODEL.fullmatch(file.name)
+            step, unit = (int(found[1]), "env_step") if found else (None, None)
+            path = posixpath.relpath(file.location, location)
+            checkpoints.append(Checkpoint(step, unit, step, is_final=not found, path=path, file_exists=True))
+    return sorted(checkpoints, key=lambda checkpoint: (checkpoint.is_final, checkpoint.step or 0))
 
 
 def logged_run_name(entries: list[Entry], behavior: str) -> str | None:

@@ -16,6 +16,7 @@ CONFIG = "ml-agents/config"
 CSV = "ml-agents/csv"
 
 WEIGHTS = (".onnx", ".nn", ".pt")
+OLD_MODEL = re.compile(r"model-(\d{1,18})\.(?:ckpt|cptk)\.index", re.ASCII)
 TIMERS_ENDING = "_timers.json"
 _STATUS_NAME = "training_status.json"
 _NO_SUMMARY_BYTES = 256
@@ -40,6 +41,7 @@ class Layout:
     behaviors: dict[str, BehaviorFiles] = field(default_factory=dict)
     unnamed: BehaviorFiles | None = None
     """Files that lie in no behavior's folder: those of the old layout, and lone ones."""
+    old_models: list[File] = field(default_factory=list)
 
 
 def recognise(head: Head) -> str | None:
@@ -65,7 +67,7 @@ def _kind_of_events(data: bytes) -> str | None:
 
 def find_claims(folder: Folder) -> Iterator[Claim]:
     """Yield the folder as a run, the runs of the old layout in it, and its lone files."""
-    claims = [*_old_claims(folder)]
+    claims = [*_old_claims(folder), *_old_claims_with_models(folder)]
     taken = {file for claim in claims for file in claim.files}
     if files := _run_files(folder, taken):
         claims.append(Claim(folder.location, files))
@@ -88,6 +90,23 @@ def _old_claims(summaries: Folder) -> Iterator[Claim]:
         by_place = summaries.name.lower() == "summaries" and (EVENTS in kinds or (csv and csv.kind == CSV))
         if OLD_EVENTS in kinds or by_place:
             yield Claim(child.location, [*events, *filter(None, [csv]), *_old_timers(summaries, child.name)])
+
+
+def _old_claims_with_models(project: Folder) -> Iterator[Claim]:
+    """Beside `summaries/` lie `models/<run>/<behavior>/model-<step>.ckpt.*` and `models/<run>/<behavior>.nn`."""
+    if "summaries" not in project.folders or "models" not in project.folders:
+        return
+    models = {
+        f"{run_key}_{key}": [
+            *(file for file in behavior.files.values() if OLD_MODEL.fullmatch(file.name)),
+            *filter(None, [run.files.get(f"{key}.nn")]),
+        ]
+        for run_key, run in project.folders["models"].folders.items()
+        for key, behavior in run.folders.items()
+    }
+    for claim in _old_claims(project.folders["summaries"]):
+        claim.files += models.get(claim.name.lower(), [])
+        yield claim
 
 
 def _old_timers(summaries: Folder, name: str) -> list[File]:
@@ -163,6 +182,8 @@ def sort_files(claim: Claim) -> Layout:
             continue
         if file.location != claim.location and file.name.lower().endswith(TIMERS_ENDING):
             layout.timers = file
+        elif not claim.lone and (OLD_MODEL.fullmatch(file.name) or file.name.lower().endswith(".nn")):
+            layout.old_models.append(file)
         elif file.kind in (EVENTS, OLD_EVENTS):
             unnamed.events.append(file)
         elif file.kind == CSV or not claim.lone:

@@ -13,6 +13,7 @@ _INCIDENTAL = re.compile(
 )
 _PRIVATE = ("hostname", "node_ip", "api_key", "redis_address", "redis_password")
 _CLASS = re.compile(r"<class '(?:.*\.)?(\w+)'>")
+_TIME_OR_SEED = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d|(?<![a-z])seed[-_=]?\d+", re.IGNORECASE)
 _TRIAL_SUFFIX = re.compile(r"_([0-9a-f]{5}_\d{5}|[0-9a-f]{8}|\d+_.*\d{4}-\d\d-\d\d|\d{4}-\d\d-\d\d)_.*")
 
 
@@ -36,4 +37,4 @@ def add_config(run: Run, folder: str, params: dict[str, Any], reported: dict[str
     *_, experiment, name = ["", *folder.split("/")]
     if re.match(r"APEX_(DDPG|QMIX)_", name) is None:
         run.infer("algorithm", known_algorithm(name.partition("_")[0].removesuffix("Trainer")) if "_" in name else None)
-    run.experiment = f"{experiment}/{_TRIAL_SUFFIX.sub('', name)}"
+    run.experiment = f"{_TIME_OR_SEED.sub('', experiment)}/{_TRIAL_SUFFIX.sub('', name)}"

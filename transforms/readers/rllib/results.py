@@ -25,6 +25,7 @@ _EVENT_PREFIX = "ray/tune/"
 _NO_METRICS = frozenset({"config", "pid", "hostname", "node_ip", "trial_id", "experiment_id", "experiment_tag", "date"})
 _LISTS = ("hist_stats/episode_reward", "hist_stats/episode_lengths")
 _COUNTS = ("timesteps_total", "num_env_steps_sampled", "num_env_steps_sampled_lifetime", "training_iteration")
+_MEASURES = ("episode_reward_mean", "episode_return_mean", "time_this_iter_s", "time_total_s")
 _TEXTS = ("done", "checkpoint_dir_name")
 _NUMPY_CALL = re.compile(r"(?:np|numpy)\.\w+\(|\)")
 
@@ -90,8 +91,8 @@ def from_json(file: File) -> Results | None:
                 others.setdefault(key, {})[count] = value
 
     for line, record in read_json_lines(file):
-        if "training_iteration" not in record:
-            report_line(file, "bad_line", "is no result of Ray Tune: it has no training_iteration", line)
+        if type(record.get("training_iteration")) not in (int, float):
+            report_line(file, "bad_line", "is no result of Ray Tune: it has no number as training_iteration", line)
             continue
         add(record, "")
         config = record["config"] if isinstance(record.get("config"), dict) else config
@@ -122,6 +123,8 @@ def from_csv(file: File) -> Results | None:
             columns.append(whole.cast(pl.Float64))
         elif column.dtype == pl.Float64:
             columns.append(column)
+        elif name.endswith(_MEASURES) and (numbers := table.numbers(name)) is not None:
+            columns.append(numbers)
     if not columns:
         return None
     row, code = np.nonzero(np.column_stack([column.is_not_null().to_numpy() for column in columns]))

@@ -33,11 +33,13 @@ REWARD_TAGS = (
 )
 """Means over the last training episodes, in the same order."""
 # fmt: on
+EVALUATION_TAG = "eval/mean_reward"
 
 HEADERLESS_ROW = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?,\d+,\d+\.\d+(e-\d+)?(,.*)?$", re.MULTILINE)
 """The start of a monitor file that was only ever opened for appending."""
 
 _NUMBERED_MONITOR = re.compile(r"(\d+\.)+monitor\.csv")
+_JSON_KEY = re.compile(r'"([^"]+)":')
 _OWN_TAGS = (b"rollout/ep_rew_mean", b"rollout/ep_len_mean", b"eval/mean_ep_length")
 _TAGS_BESIDE_FPS = (b"train/learning_rate", b"rollout/exploration")
 
@@ -52,17 +54,25 @@ def kind_of(head: Head) -> str | None:
     text = head.text
     if head.name == "args.yml":
         return ZOO_ARGUMENTS if "trained_agent" in text and "algo" in text else None
+    if head.name == "progress.json":
+        return PROGRESS_JSON if _is_progress(_JSON_KEY.findall(text[:8192].lower())) else None
     if text.lstrip().startswith("{"):
         first = text.lstrip().partition("\n")[0]
         if '"t_start"' in first and '"env_id"' in first and '"r"' in text:
             return MONITOR_JSON
-        return PROGRESS_JSON if _is_progress(re.findall(r'"([^"]+)":', first.lower())) else None
+        return PROGRESS_JSON if _is_progress(_JSON_KEY.findall(first.lower())) else None
     if head.name.endswith("monitor.csv") and HEADERLESS_ROW.match(text):
         return MONITOR
     columns = header_of(text)
     if {"r", "l", "t"} <= set(columns) or re.match(r'# ?\{"t_start"', text):
         return MONITOR
     return PROGRESS if _is_progress(columns) else None
+
+
+def find_tag(tags: Collection[str], *names: str) -> str | None:
+    """Return the first of these lower-case names that is a tag, in any case and with spaces or underscores."""
+    spelled = {tag.lower().replace(" ", "_"): tag for tag in tags}
+    return next(filter(None, (spelled.get(name.replace(" ", "_")) for name in names)), None)
 
 
 def _is_progress(keys: Collection[str]) -> bool:

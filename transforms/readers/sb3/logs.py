@@ -7,10 +7,10 @@ import polars as pl
 
 from runlake.transforms.formats.events import EventLog, Launch
 from runlake.transforms.readers.sb3 import kinds
+from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG
 from runlake.transforms.readers.sb3.progress import Progress
 from runlake.transforms.run import Run
 
-EVALUATION_TAG = "eval/mean_reward"
 _ELAPSED_TAGS = ("time/time_elapsed", "misc/time_elapsed", "time_elapsed")
 
 
@@ -81,8 +81,7 @@ class Logs:
             points = self.progress.points([tag for tag in self.progress.tags if tag not in tags])
             run.add_metrics(self._of_last_launch(points), step_unit="env_step")
             tags += self.progress.tags
-        spelled = {tag.lower(): tag for tag in tags}
-        run.reward_tag = next((spelled[tag] for tag in kinds.REWARD_TAGS if tag in spelled), None)
+        run.reward_tag = kinds.find_tag(tags, *kinds.REWARD_TAGS)
 
     def add_evaluations(self, run: Run) -> pl.DataFrame | None:
         """Add each round once, and return those of the last launch."""

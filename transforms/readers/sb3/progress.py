@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runlake.transforms.files import File
-from runlake.transforms.formats.documents import read_json_lines
+from runlake.transforms.formats.records import read_records
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.launches import label_launches
 from runlake.transforms.readers.sb3 import kinds
@@ -37,8 +37,7 @@ class Progress:
 
     def tag(self, *names: str) -> str | None:
         """Return the first of these lower-case names that is a tag, as the file spells it."""
-        spelled = {tag.lower(): tag for tag in self.tags}
-        return next((spelled[name] for name in names if name in spelled), None)
+        return kinds.find_tag(self.tags, *names)
 
     def points(self, tags: list[str]) -> pl.DataFrame:
         """Return these tags' values as rows of `metrics`."""
@@ -50,27 +49,17 @@ class Progress:
 
 def read_progress(file: File, kind: str) -> Progress | None:
     """Return None for a file with no rows."""
-    table = None
-    if kind == kinds.PROGRESS_JSON:
-        records = [record for _, record in read_json_lines(file)]
-        numbers = [{key: float(value) for key, value in row.items() if _is_number(value)} for row in records]
-        frame = pl.DataFrame(numbers, {key: pl.Float64 for row in numbers for key in row})
-    elif table := read_table(file):
-        frame = table.frame.drop(name for name, dtype in table.frame.schema.items() if dtype != pl.Float64)
-    else:
+    table = read_records(file) if kind == kinds.PROGRESS_JSON else read_table(file)
+    if table is None or table.frame.is_empty():
         return None
-    if frame.is_empty():
-        return None
-    spelled = {name.lower(): name for name in frame.columns}
-    axis = next((spelled[key] for key in kinds.STEP_KEYS if key in spelled), None)
-    steps = pl.Series(dtype=pl.Int64).clear(frame.height)
-    if axis:
-        whole = table.integers(axis) if table else frame[axis].cast(pl.Int64, strict=False)
-        # Where 1.024 stands for 1024, a 1.000 cannot be trusted either.
-        if whole is not None and (whole.null_count() == frame[axis].null_count()):
-            steps = whole
+    numeric = table.numeric(*kinds.REWARD_TAGS, kinds.EVALUATION_TAG)
+    axis = table.name(*kinds.STEP_KEYS)
+    steps = table.integers(axis) if axis else None
+    # Where 1.024 stands for 1024, a 1.000 cannot be trusted either.
+    if axis is None or steps is None or steps.null_count() != table.frame[axis].null_count():
+        steps = pl.Series(dtype=pl.Int64).clear(table.frame.height)
     # The logger takes new columns from a set, so their order differs between two runs of one script.
-    columns = sorted((column for column in frame.iter_columns() if column.name != axis), key=lambda c: c.name)
+    columns = [numeric[name] for name in sorted(numeric) if name != axis]
     if not columns:
         return None
     return Progress(
@@ -79,7 +68,3 @@ def read_progress(file: File, kind: str) -> Progress | None:
         np.column_stack([column.to_numpy() for column in columns]),
         np.column_stack([column.is_not_null().to_numpy() for column in columns]),
     )
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**1000)

@@ -10,7 +10,7 @@ from runlake.transforms.reader import Claim
 from runlake.transforms.readers.sb3 import kinds, layout, zoo
 from runlake.transforms.readers.sb3.evaluations import read_evaluations
 from runlake.transforms.readers.sb3.in_memory import InMemoryFile
-from runlake.transforms.readers.sb3.logs import EVALUATION_TAG, Logs
+from runlake.transforms.readers.sb3.logs import Logs
 from runlake.transforms.readers.sb3.models import Model, read_model
 from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings, read_monitor
 from runlake.transforms.readers.sb3.progress import read_progress
@@ -103,7 +103,7 @@ def _name_after_files(trainings: list[Training]) -> None:
 
 def _place_events(claim: Claim, files: list[File], trainings: list[Training]) -> list[Training]:
     """Give the event files to the training that wrote them or, if that is none of these, return a new one."""
-    events = read_events(claim, files, keep=[EVALUATION_TAG])
+    events = read_events(claim, files, keep=[kinds.EVALUATION_TAG])
     count_steps = any(file.kind == kinds.EVENTS for file in files) or any(
         tag in events.tags for tag in ("time/fps", "rollout/ep_rew_mean")
     )

@@ -17,6 +17,7 @@ from runlake.transforms.run import Run
 
 _TABLE, _RECORDS, _ARRAY = _KINDS = "csv/table", "csv/json-lines", "csv/json-array"
 _REWARD_WORD = re.compile("rew|ret|score")
+_TEST_NAME = re.compile(r"eval(uation)?|(eval(uation)?|test(ing)?)[-_ ](rewards?|results?|scores?|log)", re.IGNORECASE)
 _OBJECT_LINE = re.compile(r"^[ \t]*(\{.*\}),?[ \t]*$", re.MULTILINE)
 
 
@@ -58,12 +59,15 @@ class TableReader(Reader):
         try:
             parts = split_runs(table, columns)
         except NoSeriesError as reason:
-            file.problems.clear()
+            file.problems[:] = [problem for problem in file.problems if "ambiguous" in problem.message][:1]
             file.report("not_a_run", f"was not read: {reason}", severity="warning")
             return []
         runs = []
         for part in parts:
             run = Run(f"{stem} ({part.title})" if len(parts) > 1 else stem)
+            if _TEST_NAME.fullmatch(stem) and "phase" not in columns.facts and not columns.evaluation_reward:
+                part.phases = {"test": part.phases["train"]}
+                run.inferred.add("mode")
             add_rows(run, part, columns, file)
             runs.append(run)
         return runs

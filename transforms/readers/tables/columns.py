@@ -49,12 +49,13 @@ class Columns:
     length: str | None = None
     counter: str | None = None
     counter_unit: str | None = None
-    """None where the name does not say what is counted, as with plain `step`."""
+    """None where the name does not say what is counted, as with `step` or `frames`."""
     facts: dict[str, str] = field(default_factory=dict)
     """The columns of the algorithm, environment, seed, phase, worker and times."""
     labels: list[str] = field(default_factory=list)
     """Other columns that name a run."""
-    has_transitions: bool = False
+    is_foreign: bool = False
+    """Whether other columns show that the rows are single transitions, a show's episodes or a share's prices."""
 
     @property
     def axis(self) -> str | None:
@@ -64,7 +65,7 @@ class Columns:
     @property
     def holds_results(self) -> bool:
         reward = self.reward or self.mean_reward or self.evaluation_reward
-        return reward is not None and self.axis is not None and not self.has_transitions
+        return reward is not None and self.axis is not None and not self.is_foreign
 
 
 def understand(names: Iterable[str]) -> Columns:
@@ -96,9 +97,10 @@ def understand(names: Iterable[str]) -> Columns:
         else:
             columns.reward = name
     stepwise = columns.reward is not None and _PLAIN.isdisjoint(words[columns.reward])
-    columns.has_transitions = stepwise and bool(
+    columns.is_foreign = stepwise and bool(
         any(_TRANSITION.fullmatch(name.lower()) for name in words)
-        or (columns.episode is None and find("done|terminal|terminated"))
+        or (columns.episode is None and find("done|terminal|terminated|price|close|ticker"))
+        or ("score" in str(columns.reward).lower() and find("season|title|airdate"))
     )
     return columns
 

@@ -55,6 +55,8 @@ class _Series:
         self.launches = self._launches()
         if columns.episode and columns.counter:
             self._settle_counter(columns.counter)
+        elif columns.counter:
+            self._guess_unit(columns.counter)
 
     def add(self) -> None:
         columns, rows = self.columns, self.rows
@@ -63,7 +65,8 @@ class _Series:
         if columns.episode and unit is None and not rows[columns.episode].null_count():
             step, unit = columns.episode, "episode"
         used = {step, columns.episode, self.worker, columns.facts.get("logged_at") if self._has_clock() else None}
-        if reward and columns.episode:
+        has_episodes = columns.episode is not None and not self._holds_means()
+        if reward and has_episodes:
             self._add_episodes(reward)
             used |= {reward, self.length}
         elif self.phase == self.run.mode:
@@ -75,7 +78,7 @@ class _Series:
                 values = points.with_columns(column.cast(pl.Float64).alias("value")).drop_nulls("value")
                 self.run.add_metrics(values, tag=prefix + column.name, step_unit=unit)
 
-        if scored := columns.evaluation_reward or (prefix and not columns.episode and (columns.mean_reward or reward)):
+        if scored := columns.evaluation_reward or (prefix and not has_episodes and (columns.mean_reward or reward)):
             rounds = points.with_columns(rows[scored].alias("reward")).drop_nulls("reward")
             self.run.add_evaluations(rounds, step_unit=unit)
         if self.phase == "train" and self.counter and self.unit == "env_step":
@@ -117,6 +120,23 @@ class _Series:
             self.unit = "env_step"
         elif len(changes) < _ROWS_TO_TELL and re.fullmatch(r"time.?steps", name):
             self.unit = None
+        elif "global" in name or (len(changes) >= _ROWS_TO_TELL and not self.length and changes.mean() > 1):
+            self._guess_unit(counter)
+
+    def _guess_unit(self, counter: str) -> None:
+        if self.unit is None and re.fullmatch(r"(.*/)?(global.?)?steps?", counter.lower()):
+            self.unit = "env_step"
+            self.run.inferred.add("step_unit")
+
+    def _holds_means(self) -> bool:
+        """Whether a row stands for all the episodes since the one before, although its names do not say so."""
+        if self.length and (np.nan_to_num(self.rows[self.length].to_numpy()) % 1).any():
+            return True
+        if not self.counter or self.worker or self.rows.height < 3:
+            return False
+        # Single episodes do not end at every 800th step, with others left out between them.
+        strides, skips = (np.diff(self.rows[name].to_numpy()) for name in (self.counter, self.axis))
+        return bool(np.mean(strides == strides[0]) > 0.9 and np.mean(skips > 1) > 0.5)
 
     def _add_episodes(self, reward: str) -> None:
         rows = self.rows
@@ -128,7 +148,7 @@ class _Series:
         if (elapsed := self.columns.facts.get("elapsed")) and rows[elapsed].dtype.is_numeric():
             episodes = episodes.with_columns(rows[elapsed].alias("elapsed_seconds"))
         if self.length:
-            episodes = episodes.with_columns(rows[self.length].alias("length"))
+            episodes = episodes.with_columns(rows[self.length].cast(pl.Int64, strict=False).alias("length"))
         if self.counter and self.unit == "env_step":
             episodes = episodes.with_columns(rows[self.counter].alias("env_step"))
         # A row with no reward is an episode unless another row gives that episode's reward.

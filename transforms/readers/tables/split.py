@@ -15,6 +15,7 @@ MOST_RUNS = 10_000
 _PHASES = {"train": "train", "training": "train"} | dict.fromkeys(
     ("test", "testing", "eval", "evaluation", "val", "valid", "validation"), "test"
 )
+_TOTALS = ("total", "totals", "sum", "average", "mean")
 _TURN, _ROWS = "\nturn", "\nrows"
 
 Value = str | float | None
@@ -47,11 +48,12 @@ def shown(value: Value) -> str:
 def split_runs(table: Table, columns: Columns) -> list[Part]:
     """Return the table's runs, with number types for the columns that have a role."""
     assert columns.axis is not None
-    counts = [table.integers(name) for name in (columns.episode, columns.counter, columns.length) if name]
-    rewards = [table.numbers(name) for name in (columns.reward, columns.mean_reward, columns.evaluation_reward) if name]
-    frame = table.frame.with_columns(column for column in counts + rewards if column is not None)
-    if frame[columns.axis].null_count() == frame.height:
-        raise NoSeriesError(f"its column {columns.axis} holds no whole numbers")
+    counts = [table.integers(name) for name in (columns.episode, columns.counter) if name]
+    measures = (columns.reward, columns.mean_reward, columns.evaluation_reward, columns.length)
+    values = [table.numbers(name) for name in measures if name]
+    frame = table.frame.with_columns(column for column in counts + values if column is not None)
+    if 2 * frame[columns.axis].count() <= table.frame[columns.axis].count():
+        raise NoSeriesError(f"its column {columns.axis} holds too few whole numbers")
     frame = _placed(frame, table, columns)
 
     keys = [name for fact in ("algorithm", "environment", "seed") if (name := columns.facts.get(fact))] + columns.labels
@@ -88,7 +90,11 @@ def split_runs(table: Table, columns: Columns) -> list[Part]:
 
 
 def _placed(frame: pl.DataFrame, table: Table, columns: Columns) -> pl.DataFrame:
-    """Leave out rows that have neither episode nor step, such as a total below the others."""
+    """Leave out a total below the other rows, and rows that have neither episode nor step."""
+    last = zip(frame.columns, frame.row(-1), strict=True)
+    if any(str(cell).lower() in _TOTALS and (frame[name] == cell).sum() == 1 < frame.height for name, cell in last):
+        report_line(table.file, "bad_line", "is a total, and was left out", table.line(frame.height - 1), "warning")
+        frame = frame.head(-1)
     axes = [name for name in (columns.episode, columns.counter) if name]
     if not all(frame[name].null_count() for name in axes):
         return frame
@@ -148,7 +154,10 @@ def _in_order(rows: pl.DataFrame, columns: Columns, training: bool) -> pl.DataFr
             raise NoSeriesError(f"it has several rows for each {axis}, like a log of single steps")
         if np.count_nonzero(changes) < 2:
             raise NoSeriesError(f"its {axis} stands still, like that of a summary")
-    if (changes < 0).any() and values.n_unique() == len(values) and (columns.episode or (changes < 0).all()):
+    # A column named episodes may also count those of each batch. Only numbers that lie close together are an index.
+    gaps = np.diff(np.sort(values.to_numpy()))
+    is_index = columns.episode is not None and gaps.min() > 0 and np.median(gaps) == gaps.min()
+    if (changes < 0).all() or ((changes < 0).any() and is_index):
         return rows.sort(axis, nulls_last=True, maintain_order=True)
     if np.count_nonzero(changes < 0) > max(2, len(changes) // 4):
         raise NoSeriesError(f"its {axis} goes up and down; sort it, or add a column named run that tells runs apart")
