@@ -2,15 +2,17 @@
 
 import logging
 import os
+import re
 import shutil
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from uuid import UUID
 
 import httpx
@@ -20,9 +22,12 @@ from runlake.flows import prefect_setup
 from runlake.flows.schedule_child import Child, log
 from runlake.flows.schedule_server import Server
 from runlake.warehouse.errors import RunlakeError
+from runlake.warehouse.export_target import RECORD
 
 if TYPE_CHECKING:
     from runlake.flows.schedule_deployment import Deployment
+
+T = TypeVar("T")
 
 DEFAULT_PORT = 4200
 LOG_BYTES = 1 << 20
@@ -55,7 +60,6 @@ def run_schedule(
             _become(server.environment())
         # Prefect keeps a file for each failed run, whatever it is told. Here the next tick removes it.
         tick_env = os.environ | {"PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(folder / "scratch")}
-        os.environ["PREFECT_CLIENT_MAX_RETRIES"] = "0"  # the loop tries again itself, and a stop must not wait
 
         from prefect import get_client
         from prefect.settings import get_current_settings
@@ -98,10 +102,7 @@ class _Loop:
 
     def run(self) -> NoReturn:
         while True:
-            run_id = None
-            with self._patiently():
-                run_id = self.deployment.take_due()
-            if run_id:
+            if run_id := self._ask(self.deployment.take_due):
                 started = time.monotonic()
                 outcome = self._tick(run_id)
                 self.say(f"{outcome} ({time.monotonic() - started:.0f} s)")
@@ -117,38 +118,39 @@ class _Loop:
             return f"Failed: no process could be started: {error}"
         try:
             while not tick.has_ended(within=5):
-                with self._patiently():
-                    if self.deployment.is_cancelled(run_id):
-                        return "Cancelled in Prefect."
+                if self._ask(lambda: self.deployment.is_cancelled(run_id)):
+                    return "Cancelled in Prefect."
             return str(tick.answer() or f"Failed: the tick's process ended with status {tick.process.returncode}.")
         finally:
             tick.stop()
 
-    @contextmanager
-    def _patiently(self) -> Iterator[None]:
+    def _ask(self, question: Callable[[], T]) -> T | None:
         """Outlast any fault in talking to the server, and say so once."""
+        silent_for = 0 if self.silent_since is None else time.monotonic() - self.silent_since
         try:
-            yield
+            if self.server and (not self.server.is_alive() or silent_for > SILENT_SECONDS):
+                self.silent_since = time.monotonic()
+                self._restart(self.server)
+            reply = question()
         except Exception as error:
             if self.silent_since is None:
                 self.silent_since = time.monotonic()
                 self.say(f"Ticks wait for the Prefect server: {_brief(error)}")
-            if self.server and (not self.server.is_alive() or time.monotonic() - self.silent_since > SILENT_SECONDS):
-                self._restart(self.server)
-                self.silent_since = time.monotonic()
-        else:
-            if self.silent_since is not None:
-                self.silent_since = None
-                self.say("The Prefect server answers again.")
+            return None
+        if self.silent_since is not None:
+            self.silent_since = None
+            self.say("The Prefect server answers again.")
+        return reply
 
     def _restart(self, server: Server) -> None:
-        self.say("Starting the Prefect server again.")
+        self.say("The Prefect server has stopped answering. Starting it again.")
         try:
             server.start()
             server.wait()
         except (RunlakeError, OSError) as error:
             self.say(f"{error} Trying again in a minute.")
             time.sleep(60)
+            raise
 
 
 @contextmanager
@@ -159,9 +161,9 @@ def _state_folder(folder: Path, warehouse: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            if not os.path.exists(folder / ".runlake-export.json") and os.listdir(folder):
+            if not os.path.exists(folder / RECORD) and os.listdir(folder):
                 raise RunlakeError(f"{folder} holds other files, and the schedule needs it for its own. Move it.")
-            (folder / ".runlake-export.json").write_text("{}\n")  # crawls pass over a folder with this file
+            (folder / RECORD).write_text("{}\n")  # crawls pass over a folder with this file
             stack.enter_context(lock.acquire(timeout=1))
             holder.write_text(f"process {os.getpid()} on {socket.gethostname()}", encoding="utf-8")
             handler = RotatingFileHandler(folder / "schedule.log", maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
@@ -185,9 +187,16 @@ def _become(environment: dict[str, str]) -> None:
 
 
 def _pause(deployment: "Deployment") -> None:
-    with suppress(Exception):  # the next start puts right whatever is left
-        deployment.pause()
+    """A stop does not wait long for a server that is down: the next start puts right whatever is left."""
+
+    def pause() -> None:
+        with suppress(Exception):
+            deployment.pause()
+
+    thread = threading.Thread(target=pause, daemon=True)
+    thread.start()
+    thread.join(20)
 
 
 def _brief(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+    return re.split(r" - Response: |\n", str(error).strip())[0] or type(error).__name__

@@ -48,13 +48,20 @@ class Api:
         self._client = httpx.Client(base_url=url, timeout=120, trust_env=False, limits=httpx.Limits(keepalive_expiry=1))
 
     def get(self, path):
-        return self._client.get(path).raise_for_status().json()
+        return self._request("GET", path).json()
 
     def post(self, path, **body):
-        return self._client.post(path, json=body).raise_for_status().json()
+        return self._request("POST", path, json=body).json()
 
     def delete(self, path):
-        self._client.delete(path).raise_for_status()
+        self._request("DELETE", path)
+
+    def _request(self, method, path, **options):
+        def answered():  # 503 means that SQLite was busy
+            response = self._client.request(method, path, **options)
+            return response.status_code != 503 and response
+
+        return until(answered).raise_for_status()
 
     def flow_runs(self, warehouse):
         """Return the runs of `runlake ingest` for a warehouse, oldest first."""
