@@ -30,11 +30,13 @@ def assert_fast_equals_plain(path, chunk=2**21, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(framing, "CHUNK_BYTES", chunk)
         patch.setattr(framing, "FEW_BYTES", 0)
-        patch.setattr(decoder, "FEW_RECORDS", 1)
-        quick = outcome(path, **options)
+        quick = set()
+        for few in (1, 4):  # with 4, some long records and histograms are too few for the fast decoder
+            patch.setattr(decoder, "FEW_RECORDS", few)
+            quick.add(outcome(path, **options))
         patch.setattr(framing, "FEW_BYTES", 2**40)
         patch.setattr(decoder, "FEW_RECORDS", 2**40)
-        assert quick == outcome(path, **options)
+        assert quick == {outcome(path, **options)}
 
 
 def tensor_value(tag, named=True, **fields):
@@ -154,6 +156,22 @@ def test_a_tensor_is_a_scalar_only_once_its_plugin_is_named(tmp_path):
     for step in range(60):
         file.tensor("late", step, 1, named=step == 30).tensor("never", step, 1, named=False)
     assert read_files(file.write(tmp_path))[1].select("tag", "step").rows() == [("late", n) for n in range(30, 60)]
+
+
+@pytest.mark.parametrize("chunk", [2500, 2**21])
+def test_a_plugin_named_in_a_fast_record_holds_for_later_plain_ones(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(framing, "CHUNK_BYTES", chunk)
+    file, firsts = EventFile(), {"late": 30, "early": 10}
+    for step in range(90):
+        file.scalar("other", step, 1)
+        for tag, first in firsts.items():
+            if step == first:
+                file.tensor(tag, step, 1)
+            elif step % 20 == 5:
+                file.values([tensor_value(tag, named=False, dtype="DT_DOUBLE", double_val=[0.1])], step)
+    rows = read_files(file.write(tmp_path))[1]
+    assert rows.filter(tag="early")["step"].to_list() == [10, 25, 45, 65, 85]
+    assert rows.filter(tag="late")["step"].to_list() == [30, 45, 65, 85]
 
 
 def test_a_vector_under_the_scalars_plugin_is_reported_and_costs_no_other_value(tmp_path):

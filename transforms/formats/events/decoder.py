@@ -54,7 +54,7 @@ class Times(NamedTuple):
 
 class _Part(NamedTuple):
     record: Ints
-    code: Ints
+    code: NDArray[np.int32]
     step: Ints
     value: NDArray[Any]
     time: NDArray[np.float64]
@@ -73,8 +73,9 @@ class Decoder:
 
     def add(self, records: Records) -> None:
         count = len(records.starts)
-        quick, rest = self._fast(records) if count >= FEW_RECORDS else ([], list(range(count)))
-        parts = [part for part in (*quick, self._plain(records, rest)) if part is not None and len(part.record)]
+        quick, rest, named_from = self._fast(records) if count >= FEW_RECORDS else ([], list(range(count)), {})
+        plain = self._plain(records, rest, named_from)
+        parts = [part for part in (*quick, plain) if part is not None and len(part.record)]
         if not parts:
             return
         part = parts[0]
@@ -82,7 +83,7 @@ class Decoder:
             order = np.concatenate([part.record for part in parts]).argsort(kind="stable")
             with np.errstate(invalid="ignore"):
                 part = _Part(*(np.concatenate(column).take(order) for column in zip(*parts, strict=True)))
-        self._columns.append((part.code.astype(np.uint32), part.step, part.value, part.time))
+        self._columns.append((part.code.view(np.uint32), part.step, part.value, part.time))
 
     def finish(self) -> tuple[Scalars, dict[str, Span], Times]:
         tags = list(self._codes)
@@ -94,11 +95,11 @@ class Decoder:
         times = Times(self._first_record or None, first, last, max(last or 0, self._last_summary) or None)
         return scalars, _spans(scalars), times
 
-    def _fast(self, records: Records) -> tuple[list[_Part], list[int]]:
-        """Return the scalars that the fast decoder is sure of, and the records that are left for the plain one."""
+    def _fast(self, records: Records) -> tuple[list[_Part], list[int], dict[str, int]]:
+        """Return the scalars that it is sure of, the records that are left, and where tags first name their plugin."""
         leads = read_leads(records)
         left = np.ones(len(leads.step), np.bool_)
-        matched = list(match_bodies(records, leads))
+        matched = list(match_bodies(records, leads, FEW_RECORDS))
         named_from: dict[str, int] = {}
         for matches in matched:
             for template, first in zip(matches.templates, matches.firsts, strict=True):
@@ -108,22 +109,22 @@ class Decoder:
         parts = []
         for record, value, group, templates, firsts in matched:
             codes = [self._code(template, first, named_from) for template, first in zip(templates, firsts, strict=True)]
-            code = np.array(codes, np.int64).take(group)
-            # The plain decoder must see where a tag's plugin is first named, and the record that begins the stretch.
-            own = [*named_from.values(), *([0] if self._first_record is None else [])]
-            if -1 in codes or (own and (named_from or record[0] == 0)):
-                sure = (code >= 0) & ~np.isin(record, own)
+            code = np.array(codes, np.int32).take(group)
+            if -1 in codes:
+                sure = code >= 0
                 record, code, value = record[sure], code[sure], value[sure]
             left[record] = False
             parts.append(_Part(record, code, pick(leads.step, record), value, pick(leads.time, record)))
 
         rest = left.nonzero()[0]
+        if self._first_record is None and not left[0]:
+            self._first_record = _usable(leads.time.item(0))
         if len(rest) >= FEW_RECORDS:
             skipped = unwanted_histograms(records, leads, rest, self._notes.histograms) & (rest > 0)
             times = leads.time[rest[skipped]]
             self._last_summary = times.max(initial=self._last_summary, where=(times > 0) & (times < LAST_TIME)).item()
             rest = rest[~skipped]
-        return parts, rest.tolist()
+        return parts, rest.tolist(), named_from
 
     def _code(self, template: Template | None, first: int, named_from: dict[str, int]) -> int:
         if template is None:
@@ -133,13 +134,17 @@ class Decoder:
             return -1
         return self._codes.setdefault(tag, len(self._codes))
 
-    def _plain(self, records: Records, indexes: list[int]) -> _Part | None:
+    def _plain(self, records: Records, indexes: list[int], named_from: dict[str, int]) -> _Part | None:
         rows = []
         codes, data = self._codes, records.buffer.data
+        # A tensor that names no plugin is a scalar only after one of its tag that does.
+        unseen = sorted(named_from, key=named_from.__getitem__, reverse=True)
         for index in indexes:
+            while unseen and named_from[unseen[-1]] < index:
+                self._notes.scalar_tags.add(unseen.pop())
             start, end = records.starts.item(index), records.ends.item(index)
             time, step, scalars, has_summary, whole = decode_record(bytes(data[start:end]), self._notes)
-            usable = time if 0 < time < LAST_TIME else 0.0
+            usable = _usable(time)
             if self._first_record is None:
                 self._first_record = usable
             if has_summary and usable > self._last_summary:
@@ -148,10 +153,15 @@ class Decoder:
                 self._faults.append(Fault("invalid", records.offset + start - 12, records.offset + end + 4))
             for tag, value in scalars:
                 rows.append((index, codes.setdefault(tag, len(codes)), step, value, time))
+        self._notes.scalar_tags.update(unseen)
         if not rows:
             return None
-        kinds = ("i8", "i8", "i8", "f8", "f8")
+        kinds = ("i8", "i4", "i8", "f8", "f8")
         return _Part(*(np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), kinds, strict=True)))
+
+
+def _usable(time: float) -> float:
+    return time if 0 < time < LAST_TIME else 0.0
 
 
 def _spans(scalars: Scalars) -> dict[str, Span]:

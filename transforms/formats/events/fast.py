@@ -21,6 +21,13 @@ _HISTOGRAM_KEYS = {"summary": 0x2A, "value": 0x0A, "tag": 0x0A, "histogram": 0x2
 _TRAILS = (0, 13)
 """Bytes after the value: none, or the metadata that names the scalars plugin."""
 _PROBES = struct.unpack("<2f", b"\x11\x22\x33\x44\xdd\xcc\xbb\xaa")
+_TOP_BITS = np.uint64(0x8080808080808080)
+_SQUEEZES = [
+    tuple(map(np.uint64, (shift, lower, lower << 7 * shift)))
+    for shift, lower in ((1, 0x007F007F007F007F), (2, 0x00003FFF00003FFF), (4, 0x000000000FFFFFFF))
+]
+"""Three rounds close the gaps between a varint's groups of seven bits: in pairs, in fours, and in the whole word."""
+_LONG_BODY = 80
 _SLOT_BITS = 14
 _FACTORS = np.frombuffer(hashlib.shake_128(b"").digest(MARGIN + 512), "<u8") | np.uint64(1)
 
@@ -60,26 +67,34 @@ def read_leads(records: Records) -> Leads:
     stepped = leads["step_key"] == _STEP_KEY
     word = leads["step"].copy()
     # A varint ends at its first byte with the top bit clear. A step of 0 is left out, key and all.
-    stops = ~word & np.uint64(0x8080808080808080)
-    mask = stops - np.uint64(1)
+    stops = ~word
+    stops &= _TOP_BITS
+    stepless = ~stepped
+    usual = (leads["time_key"] == _TIME_KEY) & ((stops != 0) | stepless)
+    mask = stops - 1
     mask ^= stops
-    mask[~stepped] = 0
+    mask[stepless] = 0
     word &= mask
-    for keep, shift in ((0x007F007F007F007F, 1), (0x00003FFF00003FFF, 2), (0x000000000FFFFFFF, 4)):
-        upper = word >> np.uint64(shift)
-        upper &= np.uint64(keep << 7 * shift)
-        word &= np.uint64(keep)
-        word |= upper
     body = records.starts + ((np.bitwise_count(mask) >> 3) + stepped + 9)
-    usual = (leads["time_key"] == _TIME_KEY) & ((stops != 0) | ~stepped)
+    for shift, lower, upper in _SQUEEZES:
+        moved = np.right_shift(word, shift, out=mask)
+        moved &= upper
+        word &= lower
+        word |= moved
     return Leads(leads["time"].copy(), word.view(np.int64), body, usual)
 
 
-def match_bodies(records: Records, leads: Leads) -> Iterator[Matches]:
-    """Group the records that look like scalars by their bodies. No record is in two groups."""
+def match_bodies(records: Records, leads: Leads, few: int) -> Iterator[Matches]:
+    """Group the records that look like scalars by their bodies. No record is in two groups.
+
+    The longest body sets the width of every row, so long ones, often a line of text, are left out if they are `few`.
+    """
     buffer, ends = records.buffer, records.ends
     lengths = ends - leads.body
     free = leads.usual & (lengths < MARGIN)
+    long = free & (lengths >= _LONG_BODY)
+    if np.count_nonzero(long) < few:
+        free ^= long
     for trail in _TRAILS:
         before = buffer.take(ends - (trail + 5))
         likely = free & ((before == _SIMPLE_KEY) | (before == _FLOAT_BYTES)) & (lengths > trail + 5)
@@ -126,10 +141,8 @@ def _match(buffer: Bytes, chosen: Ints, ends: Ints, lengths: Ints, trail: int) -
 
 def _distinct(rows: NDArray[Any], salt: int = 0) -> tuple[Ints, Ints]:
     """Number the distinct rows, and return the first of each. A hash proposes, and a full comparison decides."""
-    mixed = np.zeros(len(rows), np.uint64)
-    for column, factor in zip(rows.T, _FACTORS[salt % 64 :], strict=False):
-        mixed += column * factor
-    bits = min(len(rows).bit_length() + 4, _SLOT_BITS)
+    mixed = rows @ _FACTORS[salt % 64 :][: rows.shape[1]]
+    bits = min(len(rows).bit_length() + 2, _SLOT_BITS)
     mixed >>= np.uint64(64 - bits)
     slots = mixed.view(np.int64)
     table = np.full(1 << bits, len(rows))

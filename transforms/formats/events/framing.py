@@ -11,7 +11,7 @@ import google_crc32c
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**21
 """How much is decoded at once: enough to hide numpy's cost per call, and little enough to stay near the CPU."""
 RECORD_LIMIT = 128 * 2**20
 FEW_BYTES = 1500
@@ -87,6 +87,7 @@ class Scanner:
         self._stream: Any = stream
         self._size = size
         self._buffer: Bytes = np.empty(0, np.uint8)
+        _keep_freed_memory()
 
     def __iter__(self) -> Iterator[Records]:
         wanted = CHUNK_BYTES
@@ -240,16 +241,28 @@ def _guess(buffer: Bytes, stop: int) -> Ints:
     indexes = (words[1:] == 0).nonzero()[0]
     before = words.take(indexes)
     byte = (before > 0xFF).view(np.uint8) + (before > 0xFFFF).view(np.uint8) + (before > 0xFFFFFF).view(np.uint8)
-    places: Ints = (indexes << 2) + (byte.astype(np.uint16) + MARGIN)
-    sizes = before >> (byte << 3)
+    places: Ints = np.left_shift(indexes, 2, out=indexes)
+    places += byte
+    places += MARGIN
     timed = buffer[_HEAD:].take(places) == 0x09
     if not timed.all():
-        places, sizes = places[timed], sizes[timed]
-    follows = places[:-1] + (sizes[:-1] + (_HEAD + _TAIL))
+        places = places.compress(timed)
+    follows = places[:-1] + (_HEAD + _TAIL)
+    follows += buffer.take(places[:-1])
     missed = follows[follows < places[1:]]
     if len(missed) > 2:
         places = np.sort(np.concatenate([places, missed]), kind="stable")
     return places
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare the page faults of getting every chunk's arrays anew from the system, which can take a third of the time.
+
+    glibc keeps freed memory up to twice the size of the largest block that it has seen freed, if that is under 32 MiB.
+    This block is never touched, so it costs nothing, with other allocators too.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 @cache
