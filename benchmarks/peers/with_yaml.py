@@ -9,10 +9,12 @@ import pandas as pd
 import yaml
 from with_re import read_log
 
-yaml.CSafeLoader.add_constructor(
-    "tag:yaml.org,2002:python/object/apply:collections.OrderedDict",
-    lambda loader, node: dict(loader.construct_sequence(node, deep=True)[0]),
-)
+
+def ordered_dict(loader: yaml.CSafeLoader, node: Any) -> dict[str, Any]:
+    return dict(loader.construct_sequence(node, deep=True)[0])
+
+
+yaml.CSafeLoader.add_constructor("tag:yaml.org,2002:python/object/apply:collections.OrderedDict", ordered_dict)
 
 
 def read_yaml(path: Path) -> Any:
