@@ -34,7 +34,7 @@ except ImportError:
 
 T = TypeVar("T")
 
-CONNECT_SECONDS = 20
+CONNECT_SECONDS = 30
 FIRST_WORKER_SECONDS = 5
 NEXT_WORKER_SECONDS = 60
 """How long a cluster whose workers have all died has to start another."""

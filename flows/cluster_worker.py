@@ -41,6 +41,7 @@ def software() -> dict[str, str]:
 def greet() -> dict[str, str]:
     """The first call to a scheduler or a worker."""
     prefect_setup.prepare()
+    importlib.import_module("prefect_dask")  # it holds up the process for seconds: better now than among jobs
     return software()
 
 

@@ -13,7 +13,9 @@ from runlake.warehouse.errors import RunlakeError
 if TYPE_CHECKING:
     from runlake.warehouse.remote_fsspec import Store
 
-S3 = ("s3", "s3a")
+SIDE_BY_SIDE = 32
+"""Requests at once, in each process."""
+_S3 = ("s3", "s3a")
 _NAMES_BEFORE_HOST = ("abfs", "abfss", "az", "sftp", "ssh")
 """Here `name@host` is a container or a login. Elsewhere the name may be a token."""
 
@@ -34,6 +36,10 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
+def is_s3(location: str) -> bool:
+    return is_url(location) and location.partition("://")[0].lower() in _S3
+
+
 def normalise(url: str) -> str:
     """Return a user's URL as it is stored and shown. One that may hold a credential is refused, and not repeated."""
     protocol, _, rest = url.partition("://")
@@ -42,14 +48,14 @@ def normalise(url: str) -> str:
         raise RunlakeError("A URL must have the form PROTOCOL://PLACE, such as s3://bucket/results, with one protocol.")
     if (
         ("@" in host and protocol not in _NAMES_BEFORE_HOST)
-        or (":" in host and (protocol in S3 or ("@" in rest and not re.fullmatch(r"[^:]*:\d+", host))))
+        or (":" in host and (protocol in _S3 or ("@" in rest and not re.fullmatch(r"[^:]*:\d+", host))))
         or re.search(r"\?.*=", rest)
     ):
         raise RunlakeError(
             "A URL may hold no user, password or query, and an s3:// URL no port. Give credentials and the endpoint "
             "in the usual settings, such as AWS_PROFILE, AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL."
         )
-    if not rest.strip("/") or (protocol in S3 and not host):
+    if not rest.strip("/") or (protocol in _S3 and not host):
         raise RunlakeError(f"The {protocol}:// URL names no bucket or folder.")
     return f"{protocol}://{rest.rstrip('/')}"
 
@@ -97,7 +103,7 @@ def remove(url: str) -> None:
 
 
 def _store(url: str) -> "Store":
-    if url.partition("://")[0].lower() in S3:
+    if is_s3(url):
         from runlake.warehouse.remote_s3 import S3Store
 
         return S3Store()

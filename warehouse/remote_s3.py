@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import fsspec.asyn
 import fsspec.config
 
-from runlake.warehouse.remote import Entry, StoreError
+from runlake.warehouse.remote import SIDE_BY_SIDE, Entry, StoreError
 from runlake.warehouse.remote_fsspec import Store
 from runlake.warehouse.remote_stream import Piece, open_ranges
 
@@ -28,7 +28,6 @@ except ImportError:
 
 T = TypeVar("T")
 
-SIDE_BY_SIDE = 32
 SMALL_BYTES = 4 << 20
 HELD_BYTES = 128 << 20
 RETRY_DELAYS = (0.1, 0.5)

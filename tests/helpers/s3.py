@@ -189,27 +189,20 @@ class Bucket:
         return requests
 
 
-def _bucket(monkeypatch, start):
-    pytest.importorskip("s3fs", reason="the s3 extra is not installed")
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS's `weed` is not on PATH")
-    point_at(monkeypatch, free_ports(1)[0])
-    bucket = Bucket(start())
-    point_at(monkeypatch, bucket.port)
-    yield bucket
-    bucket.relay.shutdown()
-    bucket.relay.server_close()
-
-
 _shared = cache(Seaweed)  # pytest makes a fixture once for each module that imports it
 
 
 @pytest.fixture
 def s3(monkeypatch):
-    yield from _bucket(monkeypatch, _shared)
-
-
-@pytest.fixture
-def own_s3(monkeypatch):
-    """On a server that the test may kill."""
-    yield from _bucket(monkeypatch, Seaweed)
+    """A `Bucket`, with the environment pointing at it. A server that a test has killed is started again."""
+    pytest.importorskip("s3fs", reason="the s3 extra is not installed")
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's `weed` is not on PATH")
+    point_at(monkeypatch, free_ports(1)[0])
+    if _shared().process.poll() is not None:
+        _shared.cache_clear()
+    bucket = Bucket(_shared())
+    point_at(monkeypatch, bucket.port)
+    yield bucket
+    bucket.relay.shutdown()
+    bucket.relay.server_close()

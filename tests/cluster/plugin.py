@@ -1,0 +1,34 @@
+"""A reader for the cluster's tests. On workers it also stands in for a machine that shares less than it should."""
+
+import os
+import sys
+from pathlib import Path
+
+from runlake.readers import Claim, Reader, Run
+
+
+class Unruly(Reader):
+    name = "unruly"
+
+    def claim(self, folder):
+        return [Claim(file.location, [file]) for file in folder.files.values() if file.name.endswith(".unruly")]
+
+    def read(self, claim):
+        died = Path(os.environ["DEATHS"], Path(claim.location).name)
+        if "WORKER" in os.environ and ("always" in died.name or not died.exists()):
+            died.touch()
+            os.kill(os.getpid(), 9)
+        return [Run(claim.name)]
+
+
+def _hide(event, arguments):
+    if event == "open" and "unshared" in str(arguments[0]):
+        raise FileNotFoundError(2, "No such file or directory")
+    if event == "socket.connect" and str(arguments[1][1]) == os.environ.get("UNREACHABLE_PORT"):
+        raise ConnectionRefusedError
+
+
+if "WORKER" in os.environ:
+    sys.addaudithook(_hide)
+
+READER = Unruly()
