@@ -6,6 +6,7 @@ they moved into place. So an export that is killed at any point leaves whole fil
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import version
@@ -16,10 +17,10 @@ import duckdb
 
 from runlake.warehouse import catalog, export_formats, remote
 from runlake.warehouse.dictionary import DATA_DICTIONARY, RUN_SETTINGS, table_entries, view_entries
+from runlake.warehouse.disk import checksum
 from runlake.warehouse.errors import RunlakeError
 from runlake.warehouse.export_contents import Content, contents, dictionary_query, folded
-from runlake.warehouse.export_target import RECORD, File, Folder, Prefix, Target, stamp
-from runlake.warehouse.integrity import checksum
+from runlake.warehouse.export_target import RECORD, SCRATCH, File, Folder, Prefix, Target, stamp
 from runlake.warehouse.store import MARKER, Snapshot
 
 FORMS = ("parquet", "csv")
@@ -39,6 +40,7 @@ def export(snapshot: Snapshot, target: str, form: str = "parquet") -> Exported:
     """Bring the export in a folder, or below a URL, up to this snapshot. It is cheap if it is there already."""
     if form not in FORMS:
         raise ValueError(f"form must be one of {', '.join(FORMS)}")
+    target = re.sub(r"(?i)^(file|local)://(/(?=[a-z]:))?", "", target)  # a folder, and so under a folder's checks
     if not target:
         raise RunlakeError("The export's path is empty.")
     place = Prefix(target) if remote.is_url(target) else Folder(target)
@@ -60,7 +62,8 @@ class _Export:
         self.failures: list[str] = []
 
     def run(self) -> Exported:
-        if self.record.whole.get(self.form) == self.edition and self._intact().keys() == self._files().keys():
+        whole = self.record.whole.get(self.form) == self.edition and self._intact().keys() == self._files().keys()
+        if whole and not self.target.has(SCRATCH):
             return self._result(changed=False)
         with catalog.connect(self.snapshot) as connection:
             self._check_place(connection)
@@ -72,7 +75,7 @@ class _Export:
                 self._refuse_strangers([*wanted, self.dictionary], self._intact())
                 if not self.target.has(RECORD):
                     self.record.save(self.target, scratch)
-                connection.execute(f"set temp_directory = {catalog.literal(str(scratch / 'spill'))}")
+                export_formats.prepare(connection, scratch / "spill")
                 staged = self._stage(connection, wanted, scratch)
                 return self._result(self._publish(staged, scratch))
 

@@ -40,6 +40,14 @@ class _Safe(NamedTuple):
     expression: str
 
 
+def prepare(connection: Connection, spill: Path) -> None:
+    # With more threads, DuckDB keeps gigabytes of rows waiting for their turn in the file.
+    connection.execute("set threads = 1; set enable_external_file_cache = false")
+    connection.execute(f"set temp_directory = {literal(str(spill))}")
+    # Otherwise a column that happens to hold no NULL is declared as required, and the schema changes with the rows.
+    connection.execute("set disabled_optimizers = 'statistics_propagation'")
+
+
 def write(connection: Connection, query: str, path: Path, form: str) -> Written:
     """Stream the rows to a new file, in five plain types and without NaN or infinity."""
     relation = connection.sql(query)
@@ -54,7 +62,7 @@ def write(connection: Connection, query: str, path: Path, form: str) -> Written:
     safe = f"select {', '.join(f'{c.expression} as {identifier(c.name)}' for c in columns)} from ({query})"
     if form == "csv":
         rows = _write_csv(connection, safe, columns, path)
-        warnings += _past_excels_limits(connection, safe, columns, rows)
+        warnings += _past_excels_limits(connection, safe, columns, rows, path.stat().st_size)
     else:
         rows = _copy(connection, safe, path, "format parquet, parquet_version v1, compression snappy")
     return Written(rows, [(column.name, column.type) for column in columns], warnings)
@@ -112,11 +120,13 @@ def _as_text(text: str) -> str:
     )
 
 
-def _past_excels_limits(connection: Connection, query: str, columns: list[_Safe], rows: int) -> list[str]:
+def _past_excels_limits(connection: Connection, query: str, columns: list[_Safe], rows: int, size: int) -> list[str]:
     if rows >= SHEET_ROWS:
-        return [f"has {rows:,} rows and a header, and a sheet ends at {SHEET_ROWS:,}. Excel will leave out the rest."]
+        return [
+            f"It has {rows:,} rows and a header, and a sheet ends at {SHEET_ROWS:,}. Excel will leave out the rest."
+        ]
     names = [column.name for column in columns if column.type == TEXT]
-    if not names:
+    if not names or size <= CELL_CHARACTERS:
         return []
     longest = ", ".join(f"max(length({identifier(name)}))" for name in names)
     [lengths] = connection.execute(f"select {longest} from ({query})").fetchall()

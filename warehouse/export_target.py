@@ -13,11 +13,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from runlake.warehouse import remote
+from runlake.warehouse.disk import checksum, flush
 from runlake.warehouse.errors import RunlakeError
-from runlake.warehouse.integrity import checksum
 from runlake.warehouse.tables import Type
 
 RECORD = ".runlake-export.json"
+SCRATCH = ".runlake-export.tmp"
 LOCK_WAIT_SECONDS = 600.0
 
 _FILE_NAME = re.compile(r"\w[\w -]*\.(parquet|csv)")
@@ -84,8 +85,7 @@ class Folder:
         return stamp(path) == file.stamp or checksum(path) in file.checksums
 
     def put(self, local: Path, name: str) -> None:
-        with open(local, "rb+") as stream:
-            os.fsync(stream.fileno())
+        flush(local)
         os.replace(local, self.path / name)
 
     def remove(self, name: str) -> None:
@@ -95,7 +95,7 @@ class Folder:
     def scratch(self) -> Iterator[Path]:
         """Keep other exports out, and lend a folder on the same disk, cleared of what a killed export left."""
         self.path.mkdir(parents=True, exist_ok=True)
-        folder = self.path / ".runlake-export.tmp"
+        folder = self.path / SCRATCH
         try:
             held = FileLock(self.path / ".runlake-export.lock").acquire(timeout=LOCK_WAIT_SECONDS)
         except Timeout:
