@@ -11,8 +11,9 @@ from runlake.flows import describe, twins
 from runlake.flows.claims import failure
 from runlake.flows.memory import Memory, patch, pruned_checkpoints, row_counts
 from runlake.flows.parts import write_frames
+from runlake.flows.places import relative
 from runlake.flows.plan import Task, problem_row
-from runlake.flows.state import ClaimRecord, RunRecord, relative
+from runlake.flows.state import ClaimRecord, RunRecord
 from runlake.flows.succession import Heir, has_results, saves, succeed
 from runlake.transforms import frames
 from runlake.transforms.files import BEING_WRITTEN, PassingError, Problem

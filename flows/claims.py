@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from runlake.flows.places import within_any
 from runlake.transforms.files import File, Folder, PassingError, Problem
 from runlake.transforms.reader import HEAD_BYTES, Claim, Head, Reader
 from runlake.transforms.readers import registry, revision
@@ -79,10 +80,10 @@ class Kinds:
             self._changed = True
         return kind
 
-    def save(self, listed: set[str], roots: tuple[str, ...]) -> None:
+    def save(self, listed: set[str], roots: set[str]) -> None:
         """Store the kinds, less those of files below `roots` that are no longer listed."""
         if self._changed:
-            kinds = {path: kind for path, kind in self._known.items() if path in listed or not path.startswith(roots)}
+            kinds = {path: kind for path, kind in self._known.items() if path in listed or not within_any(path, roots)}
             with suppress(OSError):
                 replace_file(self._path, json.dumps({"revision": self._revision, "kinds": kinds}).encode())
 

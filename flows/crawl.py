@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from runlake.flows.state import within
+from runlake.flows.places import upwards, within_any
 from runlake.transforms.files import File, Folder, Problem
 from runlake.warehouse import remote
 from runlake.warehouse.store import MARKER
@@ -25,14 +25,17 @@ UNITY_CACHES = frozenset({"Library", "Temp", "obj"})
 class Crawl:
     """Lists sources into trees, and notes what it passed over."""
 
-    roots: Sequence[str]
+    roots: set[str]
     exclude: Sequence[re.Pattern[str]]
     live_seconds: float
     now: float = field(default_factory=time.time)
     problems: list[Problem] = field(default_factory=list)
-    excluded: list[str] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)
-    _followed: list[str] = field(default_factory=list)
+    excluded: set[str] = field(default_factory=set)
+    unreadable: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._reached = set(self.roots)
+        self._above = {place for root in self.roots for place in upwards(root)}
 
     def list(self, root: str, only: Collection[str] | None = None) -> Folder:
         """List a folder and all below it, or `only` the files of these names in it."""
@@ -48,8 +51,9 @@ class Crawl:
             folder = waiting.popleft()
             try:
                 waiting += self._list_one(folder, is_top=folder is top)
-            except FileNotFoundError:
-                continue  # deleted since its parent was listed
+            except FileNotFoundError:  # any other was deleted since its parent was listed
+                if folder is top:
+                    raise
             except OSError as error:
                 self._cannot_read(folder.location, error)
         return top
@@ -96,20 +100,21 @@ class Crawl:
                 message = "is a link to a file that is not there"
                 self.problems.append(Problem(link.path.replace(os.sep, "/"), None, "warning", "broken_link", message))
             return False
-        if any(within(target, seen) or within(seen, target) for seen in (*self.roots, *self._followed)):
+        if target in self._above or within_any(target, self._reached):
             return False
         if link.is_dir():
-            self._followed.append(target)
+            self._reached.add(target)
+            self._above.update(upwards(target))
         return True
 
     def _is_excluded(self, location: str) -> bool:
         if any(pattern.search(location) for pattern in self.exclude):
-            self.excluded.append(location)
+            self.excluded.add(location)
             return True
         return False
 
     def _cannot_read(self, location: str, error: OSError) -> None:
-        self.unreadable.append(location)
+        self.unreadable.add(location)
         self.problems.append(Problem(location, None, "error", "unreadable", f"could not be listed: {error.strerror}"))
 
     def _list_objects(self, top: Folder) -> Folder:

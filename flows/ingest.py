@@ -12,10 +12,11 @@ from pathlib import Path
 import duckdb
 
 from runlake.flows.batch import Batch, BatchResult
-from runlake.flows.plan import Plan, Task, check_sources, make_plan
+from runlake.flows.plan import Plan, Task, make_plan
 from runlake.flows.publish import WHOLE, extras_digest, load_extras, publish
 from runlake.flows.runner import Runner, WorkerDiedError
 from runlake.flows.settings import Settings
+from runlake.flows.sources import check_sources
 from runlake.flows.state import ProblemRow, RunRecord, State, load_state
 from runlake.transforms.files import PassingError
 from runlake.warehouse import catalog, integrity
@@ -184,14 +185,16 @@ def _absorb(state: State, plan: Plan, read: BatchResult) -> set[str]:
 def _result(
     ingest_id: str | None, at: Snapshot | Draft, plan: Plan, read: Sequence[RunRecord], problems: list[ProblemRow]
 ) -> IngestResult:
+    troubled = sum(record.has_errors for record in plan.unchanged)
+    standing = f"Something is still unreadable in {troubled} of the unchanged runs: the problems table says what."
     return IngestResult(
         ingest_id,
         at.path,
         runs_read=len(read),
         runs_unchanged=len(plan.unchanged),
-        runs_failed=sum(any(problem["severity"] == "error" for problem in record.problems) for record in read),
+        runs_failed=sum(record.has_errors for record in read),
         runs_missing=len(plan.gone),
         frameworks=dict(Counter(record.row["framework"] for record in (*read, *plan.unchanged)).most_common()),
         problems=[*(problem for record in read for problem in record.problems), *problems],
-        notes=plan.notes,
+        notes=plan.notes + [standing] * bool(troubled),
     )

@@ -2,20 +2,18 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from runlake.flows.claims import Kinds, find_claims, is_never_opened, recognise
 from runlake.flows.crawl import Crawl
+from runlake.flows.places import relative, within, within_any
 from runlake.flows.rules import facts_for
 from runlake.flows.settings import Settings
-from runlake.flows.state import ClaimRecord, ProblemRow, RunRecord, State, claim_key, relative, within
+from runlake.flows.sources import Roots, find_roots, require_known
+from runlake.flows.state import ClaimRecord, ProblemRow, RunRecord, State, claim_key
 from runlake.transforms.files import File, Problem
 from runlake.transforms.readers import registry, revision
-from runlake.warehouse import remote
-from runlake.warehouse.errors import RunlakeError
 
 
 @dataclass
@@ -54,36 +52,22 @@ def problem_row(problem: Problem, source: str, run_id: str | None = None) -> Pro
     return {"source": source, "path": relative(row.pop("location"), source), "run_id": run_id, **row}
 
 
-def check_sources(settings: Settings, state: State) -> None:
-    """A path that never gave a run must exist. One that did may be a deleted folder or an unmounted disk."""
-    for source in settings.sources:
-        if not remote.is_url(source) and not os.path.exists(source) and not _is_known(source, state):
-            raise RunlakeError(f"{source} does not exist.")
-        if within(source, settings.warehouse.as_posix()):
-            raise RunlakeError(f"{source} is in the warehouse. Results and warehouse need separate folders.")
-
-
-def _is_known(source: str, state: State) -> bool:
-    return any(within(claim.location, source) for claim in state.claims.values())
-
-
 def make_plan(settings: Settings, state: State) -> Plan:
     """Crawl the sources, and pick the claims that are new, changed or due."""
-    roots = _roots(settings, state)
-    whole = [root for root, only in roots.items() if only is None]
-    crawl = Crawl(whole, settings.exclude, settings.live_seconds)
+    roots = find_roots(settings, state)
+    crawl = Crawl({root for root, only in roots.items() if only is None}, settings.exclude, settings.live_seconds)
     plan = Plan(crawl.now)
     found = _find(settings, state, roots, crawl, plan)
     known_runs = state.runs_by_claim()
 
     def out_of_sight(claim: ClaimRecord) -> bool:
-        return any(within(path, place) for place in crawl.unreadable for path in claim.file_locations())
+        return bool(crawl.unreadable) and any(within_any(path, crawl.unreadable) for path in claim.file_locations())
 
-    scope = (*whole, *(f"{root}/{name}" for root, only in roots.items() for name in only or ()))
+    scope = {*crawl.roots, *(f"{root}/{name}" for root, only in roots.items() for name in only or ())}
     vanished = {
         key: claim
         for key, claim in state.claims.items()
-        if key not in found and any(within(claim.location, place) for place in scope) and not out_of_sight(claim)
+        if key not in found and within_any(claim.location, scope) and not out_of_sight(claim)
     }
     heirs = {path: key for key, claim in vanished.items() for path in (claim.location, *claim.file_locations())}
     used_rules: set[str] = set()
@@ -115,7 +99,7 @@ def make_plan(settings: Settings, state: State) -> Plan:
 
     for key, claim in vanished.items():
         present = [run for run in known_runs.get(key, []) if run.row["source_state"] == "present"]
-        if not any(within(path, place) for place in crawl.excluded for path in claim.file_locations()):
+        if not any(within_any(path, crawl.excluded) for path in claim.file_locations()):
             plan.gone += present
         elif present:
             message = "is excluded now, but its run stays in the warehouse until `runlake forget` removes it"
@@ -129,41 +113,13 @@ def make_plan(settings: Settings, state: State) -> Plan:
     plan.problems += [
         row
         for row in state.problems
-        if row["code"] != "user_view" and not any(within(f"{row['source']}/{row['path']}", place) for place in scope)
+        if row["code"] != "user_view" and not within_any(f"{row['source']}/{row['path']}", scope)
     ]
     return plan
 
 
-def _roots(settings: Settings, state: State) -> dict[str, set[str] | None]:
-    """Return the folders to list, each with the only files wanted from it, if not all. No two overlap."""
-    sources = [wider for source in settings.sources for wider in _widened(source, state)]
-    files = {source for source in sources if not remote.is_url(source) and os.path.isfile(source)}
-    folders = [source for source in dict.fromkeys(sources) if source not in files]
-    roots: dict[str, set[str] | None] = {
-        folder: None for folder in folders if not any(other != folder and within(folder, other) for other in folders)
-    }
-    for file in sorted(files):
-        if not any(within(file, folder) for folder in folders):
-            parent, _, name = file.rpartition("/")
-            roots[parent or "/"] = {name, *(roots.get(parent) or ())}
-    return roots
-
-
-def _widened(source: str, state: State) -> Iterator[str]:
-    """A piece of a known run stands for the whole of it, and a file beside a known run's files joins them."""
-    yield source
-    for claim in state.claims.values():
-        if source != claim.location and within(source, claim.location):
-            paths = claim.file_locations()
-            beside = all(path.rpartition("/")[0] == source.rpartition("/")[0] for path in paths)
-            if beside and os.path.isfile(source):
-                yield from filter(os.path.isfile, paths)
-            elif any(within(path, source) for path in paths):
-                yield claim.location
-
-
 def _find(
-    settings: Settings, state: State, roots: dict[str, set[str] | None], crawl: Crawl, plan: Plan
+    settings: Settings, state: State, roots: Roots, crawl: Crawl, plan: Plan
 ) -> dict[str, tuple[str, str, str, list[File]]]:
     """Return each claim's reader, location, source and files, by its key."""
     kinds = Kinds(settings.warehouse)
@@ -171,12 +127,9 @@ def _find(
     found: dict[str, tuple[str, str, str, list[File]]] = {}
     for root, only in roots.items():
         try:
-            if not remote.is_url(root):
-                os.stat(root)
             top = crawl.list(root, only)
         except FileNotFoundError:
-            if not _is_known(root, state):
-                raise RunlakeError(f"{root} does not exist.") from None
+            require_known(root, state)
             plan.notes.append(f"{root} is gone. Its runs stay in the warehouse, with source_state 'missing'.")
             continue
         files = top.walk()
@@ -191,7 +144,7 @@ def _find(
             file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
         plan.problems += [problem_row(problem, top.location) for problem in crawl.problems]
         crawl.problems.clear()
-    kinds.save(listed, tuple(f"{root}/" for root, only in roots.items() if only is None))
+    kinds.save(listed, crawl.roots)
     return found
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from runlake.flows.places import upwards
+
 MODES = ("train", "test", "collect")
 STEP_UNITS = ("env_step", "episode", "update", "iteration", "epoch")
 FACTS = ("algorithm", "environment", "seed", "mode", "variant", "reward_tag", "step_unit", "time_zone")
@@ -37,11 +39,8 @@ class Rule:
 
     def match(self, location: str) -> dict[str, str] | None:
         """Return what the pattern captures from a run's path or, failing that, from the nearest folder above it."""
-        while location:
-            if found := self.pattern.search(location):
-                return found.groupdict()
-            location = location.rpartition("/")[0]
-        return None
+        found = next(filter(None, map(self.pattern.search, upwards(location))), None)
+        return found.groupdict() if found else None
 
 
 def facts_for(location: str, rules: Sequence[Rule], used: set[str]) -> dict[str, Any]:

@@ -25,6 +25,13 @@ CLAIM_COST = 160 << 10
 POOL_FROM = 192 << 20
 """Below this much work, starting processes takes longer than they save."""
 
+_WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    # glibc would hand each file's arrays back to the system, and the next file would fault the pages in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
+
 
 class WorkerDiedError(Exception):
     """The process that ran a batch ended without a result."""
@@ -122,8 +129,7 @@ class Runner:
     def _start(self) -> Any:
         import loky  # unlike multiprocessing, it does not run the user's script again in each worker
 
-        single = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        executor = loky.ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=single)
+        executor = loky.ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
         self._started.append(executor)
         return executor
 

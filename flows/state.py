@@ -36,6 +36,10 @@ class RunRecord:
         return str(self.row["run_id"])
 
     @property
+    def has_errors(self) -> bool:
+        return any(problem["severity"] == "error" for problem in self.problems)
+
+    @property
     def has_results(self) -> bool:
         return any(self.counts.get(table) for table in ("checkpoints", "episodes", "evaluations", "metrics"))
 
@@ -78,21 +82,6 @@ class State:
 
 def claim_key(reader: str, location: str) -> str:
     return f"{reader} {location}"
-
-
-def relative(location: str, source: str) -> str:
-    """Return `location` from `source`. A file beside a source can belong to a run inside it."""
-    prefix = f"{source.rstrip('/')}/"
-    if location == source:
-        return "."
-    if location.startswith(prefix):
-        return location[len(prefix) :]
-    above = source.rpartition("/")[0]
-    return f"../{relative(location, above)}" if above else location
-
-
-def within(location: str, folder: str) -> bool:
-    return location == folder or location.startswith(f"{folder.rstrip('/')}/")
 
 
 def load_state(snapshot: Snapshot | None) -> State:

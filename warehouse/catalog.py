@@ -61,13 +61,13 @@ def define_tables(connection: Connection, folder: Path, parts: Sequence[Part]) -
         else:
             columns = ", ".join(f"null::{column.type} as {identifier(column.name)}" for column in table.columns)
             query = f"select {columns} where false"
-        statements.append(f"create view {table.name} as {query}")
+        statements.append(f"create or replace view {table.name} as {query}")
     connection.execute(";\n".join(statements))
 
 
 def define(connection: Connection, folder: Path, parts: Sequence[Part], extras: Extras) -> None:
     """Define the tables, runlake's views and macros with their comments, and the user's."""
-    define_tables(connection, folder, parts)
+    define_tables(connection, folder, [])  # with files, each mention of a table in a new view would open them
     scores = [f"({literal(name)}, {low!r}, {high!r})" for name, (low, high) in extras.reference_scores.items()]
     statements = [
         "create schema internal",
@@ -78,6 +78,9 @@ def define(connection: Connection, folder: Path, parts: Sequence[Part], extras: 
     texts = sql.definitions()
     statements += [texts[name] for name in sql.in_dependency_order(texts)]
     statements += [f"comment on view {name} is {literal(describe(texts[name]))}" for name in sql.public_views()]
+    connection.execute("\n;\n".join(statements))
+    define_tables(connection, folder, parts)
+    statements = []
     for table in TABLES.values():
         about = f"One row is {table.grain}. {table.caveat}".strip()
         statements.append(f"comment on view {table.name} is {literal(about)}")

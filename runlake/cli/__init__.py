@@ -1,5 +1,6 @@
 """The command line. Each command's module is loaded only when it is used."""
 
+import gc
 import importlib
 import sys
 
@@ -50,6 +51,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and crawls make many objects and few cycles: the default costs a tenth more
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a pipe on Windows would get a code page that lacks most names
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -109,8 +109,8 @@ def summary(result: "IngestResult", where: str, looked: bool = True) -> Iterator
         yield from LOOKED_FOR.splitlines()
     if result.runs_missing:
         yield f"Gone from disk, and kept as 'missing': {_runs(result.runs_missing)}."
-    order = ("error", "warning", "info")
-    problems = sorted(result.problems, key=lambda problem: order.index(problem["severity"]))
+    worth_a_line = [row for row in result.problems if row["severity"] != "info" or row["code"] == "being_written"]
+    problems = sorted(worth_a_line, key=lambda row: row["severity"] != "error")
     lines = list(dict.fromkeys(map(_problem_line, problems)))
     if result.runs_failed:
         yield f"Something could not be read in {_runs(result.runs_failed)}:"
