@@ -60,15 +60,6 @@ def started(words: list[str], folder: Path) -> Iterator["subprocess.Popen[bytes]
             process.terminate()
 
 
-def wait_for(what: str, condition: Callable[[], object]) -> None:
-    print(f"-- waiting for {what}", flush=True)
-    deadline = time.monotonic() + 1800
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit(f"Gave up waiting for {what}.")
-        time.sleep(0.02)
-
-
 def ask(warehouse: Path, query: str) -> list[Any]:
     with runlake.connect(warehouse) as connection:
         return connection.execute(query).fetchall()
@@ -87,6 +78,14 @@ def follow(python: str, folder: Path) -> bool:
     schedule = [sys.executable, "-m", "runlake", "schedule", "results", "--every", "10s", "--port", str(port)]
     schedule += ["-w", str(followed), "--config", str(config)]
 
+    def wait_for(what: str, condition: Callable[[], object]) -> None:
+        print(f"-- waiting for {what}", flush=True)
+        deadline = time.monotonic() + 1800
+        while not condition():
+            if time.monotonic() > deadline or scheduler.poll() is not None or training.poll():
+                sys.exit(f"Gave up waiting for {what}.")
+            time.sleep(0.02)
+
     def published() -> int:
         snapshot = Warehouse(followed).latest()
         return int(snapshot.id.partition("-")[0]) if snapshot else 0
@@ -97,7 +96,7 @@ def follow(python: str, folder: Path) -> bool:
 
     with ExitStack() as stack:
         training = stack.enter_context(started([python, "-c", TRAINING], folder))
-        first = stack.enter_context(started(schedule, folder))
+        scheduler = stack.enter_context(started(schedule, folder))
         wait_for("the first episodes", lambda: published() and ask(followed, "from episodes limit 1"))
         wait_for("the end of that ingest", lambda: not (followed / "writer.txt").exists())
         client = stack.enter_context(duckdb.connect(followed / "current" / "runlake.duckdb", read_only=True))
@@ -107,9 +106,9 @@ def follow(python: str, folder: Path) -> bool:
         wait_for_snapshots(2)
 
         wait_for("a tick to hold the writer's lock", (followed / "writer.txt").exists)
-        first.kill()
+        scheduler.kill()
         print("-- killed the schedule", flush=True)
-        stack.enter_context(started(schedule, folder))
+        scheduler = stack.enter_context(started(schedule, folder))
         wait_for_snapshots(2)
         if training.poll() is not None:
             sys.exit("The training ended before the schedule was back.")

@@ -84,10 +84,10 @@ def schedule(
     if not when or (every and cron):
         raise click.UsageError("Give either --every or --cron.")
 
-    from runlake.flows.plan import check_sources
     from runlake.flows.prefect_setup import configured_server
     from runlake.flows.schedule import run_schedule
     from runlake.flows.settings import load_settings
+    from runlake.flows.sources import check_sources
     from runlake.flows.state import load_state
     from runlake.report.output import require
     from runlake.warehouse.store import Warehouse

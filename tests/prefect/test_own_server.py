@@ -61,8 +61,9 @@ def test_the_server_is_private_outlasts_kills_and_forgets_after_a_week(results, 
     words = (results, "--every", "1h", "-w", warehouse, "--port")
 
     with Schedule(*words, 0, env=env) as schedule:
-        port = int(schedule.expect("Starting a Prefect server") and schedule.child("server").net_connections()[0][3][1])
-        until(lambda: database.exists())  # so that it is killed in the middle of its first migration
+        schedule.expect("Starting a Prefect server")
+        port = schedule.child("server").net_connections()[0].laddr.port
+        until(database.exists)  # so that it is killed in the middle of its first migration
         _, started = schedule.stop(signal.SIGKILL)
 
     with Schedule(*words, port, env=env) as schedule:

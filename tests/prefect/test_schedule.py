@@ -101,11 +101,13 @@ def test_ticks_follow_the_settings_refresh_the_outputs_and_outlast_a_failure(
         assert not (tmp_path / "lake-prefect" / "scratch").exists()
 
         report.unlink()
+        (export / "runs.parquet").write_text("the user's own")
         deployment.run_now()
-        schedule.expect(r"Nothing had changed\. Runs: 2 unchanged\. Refreshed the report\.")
+        schedule.expect(r"Nothing had changed\. Runs: 2 unchanged\. Failed: The export is not up to date: .*runs.parq")
+        assert report.exists()
         assert schedule.stop(signal.SIGINT)[0] == 0
     assert len(schedule.lines) == 2 + 4 + 1
-    assert [run["state_name"] for run in deployment.runs("COMPLETED", "FAILED")].count("Failed") == 1
+    assert [run["state_name"] for run in deployment.runs("COMPLETED", "FAILED")] == ["Completed", "Failed"] * 2
     assert deployment.read()["paused"] and not deployment.runs("SCHEDULED")
 
 
