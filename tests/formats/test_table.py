@@ -142,8 +142,13 @@ def test_a_table_of_one_column(above, values):
 
 
 def test_text_in_place_of_an_expected_column_of_numbers_is_reported():
-    table, _, _ = read("step,reward,note\n1,(2.5),5%\n")
+    table, _, _ = read("step,reward,note\n1,2.5 points,5%\n")
     assert (list(table.numeric("reward")), reported(table.file)) == (["step", "reward"], [("bad_value", 2)])
+
+
+@pytest.mark.parametrize("cell", ["(2.5)", "2.5-"])
+def test_a_column_of_accountants_negatives_is_not_passed_over(cell):
+    assert read(f"step,loss\n1,{cell}\n")[1:] == ([(1, None)], [("bad_value", 2)])
 
 
 def test_a_list_of_sizes_casts_no_doubt_on_other_columns():

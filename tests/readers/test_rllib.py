@@ -235,9 +235,9 @@ def test_repeats_under_tunes_dated_folders_share_a_config_id(tmp_path):
     assert read(tmp_path)["runs"].sort("path")["config_id"].rle_id().to_list() == [0, 0, 1]
 
 
-def test_numbers_saved_as_text_are_reported(tmp_path):
-    write(tmp_path, [result(1), {**result(2), "training_iteration": "2"}])
-    assert read(tmp_path)["problems"].select("code", "line").rows() == [("bad_line", 2)]
+def test_numbers_as_text_and_times_in_milliseconds_are_reported(tmp_path):
+    write(tmp_path, [result(1, timestamp=START * 1000), {**result(2), "training_iteration": "2"}])
+    assert set(read(tmp_path)["problems"].select("code", "line").rows()) == {("bad_line", 2), ("bad_time", None)}
 
 
 def test_other_programs_files_are_left_alone(tmp_path):

@@ -114,6 +114,8 @@ def test_the_fixture_is_read_whole():
 
 def test_a_fork_with_another_name_for_its_reward_is_read_and_told(tmp_path):
     (tmp_path / "progress.txt").write_text("Epoch\tTotalEnvInteracts\tEpTRew\n0\t1536\t763.5\n")
+    (tmp_path / "config.json").write_text('{"seed": "7"}')
     lake = read(tmp_path)
+    assert lake["runs"]["seed"].item() == 7
     assert lake["metrics"].filter(tag="EpTRew").select("step", "value").rows() == [(1536, 763.5)]
     assert lake["problems"]["code"].to_list() == ["no_reward"]

@@ -18,6 +18,7 @@ _ONE_POINT_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _ROUND_THOUSANDS = r"^[-+]?[1-9]\d{0,2},0\d\d$"
 _ANY_LOCALE = f"{_COMMA_GROUPED}|{_POINT_GROUPED}|{_COMMA_DECIMAL}"
 _NOT_PYTHON = rf"{_COMMA_DECIMAL}|^[-+]?[1-9]\d{{0,2}}(?:[.,]\d{{3}})+[.,]\d+$"
+_ACCOUNTED = re.compile(r"\(\d+[.,]\d+\)|\d+[.,]\d+-")
 _ALMOST_NUMBER = rf"{_NOT_PYTHON}|{_WRAPPED}|{_SPACED}|\u2212"
 
 
@@ -35,8 +36,9 @@ class Parsed(NamedTuple):
 
     @property
     def is_numeric(self) -> bool:
-        """Whether at least half of the cells that hold anything hold a number."""
-        return 2 * (self.failed - self.ambiguous) <= len(self.text) - self.text.null_count()
+        """Whether at least half of the cells that hold anything hold a number, or one is an accountant's (1.5)."""
+        mostly = 2 * (self.failed - self.ambiguous) <= len(self.text) - self.text.null_count()
+        return mostly or _ACCOUNTED.fullmatch(str(self.text.min())) is not None
 
 
 class _Marks(NamedTuple):

@@ -70,7 +70,7 @@ class Table:
 
     def numeric(self, *expected: str) -> dict[str, pl.Series]:
         """Return the columns of numbers. One of the `expected` that holds text is reported, and not passed over."""
-        found = {column.name: column for column in self.frame.get_columns() if column.dtype == pl.Float64}
+        found = {column.name: column for column in self.frame.get_columns() if column.dtype.is_float()}
         for name in filter(None, map(self.name, expected)):
             if name not in found and (values := self.numbers(name)) is not None:
                 found[name] = values
@@ -160,9 +160,9 @@ def column_name(name: str) -> str:
 
 def typed(table: Table, text: Collection[str] = (), semicolons: bool = False) -> Table:
     """Turn the String columns that mostly hold numbers into Float64, and report their other cells."""
-    strings = [column for column in table.frame.get_columns() if column.dtype == pl.String]
-    if not strings:
+    if pl.String not in table.frame.dtypes:
         return table
+    strings = [column for column in table.frame.get_columns() if column.dtype == pl.String]
     columns = {column.name: column for column in table.frame.get_columns()}
     if words := [column for column in strings if column.name.lower() in text]:
         columns |= {column.name: numbers.trimmed(column) for column in words}

@@ -10,6 +10,7 @@ import polars as pl
 from runlake.transforms.algorithms import known_algorithm
 from runlake.transforms.files import File, Folder
 from runlake.transforms.formats.documents import read_json
+from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.formats.table import Table, header_of, read_table
 from runlake.transforms.launches import label_launches
 from runlake.transforms.reader import Claim, Head, Reader
@@ -113,13 +114,9 @@ def _add_progress(run: Run, table: Table, config: dict[str, Any]) -> dict[int, i
     columns = table.numeric("AverageEpRet", "EpRet", "AverageTestEpRet")
     columns.pop(axis, None)
     if columns:
-        height = len(steps)
-        metrics = rows[np.tile(np.arange(height), len(columns))].hstack(
-            [
-                pl.Series("tag", list(columns)).gather(np.repeat(np.arange(len(columns)), height)),
-                pl.concat(list(columns.values())).alias("value"),
-            ]
-        )
+        tags = pl.Series("tag", np.repeat(np.array(list(columns), object), len(steps)).tolist(), pl.String)
+        points = [tags, pl.concat(list(columns.values())).alias("value")]
+        metrics = pl.concat([rows] * len(columns)).hstack(points).rechunk()
         run.add_metrics(metrics.drop_nulls("value") if metrics["value"].has_nulls() else metrics, step_unit=unit)
     by_name = {name.lower(): values for name, values in columns.items()}
     run.reward_tag = table.name("AverageEpRet", "EpRet")
@@ -143,7 +140,7 @@ def _add_progress(run: Run, table: Table, config: dict[str, Any]) -> dict[int, i
     run.status = _status(run, _whole(config.get("epochs")), epochs, counts)
     if epochs is None or unit == "epoch":
         return {}
-    pairs = zip(epochs, steps, counts, strict=True)
+    pairs = zip(epochs.to_list(), steps.to_list(), counts.tolist(), strict=True)
     return {epoch: step for epoch, step, counted in pairs if counted and step is not None}
 
 
@@ -188,6 +185,8 @@ def _highest(values: pl.Series, counts: Any) -> float | None:
 
 
 def _whole(value: Any) -> int | None:
+    # Spinning Up saves what JSON cannot hold, such as a numpy integer, as text.
+    value = printed_value(value) if isinstance(value, str) else value
     return int(value) if type(value) in (int, float) and 0 <= value < 2**63 and value == int(value) else None
 
 

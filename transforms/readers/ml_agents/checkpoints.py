@@ -44,7 +44,7 @@ def _merged(entries: list[Entry], behavior: str, folder: Folder | None, log: Eve
         checkpoint.path = paths[0].replace("\\", "/")
     elif paths and folder:
         # Logged paths start at the launch directory, and the run's folder may have been renamed since.
-        names = (PureWindowsPath(path).name for path in paths)
+        names = (path.replace("\\", "/").rpartition("/")[2] for path in paths)
         places = [name if name.rpartition(".")[0] == behavior else f"{behavior}/{name}" for name in names]
         found = next(filter(None, (folder.file(place.lower()) for place in places)), None)
         checkpoint.path = found.location.removeprefix(folder.location).lstrip("/") if found else places[0]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from runlake.transforms.files import File, Folder
 from runlake.transforms.formats.events import is_event_file, looks_like_events
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.reader import Claim, Head
+from runlake.transforms.reader import HEAD_BYTES, Claim, Head
 
 EVENTS = "ml-agents/events"
 OLD_EVENTS = "ml-agents/old-events"
@@ -51,6 +51,9 @@ def recognise(head: Head) -> str | None:
     lists_checkpoints = '"checkpoints"' in text and '"creation_time"' in text and '"steps"' in text
     if (lists_checkpoints or '"stats_format_version"' in text) and _STATUS_START.match(text):
         return STATUS
+    # Other programs use this name too, so it is enough only for a file that is no whole JSON object.
+    if head.name == _STATUS_NAME and len(head.data) < HEAD_BYTES and not text.rstrip().endswith(("}", "]")):
+        return STATUS
     if head.name == "configuration.yaml" and all(section in f"\n{text}" for section in _CONFIG_SECTIONS):
         return CONFIG
     if "environment/cumulative reward" in text[:4096].lower() and "steps" in header_of(text):
@@ -73,8 +76,8 @@ def find_claims(folder: Folder) -> Iterator[Claim]:
         claims.append(Claim(folder.location, files))
         taken.update(files)
     yield from claims
-    for key, file in folder.files.items():
-        if file not in taken and (key == _STATUS_NAME or file.kind in (STATUS, EVENTS, OLD_EVENTS, CSV)):
+    for file in folder.files.values():
+        if file not in taken and file.kind in (STATUS, EVENTS, OLD_EVENTS, CSV):
             timers = [] if file.kind == STATUS else _old_timers(folder, file.name)
             yield Claim(file.location, [file, *timers])
 

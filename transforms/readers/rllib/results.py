@@ -178,4 +178,7 @@ def _with_launches(results: Results) -> Results:
     iterations = results.column("training_iteration")
     steps = np.arange(results.rows.height) if iterations is None else iterations
     results.rows = label_launches(pl.DataFrame({"step": steps}), repeats=False).drop("step")
+    if (times := results.column("timestamp")) is not None and (times > 1e11).any():
+        results.file.report("bad_time", "its timestamps are not seconds since 1970, and were left out", None, "warning")
+        results.given["timestamp"] = np.full(len(times), np.nan)
     return results

@@ -39,6 +39,7 @@ HEADERLESS_ROW = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?,\d+,\d+\.\d+(e-\d+)?(,.*)
 """The start of a monitor file that was only ever opened for appending."""
 
 _NUMBERED_MONITOR = re.compile(r"(\d+\.)+monitor\.csv")
+_UNREADABLE_MONITOR = re.compile(r"\s*\Z|# ?\{|version https://git-lfs")
 _JSON_KEY = re.compile(r'"([^"]+)":')
 _OWN_TAGS = (b"rollout/ep_rew_mean", b"rollout/ep_len_mean", b"eval/mean_ep_length")
 _TAGS_BESIDE_FPS = (b"train/learning_rate", b"rollout/exploration")
@@ -62,6 +63,8 @@ def kind_of(head: Head) -> str | None:
             return MONITOR_JSON
         return PROGRESS_JSON if _is_progress(_JSON_KEY.findall(first.lower())) else None
     if head.name.endswith("monitor.csv") and HEADERLESS_ROW.match(text):
+        return MONITOR
+    if f".{head.name}".endswith(".monitor.csv") and _UNREADABLE_MONITOR.match(text):
         return MONITOR
     columns = header_of(text)
     if {"r", "l", "t"} <= set(columns) or re.match(r'# ?\{"t_start"', text):
@@ -97,10 +100,7 @@ def named_kind(file: File) -> str | None:
     if name.endswith(("monitor.csv", "monitor.json")):
         if _NUMBERED_MONITOR.fullmatch(name):
             return MONITOR
-        if file.kind in MONITORS:
-            return file.kind
-        # An empty file or a Git LFS pointer is too short to say what it is.
-        return MONITOR if file.size < 160 and f".{name}".endswith(".monitor.csv") and file.kind is None else None
+        return file.kind if file.kind in MONITORS else None
     if name in ("progress.csv", "progress.json"):
         if file.size == 0:
             return PROGRESS if name == "progress.csv" else PROGRESS_JSON

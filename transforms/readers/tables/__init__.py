@@ -16,6 +16,7 @@ from runlake.transforms.readers.tables.split import NoSeriesError, split_runs
 from runlake.transforms.run import Run
 
 _TABLE, _RECORDS, _ARRAY = _KINDS = "csv/table", "csv/json-lines", "csv/json-array"
+_PROSE = (".md", ".rst", ".tex")
 _REWARD_WORD = re.compile("rew|ret|score")
 _TEST_NAME = re.compile(r"eval(uation)?|(eval(uation)?|test(ing)?)[-_ ](rewards?|results?|scores?|log)", re.IGNORECASE)
 _OBJECT_LINE = re.compile(r"^[ \t]*(\{.*\}),?[ \t]*$", re.MULTILINE)
@@ -27,7 +28,7 @@ class TableReader(Reader):
 
     def recognise(self, head: Head) -> str | None:
         text = head.text
-        if not _REWARD_WORD.search(text.lower()):
+        if head.name.endswith(_PROSE) or not _REWARD_WORD.search(text.lower()):
             return None
         if understand(header_of(text)).holds_results:
             return _TABLE

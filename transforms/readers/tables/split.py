@@ -50,8 +50,8 @@ def split_runs(table: Table, columns: Columns) -> list[Part]:
     assert columns.axis is not None
     counts = [table.integers(name) for name in (columns.episode, columns.counter) if name]
     measures = (columns.reward, columns.mean_reward, columns.evaluation_reward, columns.length)
-    values = [table.numbers(name) for name in measures if name]
-    frame = table.frame.with_columns(column for column in counts + values if column is not None)
+    measured = [table.numbers(name) for name in measures if name]
+    frame = table.frame.with_columns(column for column in counts + measured if column is not None)
     if 2 * frame[columns.axis].count() <= table.frame[columns.axis].count():
         raise NoSeriesError(f"its column {columns.axis} holds too few whole numbers")
     frame = _placed(frame, table, columns)
