@@ -57,11 +57,11 @@ class _Log:
         """Log nine tags at every update, and two at every episode's end: on average once an update, at random."""
         for done in range(0, points, _BLOCK):
             count = min(_BLOCK, points - done)
-            updates = self.step + _BATCH * np.arange(1, count // 11 + 1)
-            left, last = count - len(_PER_UPDATE) * len(updates), updates.item(-1)
-            ends = self.step + 1 + np.sort(self.random.choice(last - self.step, (left + 1) // 2, replace=False))
-            lengths = np.diff(ends, prepend=self.step)
-            series = [self.series(_RETURN, ends, 0), self.series(_LENGTH, ends[: left // 2], 1, lengths[: left // 2])]
+            # One update fewer where that leaves an even number of points: every return comes with its length.
+            updates = self.step + _BATCH * np.arange(1, count // 11 - (count - count // 11) % 2 + 1)
+            episodes, last = (count - len(_PER_UPDATE) * len(updates)) // 2, updates.item(-1)
+            ends = self.step + 1 + np.sort(self.random.choice(last - self.step, episodes, replace=False))
+            series = [self.series(_RETURN, ends, 0), self.series(_LENGTH, ends, 1, np.diff(ends, prepend=self.step))]
             series += [self.series(tag, updates, order) for order, tag in enumerate(_PER_UPDATE, 2)]
             self.write(records.interleave(series))
             self.step = last
