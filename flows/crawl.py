@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 
 from runlake.flows.places import upwards, within_any
 from runlake.transforms.files import File, Folder, Problem
-from runlake.warehouse import remote
+from runlake.warehouse import export_target, remote
 from runlake.warehouse.store import MARKER
 
 SKIPPED_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".ipynb_checkpoints", ".tox", "__MACOSX", "__pycache__", "node_modules", "site-packages"}
 )
-SKIPPING_MARKS = frozenset({"pyvenv.cfg", "conda-meta", MARKER, ".runlake-export.json"})
+SKIPPING_MARKS = frozenset({"pyvenv.cfg", "conda-meta", MARKER, export_target.RECORD})
 """A folder that holds one of these is a Python environment, or runlake's own output."""
 UNITY_CACHES = frozenset({"Library", "Temp", "obj"})
 
@@ -63,6 +63,9 @@ class Crawl:
             entries = {entry.name: entry for entry in listing}
         if not is_top and not SKIPPING_MARKS.isdisjoint(entries):
             return []
+        if export_target.RECORD in entries:  # exported rows must not come back as the user's own tables
+            for name in export_target.Folder(folder.location).record().files:
+                entries.pop(name, None)
         is_unity_project = "Assets" in entries or "ProjectSettings" in entries
         prefix = folder.location.rstrip("/") + "/"
         children = []

@@ -51,18 +51,17 @@ def flatten(
         if isinstance(value, dict) and value:
             flat |= flatten(value, key, incidental)
             continue
-        parameter, anywhere = _describe(key)
-        text = as_text(value)
         kind = _TYPES.get(type(value), "list" if isinstance(value, tuple) else "text")
-        numeric = text is not None and (kind in ("int", "float") or (kind == "text" and _NUMBER.fullmatch(text)))
-        flat[key] = Setting(
-            parameter,
-            text and _without_address(text),
-            float(text) if text and numeric else None,
-            kind,
-            anywhere or (incidental is not None and incidental(key)),
-        )
+        flat[key] = _setting(key, as_text(value), kind, incidental is not None and incidental(key))
     return flat
+
+
+@lru_cache(maxsize=8192)  # the runs of a sweep share nearly all their settings
+def _setting(key: str, text: str | None, kind: str, incidental: bool) -> Setting:
+    parameter, anywhere = _describe(key)
+    numeric = text and (kind in ("int", "float") or (kind == "text" and _NUMBER.fullmatch(text)))
+    number = float(text) if text and numeric else None
+    return Setting(parameter, text and _without_address(text), number, kind, anywhere or incidental)
 
 
 def as_text(value: Any) -> str | None:
@@ -87,7 +86,6 @@ def config_id(settings: Mapping[str, Setting], experiment: str | None = None) ->
     return hashlib.sha256(json.dumps([counted, experiment]).encode()).hexdigest()[:12]
 
 
-@lru_cache(maxsize=65536)
 def _describe(key: str) -> tuple[str | None, bool]:
     """Return a key's shared name, and whether it is incidental in any trainer."""
     *sections, last = key.lower().split(".")

@@ -70,7 +70,7 @@ RUNS = Table(
         Column("parent_run_id", TEXT, "The run whose weights this one loaded, if it is in the warehouse."),
         Column("duplicate_of", TEXT, "For a copied or moved run, the twin that counts in its place."),
         Column("source_state", TEXT, "present, missing (gone from disk) or overwritten (by a new training)."),
-        Column("inferred", TEXT, "The columns guessed from folder names, separated by commas."),
+        Column("inferred", TEXT, "What was guessed from names, such as algorithm or step_unit, separated by commas."),
         Column("ingest_id", TEXT, "The ingest that last read the run. Joins to ingests.ingest_id."),
     ),
     "Empty and broken runs are listed too.",
