@@ -69,7 +69,10 @@ def test_commands_api_and_a_stock_client_agree(lake, tmp_path):
     for arguments in (["sql", finals], ["runs"]):
         rows = json.loads(lake.command(*arguments, "--format", "json").stdout)
         assert {row["run_id"]: row["final_reward"] for row in rows} == wanted
-    stock = f"import sys, json, duckdb; print(json.dumps(dict(duckdb.connect(sys.argv[1], True).execute({finals!r}).fetchall())))"
+    stock = (
+        "import sys, json, duckdb; client = duckdb.connect(sys.argv[1], read_only=True)\n"
+        f"print(json.dumps(dict(client.execute({finals!r}).fetchall())))"
+    )
     printed = command("path", env=os.environ | {"RUNLAKE_WAREHOUSE": str(lake.warehouse)}).stdout.strip()
     for folder in (lake.warehouse / "current", printed):
         output = subprocess.check_output([sys.executable, "-c", stock, f"{folder}/runlake.duckdb"], cwd=tmp_path)
@@ -84,7 +87,10 @@ def test_best_and_diff(lake):
     assert "it's" in lake.command("diff", "ball", "it's").stderr
 
 
-AWKWARD = "select '=1+1|<b>' || chr(27) || '[2J' as t, 'nan'::double as n, null as x, -1.5 as x, timestamptz '2024-01-02 03:04:05+08' as w"
+AWKWARD = """
+select '=1+1|<b>' || chr(27) || '[2J' as t, 'nan'::double as n, null as x, -1.5 as x,
+       timestamptz '2024-01-02 03:04:05+08' as w
+"""
 
 
 def test_text_stays_text_in_every_format(lake):

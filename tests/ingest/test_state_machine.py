@@ -80,8 +80,8 @@ class Machine:
         self.lab.ingest()
         self.ingested |= {number: sum(map(len, launches)) for number, launches in self.folders.values()}
         counts = self.lab.sql(
-            "select floor(value / 1000), count(*) from (select value from metrics union all select reward from episodes)"
-            " group by 1"
+            "select floor(value / 1000), count(*)"
+            " from (select value from metrics union all select reward from episodes) group by 1"
         )
         assert dict(counts) == self.ingested
         self.checks += 1
