@@ -18,11 +18,11 @@ from prefect.utilities.annotations import quote
 from runlake.flows import announce
 from runlake.flows.batch import Batch, BatchResult
 from runlake.flows.ingest import IngestResult, Observer, ingest
-from runlake.flows.plan import check_sources
 from runlake.flows.prefect_setup import without_passwords
 from runlake.flows.runner import RETRY_DELAYS, Runner
 from runlake.flows.schedule_outputs import refresh
 from runlake.flows.settings import Settings, load_settings
+from runlake.flows.sources import check_sources
 from runlake.flows.state import load_state
 from runlake.transforms.files import PassingError
 from runlake.warehouse.errors import RunlakeError

@@ -11,7 +11,8 @@ from runlake.transforms.run import Run
 
 def ladder(run: Run) -> list[int]:
     """Checksum the run's main series at lengths 1, 2, 4... and whole, so that a copy taken earlier still matches."""
-    values = np.array([zlib.crc32(slab.key.encode()) for slab in run.slabs], dtype=np.float64)
+    settled = [] if run.episodes else run.slabs[:-1] or run.slabs  # the last slab changes as its file grows
+    values = np.array([zlib.crc32(slab.key.encode()) for slab in settled], dtype=np.float64)
     for blocks, name in ((run.episodes, "reward"), (run.metrics, "value"), (run.evaluations, "reward")):
         if not len(values) and (columns := [frame[name].to_numpy() for frame, _ in blocks if name in frame]):
             values = columns[0] if len(columns) == 1 else np.concatenate(columns)
@@ -54,7 +55,7 @@ def link(state: State) -> None:
 def _precedence(record: RunRecord, state: State) -> tuple[object, ...]:
     """Of twins, the one that counts is not overwritten, holds most, is on disk, and has the shortest path."""
     location, source_state = state.claims[record.claim].location, record.row["source_state"]
-    length = record.ladder[0] if record.ladder else 0
+    length = sum(record.counts.get(table, 0) for table in ("episodes", "metrics", "evaluations"))
     return source_state == "overwritten", -length, source_state != "present", len(location), location, record.run_id
 
 

@@ -27,7 +27,7 @@ class Slab(NamedTuple):
     """A stretch of `metrics` rows from a file too large to hold at once. It is stored as a file of its own."""
 
     key: str
-    """Equal keys mean equal rows: the stored file is then kept, and `load` is not called."""
+    """Equal keys mean equal rows: the stored file is then kept, and `load` is not called. A copy has the same key."""
     size: int
     load: Callable[[], Rows]
 

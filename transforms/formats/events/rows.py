@@ -57,7 +57,7 @@ def as_rows(scalars: Scalars, labels: Labels) -> Rows:
 
 def as_slab(stretch: Stretch, labels: Labels) -> Slab:
     assert stretch.memo is not None
-    content = [stretch.file.location, *(stretch.memo[name] for name in ("start", "end", "seal", "digest", "before"))]
+    content = [stretch.memo[name] for name in ("start", "end", "seal", "digest", "before")]
     key = stretch.memo["key"] = hashlib.sha256(json.dumps([content, labels], sort_keys=True).encode()).hexdigest()[:32]
 
     def load() -> Rows:
