@@ -27,8 +27,8 @@ from runlake.warehouse.errors import RunlakeError
 
 try:
     from distributed import KilledWorker
-    from distributed.comm import get_address_host_port
-    from prefect_dask import PrefectDaskClient
+    from distributed.comm.addressing import get_address_host_port
+    from prefect_dask.client import PrefectDaskClient
 except ImportError:
     raise RunlakeError('--dask needs the dask extra. In runlake\'s folder, run: pip install ".[dask]"') from None
 
@@ -68,7 +68,8 @@ class ClusterRunner(Runner):
             try:
                 place = get_address_host_port(self._address)
                 socket.create_connection(place, 5).close()  # Dask would try a closed port until its time is up
-                self._client = PrefectDaskClient(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
+                connect: Any = PrefectDaskClient
+                self._client = connect(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
             except (ValueError, TypeError, NotImplementedError):
                 raise RunlakeError("--dask takes a scheduler's address, such as tcp://HOST:8786.") from None
             except (OSError, RuntimeError) as error:

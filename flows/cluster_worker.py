@@ -7,6 +7,7 @@ import pickle
 import platform
 import tempfile
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -56,7 +57,12 @@ def can_write(folder: Path) -> bool:
 def reaches_prefect(settings: dict[str, Any]) -> bool:
     from prefect import get_client
     from prefect.context import SettingsContext
+    from prefect.events.worker import EventsWorker
 
+    # A process sends its task runs to the first server that it used, which may have been a temporary one. Prefect
+    # starts a new sender once the old is drained, and drains at once only outside an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(EventsWorker.drain_all, timeout=2).result()
     with SettingsContext(**settings), get_client(sync_client=True) as client:
         return client.api_healthcheck() is None
 

@@ -78,7 +78,7 @@ class S3Store(Store):
         return entries
 
     def open(self, url: str, version: str) -> BinaryIO:
-        held = _held.pieces.get((url, version))
+        held = Piece(b"", 0, "") if version.startswith("0:") else _held.pieces.get((url, version))
         if held:
             return open_ranges(url, lambda start, end: held._replace(data=held.data[start:]))
         return open_ranges(url, lambda start, end: _fetch(url, version, start, end))
@@ -92,7 +92,8 @@ class S3Store(Store):
                     _fetch(entry.url, entry.version, 0, entry.size + 1)
 
         room = HELD_BYTES
-        fitting = [entry for entry in entries if entry.size <= SMALL_BYTES and (room := room - entry.size - 1024) >= 0]
+        small = (entry for entry in entries if 0 < entry.size <= SMALL_BYTES)
+        fitting = [entry for entry in small if (room := room - entry.size - 1024) >= 0]
         with ThreadPoolExecutor(SIDE_BY_SIDE) as threads:
             for _ in threads.map(fetch, fitting):  # the first fault cancels the rest
                 pass

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 from runlake.readers import Claim, Reader, Run
@@ -17,6 +18,7 @@ class Unruly(Reader):
         died = Path(os.environ["DEATHS"], Path(claim.location).name)
         if "WORKER" in os.environ and ("always" in died.name or not died.exists()):
             died.touch()
+            time.sleep(60 if "waits" in died.name else 0)
             os.kill(os.getpid(), 9)
         return [Run(claim.name)]
 

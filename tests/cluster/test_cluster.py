@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -61,6 +62,16 @@ def assert_refused(done, words, lab):
     assert lab.command("path").returncode == 1
 
 
+def test_a_temporary_prefect_server_serves_workers_on_this_machine(lab, cluster, plugin):
+    """It comes first, so that the next shows that these workers then report to another server."""
+    monitor(lab.results, [1, 2])
+    done = lab.command("ingest", "results", "--dask", cluster.address, env=os.environ | plugin)
+    assert done.returncode == 0, done.stderr
+    assert lab.column("select reward from episodes order by 1") == [1, 2]
+    started_a_server = cluster.client.run(lambda: bool(__import__("psutil").Process().children()))
+    assert not any(started_a_server.values())
+
+
 def test_tables_equal_a_local_ingests_and_workers_do_all_the_heavy_steps(lab, cluster, on_cluster, prefect_server):
     shutil.copytree(DATA, lab.results / "data")
     for rewards in ([1], [1, 2]):
@@ -100,15 +111,6 @@ def test_workers_that_do_not_reach_prefect_are_refused(lab, cluster, on_cluster,
         cluster.client.run(lambda: os.environ.pop("UNREACHABLE_PORT"))
 
 
-def test_a_temporary_prefect_server_serves_workers_on_this_machine(lab, cluster, plugin):
-    monitor(lab.results, [1, 2])
-    done = lab.command("ingest", "results", "--dask", cluster.address, env=os.environ | plugin)
-    assert done.returncode == 0, done.stderr
-    assert lab.column("select reward from episodes order by 1") == [1, 2]
-    started_a_server = cluster.client.run(lambda: bool(__import__("psutil").Process().children()))
-    assert not any(started_a_server.values())
-
-
 def test_a_killed_worker_costs_nothing_and_a_claim_that_kills_all_costs_its_run(lab, on_cluster, plugin):
     for number in range(2):
         monitor(lab.results / f"run{number}", [number], START + number)
@@ -124,6 +126,16 @@ def test_a_killed_worker_costs_nothing_and_a_claim_that_kills_all_costs_its_run(
     assert done.returncode == 3, done.stderr
     assert lab.sql("select path, code from problems where severity = 'error'") == [("always.unruly", "worker_died")]
     assert lab.column("select reward from episodes order by 1") == [0, 1, 2]
+
+
+def test_a_scheduler_that_dies_half_way_publishes_nothing(lab, cluster, on_cluster, plugin):
+    """The last to use `cluster`."""
+    (lab.results / "waits.unruly").touch()
+    with ThreadPoolExecutor() as threads:
+        ingest = threads.submit(on_cluster)
+        until(lambda: Path(plugin["DEATHS"], "waits.unruly").exists() or ingest.done())
+        cluster.scheduler.kill()
+    assert_refused(ingest.result(), "has stopped answering", lab)
 
 
 def test_a_closed_port_is_an_error_before_any_server_starts(lab):
