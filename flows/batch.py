@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from runlake.flows import describe, twins
-from runlake.flows.claims import failure
+from runlake.flows.claims import failure, is_never_opened
 from runlake.flows.memory import Memory, patch, pruned_checkpoints, row_counts
 from runlake.flows.parts import write_frames
 from runlake.flows.places import relative
@@ -97,6 +97,13 @@ class _Work:
         self.attributes: list[tuple[Any, ...]] = []
 
     def run(self) -> BatchResult:
+        objects = [file for task in self.batch.tasks if remote.is_s3(task.record.location) for file in task.files]
+        try:
+            remote.prefetch(
+                remote.Entry(f.location, f.size, f.modified, f.stamp) for f in objects if not is_never_opened(f)
+            )
+        except remote.StoreError as error:
+            raise PassingError(str(error)) from None
         self.result.outcomes = [self._read(task) for task in self.batch.tasks]
         write = partial(write_frames, self.batch.staging)
         for table, blocks in self.blocks.items():
@@ -124,6 +131,8 @@ class _Work:
         heirs, left = succeed(task.key, runs, task.earlier, damaged, saves_of)
         owners = {file.location: heir.run_id for heir in heirs for file in heir.run.own_files}
         passing = any(problem.code in ("io_error", "worker_died") for problem in problems)
+        # An object that is restored from an archive keeps its stamp.
+        passing |= remote.is_url(location) and any(problem.code == "unreadable" for problem in problems)
         record = replace(task.record, memo=claim.memo, read_again_at=0.0 if passing else None)
         described = []
         for heir in heirs:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,6 +52,12 @@ def recognise(file: File) -> str | None:
         except Exception as error:
             file.report("reader_failed", failure(reader, error))
     return None
+
+
+def recognise_side_by_side(files: list[File]) -> None:
+    """Readers ask for one kind after another, and in object storage each would wait for a request."""
+    with ThreadPoolExecutor(remote.SIDE_BY_SIDE) as threads:
+        list(threads.map(lambda file: file.kind, (file for file in files if not is_never_opened(file))))
 
 
 def failure(reader: Reader, error: BaseException) -> str:

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from runlake.flows.claims import Kinds, find_claims, is_never_opened, recognise
+from runlake.flows.claims import Kinds, find_claims, is_never_opened, recognise, recognise_side_by_side
 from runlake.flows.crawl import Crawl
 from runlake.flows.places import relative, within, within_any
 from runlake.flows.rules import facts_for
@@ -14,6 +14,7 @@ from runlake.flows.sources import Roots, find_roots, require_known
 from runlake.flows.state import ClaimRecord, ProblemRow, RunRecord, State, claim_key
 from runlake.transforms.files import File, Problem
 from runlake.transforms.readers import registry, revision
+from runlake.warehouse import remote
 
 
 @dataclass
@@ -135,6 +136,8 @@ def _find(
         files = top.walk()
         for file in files:
             file.recogniser = kinds
+        if remote.is_s3(root):
+            recognise_side_by_side(files)
         listed.update(file.location for file in files)
         for reader, claim in find_claims(top, crawl.problems):
             key = claim_key(reader.name, claim.location)

@@ -52,5 +52,5 @@ def _widened(source: str, claims: Mapping[str, ClaimRecord]) -> Iterator[str]:
         paths = claim.file_locations()
         if os.path.isfile(source) and all(path.rpartition("/")[0] == parent for path in paths):
             yield from filter(os.path.isfile, paths)
-        elif any(within(path, source) for path in paths):
+        elif list(paths) != [source] and any(within(path, source) for path in paths):
             yield claim.location

@@ -1,6 +1,7 @@
 """Ingests from, and exports to, a real S3 server."""
 
 import io
+import threading
 import traceback
 
 import polars as pl
@@ -78,6 +79,16 @@ def test_a_url_can_name_one_object(s3, lab):
     s3.put("run/0.monitor.csv.bak", b"r,l,t\n5,1,1\n")
     lab.ingest(s3.url("run/0.monitor.csv"))
     assert lab.column("select reward from episodes order by 1") == [1, 2]
+    assert lab.ingest(s3.url("run/0.monitor.csv")).ingest_id is None
+
+
+def test_objects_are_sniffed_and_read_side_by_side(s3, lab):
+    for number in range(8):
+        put_run(s3, lab, f"results/run{number}", [number] * 10_000, START + number)
+    together = threading.Barrier(8, timeout=20)
+    s3.before = lambda method, key: method == "GET" and together.wait() < 0
+    assert lab.ingest(s3.url("results")).runs_read == 8
+    assert [request.method for request in s3.taken()] == ["LIST"] + ["GET"] * 16
 
 
 def test_of_a_large_event_file_that_grew_only_the_end_is_fetched(s3, lab, monkeypatch):
