@@ -168,11 +168,11 @@ class _Work:
         self, task: Task, claim: Claim, heir: Heir, problems: list[Problem], damaged: bool, written_at: float | None
     ) -> tuple[RunRecord, float | None]:
         """Queue a run's rows. Return its record, and when its status must be decided again."""
-        run_id, run, earlier = heir
+        run_id, run, earlier, bereft = heir
         source = task.record.source
         path = relative(claim.location, source)
         patched = False
-        if earlier and damaged and (task.files_changed or earlier.patched or self.batch.verdict):
+        if earlier and (damaged or bereft) and (task.files_changed or earlier.patched or self.batch.verdict):
             patched = patch(run, earlier, self.memory)
         row, as_read = describe.describe(run, task.facts, problems, claim.location)
 
@@ -184,8 +184,8 @@ class _Work:
         if status == "running":
             row["ended_at"] = None
         elif patched:
-            message = "keeps what an earlier ingest read, since a file cannot be read whole now"
-            problems.append(Problem(claim.location, None, "info", "remembered", message))
+            message = "keeps what an earlier ingest read from a file that is gone or damaged now"
+            problems.append(Problem(claim.location, None, "warning" if bereft else "info", "remembered", message))
 
         self.checkpoints += checkpoints
         self.configs += [(run_id, key, *setting) for key, setting in run.settings.items()]
@@ -196,17 +196,19 @@ class _Work:
         self.result.parts += self._slabs(run_id, run)
         counts = row_counts(run) | {"checkpoints": len(checkpoints), "configs": len(run.settings)}
         rows = [problem_row(problem, source, run_id) for problem in problems]
-        ladder = twins.ladder(run)
-        return RunRecord(row, task.key, run.marks, counts, ladder, run.parent, as_read, patched, rows), due
+        likeness = twins.likeness(run, max((file.modified for file in task.files), default=0.0))
+        ruled = len(task.facts) + len(task.facts.get("labels", ()))
+        return RunRecord(row, task.key, run.marks, counts, likeness, ruled, run.parent, as_read, patched, rows), due
 
     def _checkpoints(self, task: Task, heir: Heir, lone: bool, damaged: bool) -> list[dict[str, Any]]:
-        run_id, run, earlier = heir
+        run_id, run, earlier, _ = heir
         source = task.record.source
         from_source = partial(describe.checkpoint_path, run_path=relative(task.record.location, source), lone=lone)
         rows = [frames.checkpoint_record(run_id, save) | {"path": from_source(save.path)} for save in run.checkpoints]
         if not (earlier and earlier.counts.get("checkpoints")):
             return rows
-        stored = self.memory.checkpoints(earlier.run_id)
+        rebased = partial(describe.checkpoint_path, run_path=relative(earlier.row["source"], source), lone=lone)
+        stored = [row | {"path": rebased(row["path"])} for row in self.memory.checkpoints(earlier.run_id)]
         if not (task.files_changed or damaged):  # then it is the reader that has changed its mind
             stored = [row for row in stored if row["remembered"]]
         taken = {from_source(path) for save in run.checkpoints for path in (save.path, *save.other_paths)}

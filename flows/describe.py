@@ -25,7 +25,8 @@ def describe(
         raise ValueError(f"a run cannot have mode {run.mode!r} and status {run.status!r}")
     named = run.algorithm and run.environment and not run.inferred & {"algorithm", "environment"}
     identity = config_id(run.settings, None if named else run.experiment)
-    as_read = {name: getattr(run, name) for name in ("algorithm", "environment", "seed", "reward_tag") if name in facts}
+    ruled = facts.keys() & {"algorithm", "environment", "seed", "reward_tag"}
+    as_read = {name: None if name in run.inferred else getattr(run, name) for name in sorted(ruled)}
     as_read["config_id"] = identity if named or run.experiment is None else config_id(run.settings)
     run.episodes = uniform_episodes(run)
     if _own_episodes(run):

@@ -119,6 +119,7 @@ def _ingest(settings: Settings, warehouse: Warehouse, runner: Runner, observer: 
             read.outcomes += finished.outcomes
             read.parts += finished.parts
             observer.progress(len(read.outcomes), len(plan.tasks))
+        aside = _set_aside(state)
         stale = _absorb(state, plan, read)
 
         state.views_digest = extras_digest(settings)
@@ -131,7 +132,20 @@ def _ingest(settings: Settings, warehouse: Warehouse, runner: Runner, observer: 
         receipt = vars(result) | {"started_at": started_at, "ended_at": time.time(), "version": version("runlake")}
         receipt["sources"] = json.dumps(settings.sources, ensure_ascii=False)
         publish(draft, state, sound, read.parts, stale, extras, receipt, runner)
+    reasons = Counter(reason for run_id, reason in _set_aside(state).items() if run_id not in aside)
+    result.notes += [f"Now left out of comparisons, as {reason}: {count}." for reason, count in reasons.items()]
+    environments = {record.row["environment"] for record in state.runs.values()}
+    unknown = sorted(settings.reference_scores.keys() - environments)
+    result.notes += [f"reference_scores names {name!r}, which is no run's environment." for name in unknown]
     return result
+
+
+def _set_aside(state: State) -> dict[str, str]:
+    """Return why each run that cross-run views do not use any more was set aside."""
+    rows = [record.row for record in state.runs.values()]
+    copies = {row["run_id"]: "copied or moved runs (see duplicate_of)" for row in rows if row.get("duplicate_of")}
+    taken = "runs whose folder a new training took (source_state 'overwritten')"
+    return copies | {row["run_id"]: taken for row in rows if row["source_state"] == "overwritten"}
 
 
 def _note_losses(state: State, damaged: Sequence[Part]) -> list[ProblemRow]:

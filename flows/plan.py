@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,7 +80,9 @@ def make_plan(settings: Settings, state: State) -> Plan:
         facts = {"time_zone": settings.time_zone} | facts_for(location, settings.rules, used_rules)
         files_digest = _digest("\n".join(f"{file.location} {file.stamp}" for file in files))
         reading_digest = _digest(revision(reader) + json.dumps(facts, sort_keys=True))
-        same_reading = known is not None and known.reading_digest == reading_digest
+        if known and not within(known.source, source):  # of overlapping sources, a run keeps the widest
+            source = known.source
+        same_reading = known is not None and (known.reading_digest, known.source) == (reading_digest, source)
         files_changed = known is None or known.files_digest != files_digest
         if known and (
             out_of_sight(known)
@@ -93,9 +97,7 @@ def make_plan(settings: Settings, state: State) -> Plan:
                 earlier = [*earlier, *known_runs.get(old, [])]
         names = [f"~{f.location[len(location) :]}" if within(f.location, location) else f.location for f in files]
         memo = known.memo if known and same_reading else {}
-        record = ClaimRecord(
-            location, known.source if known else source, names, files_digest, reading_digest, None, memo
-        )
+        record = ClaimRecord(location, source, names, files_digest, reading_digest, None, memo)
         plan.tasks.append(Task(key, reader, files, record, facts, earlier, files_changed))
 
     for key, claim in vanished.items():
@@ -143,12 +145,27 @@ def _find(
             key = claim_key(reader.name, claim.location)
             *_, held = found.setdefault(key, (reader.name, claim.location, top.location, []))
             held[:] = sorted({*held, *claim.files}, key=lambda file: file.location)
+            if only and claim.location == root:
+                crawl.problems += _left_out(root, claim.files, only)
         for file in files:
             file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
         plan.problems += [problem_row(problem, top.location) for problem in crawl.problems]
         crawl.problems.clear()
     kinds.save(listed, crawl.roots)
     return found
+
+
+def _left_out(folder: str, files: list[File], named: set[str]) -> list[Problem]:
+    """Warn where a named file is one of several, as with the monitors of a vectorised environment."""
+
+    def sort(name: str) -> str:
+        return "tfevents" if "tfevents" in name else re.sub(r"\d+", "", name)
+
+    others = {sort(name) for name in os.listdir(folder) if name not in named}
+    message = "has others like it beside it, which may belong to the same run: ingest the folder to read them all"
+    return [
+        Problem(file.location, None, "warning", "part_of_a_run", message) for file in files if sort(file.name) in others
+    ]
 
 
 def _digest(text: str) -> str:

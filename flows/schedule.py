@@ -120,7 +120,8 @@ class _Loop:
             while not tick.has_ended(within=5):
                 if self._ask(lambda: self.deployment.is_cancelled(run_id)):
                     return "Cancelled in Prefect."
-            return str(tick.answer() or f"Failed: the tick's process ended with status {tick.process.returncode}.")
+            died = f"Failed: the tick's process ended with status {tick.process.returncode}. See schedule.log."
+            return str(tick.answer() or died)
         finally:
             tick.stop()
 

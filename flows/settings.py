@@ -118,7 +118,8 @@ class _Document:
 
     def check(self, key: str, value: Any, kind: type | tuple[type, ...]) -> None:
         if not isinstance(value, kind) or isinstance(value, bool):
-            raise self.mistake(key, f"must be {_WORDS[kind]}, not {value!r}")
+            hint = ". Begin each rule with [[rules]], in double brackets" if key == "rules" else ""
+            raise self.mistake(key, f"must be {_WORDS[kind]}, not {value!r}{hint}")
 
     def check_table(self, key: str, table: Any, kinds: Mapping[str, type | tuple[type, ...]]) -> None:
         self.check(key, table, dict)

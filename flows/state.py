@@ -3,7 +3,7 @@
 import json
 import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from runlake.warehouse import disk
 from runlake.warehouse.store import Snapshot
@@ -11,6 +11,17 @@ from runlake.warehouse.store import Snapshot
 FILE_NAME = "state.json.z"
 
 ProblemRow = dict[str, Any]
+
+
+class Likeness(NamedTuple):
+    """What a run shares with its copies."""
+
+    length: int
+    sums: list[int]
+    """Checksums of ever longer starts of its main series, and last of the whole."""
+    telling: bool
+    """Whether equal checksums are enough to take another run for a copy."""
+    modified: float
 
 
 @dataclass
@@ -22,14 +33,18 @@ class RunRecord:
     marks: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     """Its number of rows in each table."""
-    ladder: list[int] = field(default_factory=list)
-    """The length of its main series, then checksums of the first 1, 2, 4... values and of all. Twins share them."""
+    likeness: Likeness | None = None
+    rule_count: int = 0
+    """How many facts and labels the user's rules give it."""
     parent: str | None = None
     as_read: dict[str, Any] = field(default_factory=dict)
     """What the files alone say of the columns that a rule has set, and `config_id` without the experiment's name."""
     patched: bool = False
     """Whether some of its rows come from an earlier read, because a file is damaged now."""
     problems: list[ProblemRow] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.likeness = Likeness(*self.likeness) if self.likeness else None  # JSON gives it back as a list
 
     @property
     def run_id(self) -> str:

@@ -15,6 +15,8 @@ class Heir(NamedTuple):
     run_id: str
     run: Run
     earlier: RunRecord | None
+    bereft: bool = False
+    """Whether the file that gave the run its id is gone, with no new training in its place."""
 
 
 class Succession(NamedTuple):
@@ -51,16 +53,19 @@ def succeed(
     heirs = []
     for index, (run_id, run) in enumerate(zip(ids, runs, strict=True)):
         match = matches.get(index)
-        if match and (_lost_first_mark(run, match) or (not run.marks and match.claim == key and match.has_results)):
+        bereft = match is not None and bool(match.marks) and match.marks[0] not in run.marks
+        if match and (bereft or (not run.marks and match.claim == key and match.has_results)):
             run_id = match.run_id
             run.marks = match.marks
         while run_id in unmatched:  # with no mark to tell two trainings apart, the later gets a new id from its saves
             run_id = _hash(run_id, sorted(_saves(run))[:1])
-        heirs.append(Heir(run_id, run, match))
+        heirs.append(Heir(run_id, run, match, bereft))
 
     left = {}
     for record in unmatched.values():
         rivals = [run for run in runs if run.behavior == record.row["behavior"] and (run.marks or has_results(run))]
+        if record.claim != key and record.marks and any(record.marks[0] in run.marks for run in runs):
+            continue  # it was a piece of a run, ingested before the whole
         if record.row["source_state"] == "overwritten" or (rivals and record.has_results):
             left[record.run_id] = "overwritten"
         elif damaged and record.has_results and record.row["source_state"] == "present":
@@ -80,7 +85,7 @@ def _continues(run: Run, record: RunRecord, damaged: bool, saves_of: Callable[[R
     if record.row["behavior"] not in (None, run.behavior):
         return False
     if record.marks:
-        return record.marks[0] in run.marks or (damaged and set(run.marks) <= set(record.marks))
+        return record.marks[0] in run.marks or set(run.marks) <= set(record.marks)
     if not record.has_results:
         return True
     if not has_results(run):
@@ -90,10 +95,6 @@ def _continues(run: Run, record: RunRecord, damaged: bool, saves_of: Callable[[R
         before and now and not before & now and min(now)[0] <= max(before)[0] and min(now)[1] > max(before)[1]
     )
     return not started_again
-
-
-def _lost_first_mark(run: Run, record: RunRecord) -> bool:
-    return bool(record.marks) and record.marks[0] not in run.marks
 
 
 def saves(checkpoints: Iterable[tuple[int | None, float | None]]) -> Saves:

@@ -1,5 +1,11 @@
 """The warehouse for reinforcement-learning results: `ingest` result folders, then `connect` and ask in SQL."""
 
+import os
+
+# Python started in a clone finds this folder before any installed copy. There, the subpackages lie beside it.
+if not os.path.isdir(os.path.join(__path__[0], "warehouse")):
+    __path__.append(os.path.dirname(__path__[0]))
+
 from runlake.api import connect, ingest
 from runlake.warehouse.errors import RunlakeError
 

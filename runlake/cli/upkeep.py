@@ -39,15 +39,16 @@ def forget(
 ) -> None:
     """Remove runs from the warehouse, after showing which.
 
-    RUN is a run's id, name or path. Result folders are never touched.
+    RUN is a run's id, name or path, or a folder of runs. Result folders are never touched.
     """
     from runlake.cli.ingest import terminal_observer
+    from runlake.cli.naming import at_path, below_path
     from runlake.flows.forget import forget as remove
     from runlake.warehouse.catalog import literal
 
-    if not (names or missing or overwritten):
+    if not (names or missing or overwritten) or "" in names:
         raise click.UsageError("Name a RUN, or give --missing or --overwritten.")
-    matches = [f"{literal(name)} in (run_id, name, path, source || '/' || path)" for name in names]
+    matches = [f"({literal(name)} in (run_id, name, path) or {at_path(name)} or {below_path(name)})" for name in names]
     wanted = (("missing", missing), ("overwritten", overwritten))
     chosen = " or ".join([*matches, *(f"source_state = '{state}'" for state, flag in wanted if flag)])
     with connect(warehouse, config=config) as connection:

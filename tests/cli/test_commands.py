@@ -82,7 +82,7 @@ def test_commands_api_and_a_stock_client_agree(lake, tmp_path):
 def test_best_and_diff(lake):
     [best] = json.loads(lake.command("best", "--format", "json").stdout)
     assert (best["step"], best["reward"], best["path"]) == (1990, 5.0, "ball/Ball/Ball-1990.onnx")
-    rows = json.loads(lake.command("diff", "ball", "short", "--format", "json").stdout)
+    rows = json.loads(lake.command("diff", "results/ball/", "short", "--format", "json").stdout)
     assert {row["key"]: row["value_b"] for row in rows}["max_steps"] == "9"
     assert "it's" in lake.command("diff", "ball", "it's").stderr
 

@@ -81,6 +81,8 @@ def test_overlapping_sources_give_one_run_with_the_same_id(lab, ingests):
     ml_agents.write_run(lab.results / "deep/ball")
     for paths in ingests:
         lab.ingest(*(lab.results / path for path in paths))
+    if ["."] in ingests:
+        assert_same_rows(lab.tables(), lab.fresh())
     assert lab.sql("select run_id, source_state from runs") == [(lab.fresh()["runs"]["run_id"].item(), "present")]
     assert lab.sql("select (select count(*) from metrics), (select count(*) from checkpoints)") == [(3, 2)]
 
@@ -141,3 +143,23 @@ def test_test_episodes_do_not_hide_the_training_curve(lab):
     (lab.results / "a/progress.csv").write_text("time/total_timesteps,rollout/ep_rew_mean\n100,2.5\n")
     lab.ingest()
     assert lab.sql("select phase, reward from reward_curves order by 1") == [("eval", 9), ("train", 2.5)]
+
+
+def test_one_of_a_runs_monitor_files_gets_a_warning_until_all_are_read(lab):
+    first = monitor(lab.results / "a", [1])
+    monitor(lab.results / "a", [2], name="1.monitor.csv")
+    assert [problem["code"] for problem in lab.ingest(first).problems] == ["part_of_a_run"]
+    lab.ingest()
+    assert_same_rows(lab.tables(), lab.fresh())
+
+
+def test_a_sweep_in_one_table_is_compared_by_its_setting(lab):
+    rows = [
+        f"ppo,Maze,{seed},{rate},{step},{rate * 100 + seed}"
+        for rate in (1, 2)
+        for seed in (1, 3)
+        for step in (10, 20, 30)
+    ]
+    (lab.results / "tidy.csv").write_text("\n".join(["algo,env,seed,lr,step,return", *rows, ""]))
+    lab.ingest()
+    assert lab.sql("select variant, run_count, reward_mean from leaderboard") == [("lr=2", 2, 202), ("lr=1", 2, 102)]

@@ -159,7 +159,53 @@ def test_forget_shows_first_and_removes_only_when_told(lab):
     shown = lab.command("forget", "--missing")
     assert shown.stdout.splitlines()[2].split()[1:4] == ["a", "missing", "2"]
     assert lab.column("select count(*) from runs") == [2]
-    assert lab.command("forget", "a", "--yes").returncode == 0
+    assert lab.command("forget", "results/a/", "--yes").returncode == 0
     assert_same_rows(lab.tables(), lab.fresh())
     assert lab.ingest().ingest_id is None
     assert "No run has" in lab.command("forget", "a").stderr
+
+
+def table(path, rewards):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("episode,reward\n" + "".join(f"{number},{reward}\n" for number, reward in enumerate(rewards, 1)))
+
+
+def test_tables_that_start_flat_or_never_learn_are_no_twins(lab):
+    for length, end in ((1000, -110), (900, -150), (800, -190)):
+        table(lab.results / f"late{length}.csv", [-200] * 600 + [end] * (length - 600))
+    for seed in range(3):
+        table(lab.results / f"failed{seed}.csv", [-200] * 500)
+    assert lab.ingest().notes == []
+    assert lab.column("select duplicate_of from runs") == [None] * 6
+    (lab.results / "failed0.csv").rename(lab.results / "moved.csv")
+    assert lab.ingest().notes == ["Now left out of comparisons, as copied or moved runs (see duplicate_of): 1."]
+    assert lab.column("select path from runs where duplicate_of is not null") == ["failed0.csv"]
+
+
+def test_renaming_what_a_rule_captures_makes_no_further_run(lab):
+    lab.configure('[[rules]]\npath = "{algorithm}/seed{seed}.csv"\nvariant = "mine"')
+    table(lab.results / "ours/seed1.csv", [1, 5, 2, 7])
+    lab.ingest()
+    (lab.results / "ours/seed1.csv").unlink()
+    table(lab.results / "Mine/seed0.csv", [1, 5, 2, 7, 9])
+    lab.ingest()
+    assert lab.sql("select algorithm, run_count from leaderboard") == [("Mine", 1)]
+
+
+def test_the_twin_that_a_rule_names_counts(lab):
+    monitor(lab.results / "a", [1, 2])
+    shutil.copytree(lab.results / "a", lab.results / "for the paper")
+    lab.configure('[[rules]]\npath = "for the paper"\nvariant = "ours"')
+    lab.ingest()
+    assert lab.sql("select variant, run_count from leaderboard") == [("ours", 1)]
+
+
+def test_deleting_event_files_to_save_space_changes_no_score(lab):
+    ml_agents.write_run(lab.results / "ball")
+    lab.ingest()
+    scores = "select run_id, source_state, final_reward, reward_kind from runs join run_summary using (run_id)"
+    before = lab.sql(scores)
+    shutil.rmtree(lab.results / "ball/Ball")
+    assert [problem["code"] for problem in lab.ingest().problems] == ["remembered"]
+    lab.configure('[[rules]]\npath = "ball"\nseed = 1')
+    assert (lab.ingest().runs_read, lab.sql(scores)) == (1, before)

@@ -198,7 +198,7 @@ def test_a_table_of_several_runs(order):
 )
 def test_a_swept_setting_tells_runs_apart(rows):
     runs, problems = read(f"lr,step,reward|{rows}")
-    assert [run.attributes["setting", "lr"] for run in runs] == ["0.1", "0.2"]
+    assert [run.settings["lr"].value for run in runs] == ["0.1", "0.2"]
     assert ([column(run.metrics, "value") for run in runs], problems) == ([[1, 2, 3], [4, 5, 6]], [])
 
 

@@ -35,8 +35,10 @@ def _add_facts(run: Run, part: Part, columns: Columns) -> None:
             run.seed = int(value)
         elif fact in ("algorithm", "environment") and isinstance(value, str):
             setattr(run, fact, value)
+        elif name in part.settings:
+            run.add_settings({name: int(value) if isinstance(value, float) and value.is_integer() else value})
         else:
-            run.add_attribute("setting" if name in part.settings else "label", name, shown(value))
+            run.add_attribute("label", name, shown(value))
     # Many runs begin with the same episode and reward, so the mark takes all the first row's numbers.
     first = next(iter(part.phases.values())).row(0, named=True)
     numbers = sorted(shown(float(value)) for value in first.values() if isinstance(value, int | float))
