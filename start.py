@@ -17,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PIP_OPTIONS = ("--quiet", "--disable-pip-version-check", "--no-compile")  # most of the modules are never imported
 QUESTION = """\
 select algorithm, variant, run_count, steps_max, round(reward_mean, 1) as reward,
        round(ci_low, 1) as ci_low, round(ci_high, 1) as ci_high, caveat
@@ -35,9 +36,7 @@ def install(extras: str) -> None:
         return
     print(f"Installing runlake{extras} into {ENVIRONMENT}. This takes a minute or two, once.", flush=True)
     run(sys.executable, "-m", "venv", ENVIRONMENT)
-    run(
-        PYTHON, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-c", "constraints.txt", "-e", f".{extras}"
-    )
+    run(PYTHON, "-m", "pip", "install", *PIP_OPTIONS, "-c", "constraints.txt", "-e", f".{extras}")
     done.write_text(f"{ROOT} {pins.hexdigest()}")
 
 

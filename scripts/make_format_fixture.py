@@ -10,6 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import runlake
 from runlake import sql
 from runlake.warehouse.store import FORMAT
 from runlake.warehouse.tables import TABLES
@@ -41,7 +42,8 @@ def main(folder: Path) -> None:
     columns = {
         name: [row[:2] for row in lab.sql(f"describe {name}")] for name in (*TABLES, *sql.public_views(), "mine")
     }
-    rows = {name: content_digest(lab.warehouse, name, [column for column, _ in columns[name]]) for name in TABLES}
+    with runlake.connect(lab.warehouse) as connection:
+        rows = {name: content_digest(connection, name, [column for column, _ in columns[name]]) for name in TABLES}
     for name in ("current", "writer.lock"):
         (lab.warehouse / name).unlink(missing_ok=True)
     target = FIXTURES / f"warehouses/format-{FORMAT}"

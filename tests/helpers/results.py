@@ -66,10 +66,9 @@ def assert_same_rows(got, wanted, only=None):
         assert_frame_equal(one, other, check_row_order=False, check_exact=True)
 
 
-def content_digest(warehouse, table, columns, where="true"):
+def content_digest(connection, table, columns, where="true"):
     """Return the number of a table's rows, and a digest of their values in these columns."""
     names = ", ".join(f'"{name}"' for name in columns)
-    rows = sorted(
-        str([str(value) for value in row]) for row in query(warehouse, f"select {names} from {table} where {where}")
-    )
-    return [len(rows), hashlib.sha256("\n".join(rows).encode()).hexdigest()[:16]]
+    rows = connection.execute(f"select {names} from {table} where {where}").fetchall()
+    lines = sorted(str([str(value) for value in row]) for row in rows)
+    return [len(rows), hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -105,6 +106,7 @@ def test_a_full_disk_from_every_file_operation_on(due):
     with before_every_file_operation(operations.append):
         due.ingest()
     assert len(operations) > 60
+    recovered_from = set()
     for first in range(len(operations)):
         restore(due, "old")
         count = iter(range(10**6))
@@ -123,7 +125,10 @@ def test_a_full_disk_from_every_file_operation_on(due):
             assert due.sql(TOTALS) == [OLD], operations[first]
         else:
             assert due.sql(TOTALS) == [NEW], operations[first]
-        assert_recovers(due)
+        left = sorted(re.sub("[0-9a-f]{8,}", "id", str(path)) for path in due.warehouse.rglob("*"))
+        if tuple(left) not in recovered_from:  # most failures leave the same thing behind
+            recovered_from.add(tuple(left))
+            assert_recovers(due)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")

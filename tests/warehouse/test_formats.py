@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import runlake
 from helpers.lake import FIXTURES
 from helpers.results import content_digest, monitor
 from runlake.warehouse import integrity
@@ -15,15 +16,16 @@ from runlake.warehouse.store import FORMAT, Warehouse
 def test_a_warehouse_of_each_format_opens_whole_and_takes_new_runs(lab, number):
     shutil.unpack_archive(FIXTURES / f"warehouses/format-{number}.zip", lab.warehouse)
     frozen = json.loads((FIXTURES / f"warehouses/format-{number}.json").read_text())
-    for name, columns in frozen["columns"].items():
-        now = {f"{column}:{kind.split()[0]}" for column, kind, *_ in lab.sql(f"describe {name}")}
-        assert now >= set(columns.split())
-        assert lab.column(f"select count(*) from {name}")[0] > 0 or name not in frozen["rows"]
+    with runlake.connect(lab.warehouse) as connection:
+        for name, columns in frozen["columns"].items():
+            described = connection.execute(f"describe {name}").fetchall()
+            assert {f"{column}:{kind.split()[0]}" for column, kind, *_ in described} >= set(columns.split())
 
     def assert_whole(runs, ingests):
-        for name, rows in frozen["rows"].items():
-            columns = [column.partition(":")[0] for column in frozen["columns"][name].split()]
-            assert content_digest(lab.warehouse, name, columns, ingests if name == "ingests" else runs) == rows
+        with runlake.connect(lab.warehouse) as connection:
+            for name, rows in frozen["rows"].items():
+                columns = [column.partition(":")[0] for column in frozen["columns"][name].split()]
+                assert content_digest(connection, name, columns, ingests if name == "ingests" else runs) == rows
         assert integrity.verify(Warehouse(lab.warehouse).current()) == []
 
     assert_whole("true", "true")
