@@ -93,7 +93,8 @@ def test_ticks_follow_the_settings_refresh_the_outputs_and_outlast_a_failure(
         add_run("second")
         config.write_text('sources = ["."]')  # which now holds the warehouse, its export and the schedule's state
         deployment.run_now(report=str(tmp_path / "elsewhere.html"))
-        schedule.expect(r"Published \S+ Runs: 1 read, 1 unchanged\. Refreshed the export and the report")
+        # The first run is read again, since its path is now given from the wider source.
+        schedule.expect(r"Published \S+ Runs: 2 read\. Refreshed the export and the report")
         assert duckdb.execute(
             "select count(*) from read_parquet(?)", [str(export / "episodes.parquet")]
         ).fetchall() == [(40,)]
