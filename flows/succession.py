@@ -53,7 +53,7 @@ def succeed(
     heirs = []
     for index, (run_id, run) in enumerate(zip(ids, runs, strict=True)):
         match = matches.get(index)
-        bereft = match is not None and bool(match.marks) and match.marks[0] not in run.marks
+        bereft = match is not None and match.run_id != run_id and not set(match.marks[:1]) <= set(run.marks)
         if match and (bereft or (not run.marks and match.claim == key and match.has_results)):
             run_id = match.run_id
             run.marks = match.marks
