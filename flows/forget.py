@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
+from runlake.core.config import Settings
+from runlake.flows.history.state import load_state
 from runlake.flows.ingest import Observer, changing
-from runlake.flows.publish import publish
-from runlake.flows.runner import Runner
-from runlake.flows.settings import Settings
-from runlake.flows.state import load_state
-from runlake.warehouse.commit import Draft
-from runlake.warehouse.store import Warehouse
+from runlake.flows.publish.commit import publish
+from runlake.flows.read.pool import Runner
+from runlake.warehouse.snapshot.commit import Draft
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> None:

@@ -11,20 +11,21 @@ from pathlib import Path
 
 import duckdb
 
-from runlake.flows.batch import Batch, BatchResult
-from runlake.flows.plan import Plan, Task, make_plan
-from runlake.flows.publish import WHOLE, extras_digest, load_extras, publish
-from runlake.flows.runner import Runner, WorkerDiedError
-from runlake.flows.settings import Settings
-from runlake.flows.sources import check_sources
-from runlake.flows.state import ProblemRow, RunRecord, State, load_state
-from runlake.transforms.files import PassingError
-from runlake.warehouse import catalog, integrity
-from runlake.warehouse.commit import Draft
-from runlake.warehouse.errors import RunlakeError
-from runlake.warehouse.lock import writing
-from runlake.warehouse.store import CATALOG, Part, Snapshot, Warehouse
-from runlake.warehouse.tidy import tidy
+from runlake.core.config import Settings
+from runlake.core.errors import RunlakeError
+from runlake.flows.crawl.plan import Plan, Task, make_plan
+from runlake.flows.crawl.sources import check_sources
+from runlake.flows.history.state import ProblemRow, RunRecord, State, load_state
+from runlake.flows.publish.commit import WHOLE, extras_digest, load_extras, publish
+from runlake.flows.read.batch import Batch, BatchResult
+from runlake.flows.read.pool import Runner, WorkerDiedError
+from runlake.transforms.model.files import PassingError
+from runlake.warehouse import catalog
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.commit import Draft
+from runlake.warehouse.snapshot.lock import writing
+from runlake.warehouse.snapshot.store import CATALOG, Part, Snapshot, Warehouse
+from runlake.warehouse.snapshot.tidy import tidy
 
 
 @dataclass

@@ -15,18 +15,18 @@ from prefect.runtime import task_run
 from prefect.settings import get_current_settings, temporary_settings
 from prefect.utilities.annotations import quote
 
-from runlake.flows import announce
-from runlake.flows.batch import Batch, BatchResult
+from runlake.core.config import Settings, load_settings
+from runlake.core.errors import RunlakeError
+from runlake.core.prefect_setup import without_passwords
+from runlake.flows.crawl.sources import check_sources
+from runlake.flows.history.state import load_state
 from runlake.flows.ingest import IngestResult, Observer, ingest
-from runlake.flows.prefect_setup import without_passwords
-from runlake.flows.runner import RETRY_DELAYS, Runner
-from runlake.flows.schedule_outputs import refresh
-from runlake.flows.settings import Settings, load_settings
-from runlake.flows.sources import check_sources
-from runlake.flows.state import load_state
-from runlake.transforms.files import PassingError
-from runlake.warehouse.errors import RunlakeError
-from runlake.warehouse.store import Warehouse
+from runlake.flows.read.batch import Batch, BatchResult
+from runlake.flows.read.pool import RETRY_DELAYS, Runner
+from runlake.flows.schedule import announce
+from runlake.flows.schedule.outputs import refresh
+from runlake.transforms.model.files import PassingError
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
@@ -122,7 +122,7 @@ def run_flow(
 
 
 def _cluster() -> Any:
-    from runlake.flows import cluster  # here, since Dask is an extra
+    from runlake.flows.read import dask as cluster  # here, since Dask is an extra
 
     return cluster
 

@@ -8,10 +8,10 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from runlake.core.errors import RunlakeError
 from runlake.report.selection import Run
 from runlake.report.words import counted
 from runlake.warehouse.catalog import Connection, literal
-from runlake.warehouse.errors import RunlakeError
 
 Numbers = NDArray[np.float64]
 

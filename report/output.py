@@ -4,8 +4,8 @@ import importlib.util
 from contextlib import suppress
 from pathlib import Path
 
-from runlake.warehouse.disk import replace_file
-from runlake.warehouse.errors import RunlakeError
+from runlake.core.errors import RunlakeError
+from runlake.warehouse.snapshot.disk import replace_file
 
 
 def require(package: str) -> Path:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import duckdb
 
+from runlake.core.errors import RunlakeError
 from runlake.report.words import listed
 from runlake.warehouse.catalog import Connection
-from runlake.warehouse.errors import RunlakeError
 
 
 class Run(NamedTuple):

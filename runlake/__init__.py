@@ -7,6 +7,6 @@ if not os.path.isdir(os.path.join(__path__[0], "warehouse")):
     __path__.append(os.path.dirname(__path__[0]))
 
 from runlake.api import connect, ingest
-from runlake.warehouse.errors import RunlakeError
+from runlake.core.errors import RunlakeError
 
 __all__ = ["RunlakeError", "connect", "ingest"]

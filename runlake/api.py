@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import duckdb
 
+    from runlake.core.config import Settings
     from runlake.flows.ingest import IngestResult, Observer
-    from runlake.flows.settings import Settings
 
 Location = str | os.PathLike[str]
 
@@ -27,8 +27,8 @@ def ingest(
 
     A file that cannot be read is listed in the result's `problems`. RunlakeError means that nothing was published.
     """
+    from runlake.core.config import load_settings
     from runlake.flows.ingest import Observer
-    from runlake.flows.settings import load_settings
 
     settings = load_settings([paths] if isinstance(paths, str | os.PathLike) else paths, warehouse, config)
     return run_ingest(settings, Observer(), workers, prefect, dask, repair)
@@ -38,9 +38,9 @@ def run_ingest(
     settings: "Settings", observer: "Observer", workers: int | None, prefect: bool, dask: str | None, repair: bool
 ) -> "IngestResult":
     """Run the steps as a Prefect flow if that was asked for or a server is configured, and otherwise directly."""
-    from runlake.flows import prefect_setup
+    from runlake.core import prefect_setup
     from runlake.flows.ingest import ingest
-    from runlake.flows.runner import Runner
+    from runlake.flows.read.pool import Runner
 
     if workers is not None and workers < 1:
         raise ValueError("workers must be 1 or more")
@@ -54,8 +54,8 @@ def run_ingest(
 
 def connect(warehouse: Location | None = None, *, config: Location | None = None) -> "duckdb.DuckDBPyConnection":
     """Return a DuckDB connection to the latest snapshot. It keeps to that one: connect again to see a later."""
-    from runlake.flows.settings import find_warehouse
+    from runlake.core.config import find_warehouse
     from runlake.warehouse import catalog
-    from runlake.warehouse.store import Warehouse
+    from runlake.warehouse.snapshot.store import Warehouse
 
     return catalog.connect(Warehouse(find_warehouse(warehouse, config)).current())

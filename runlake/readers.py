@@ -1,11 +1,11 @@
 """All that another package needs to add a reader. docs/extending.md has a worked example."""
 
-from runlake.transforms.files import File, Folder
 from runlake.transforms.formats.documents import read_json, read_json_lines, read_yaml
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import read_text
-from runlake.transforms.reader import Claim, Head, Reader
-from runlake.transforms.run import Checkpoint, Run
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Checkpoint, Run
 
 __all__ = [
     "Checkpoint",

@@ -14,7 +14,7 @@ from distributed import LocalCluster
 
 from benchmarks.bench import Bench
 from benchmarks.workloads import SMALL_RUNS, make
-from runlake.flows.schedule_server import HOST, Server
+from runlake.flows.schedule.server import HOST, Server
 
 
 def main(cache: Path, counts: list[int]) -> None:

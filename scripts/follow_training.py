@@ -19,8 +19,8 @@ from typing import Any
 import duckdb
 
 import runlake
-from runlake.warehouse.store import Warehouse
-from runlake.warehouse.tables import TABLES
+from runlake.warehouse.schema.tables import TABLES
+from runlake.warehouse.snapshot.store import Warehouse
 
 # It is slowed down until the file `hurry` exists, so that it outlasts the restart on a machine of any speed.
 TRAINING = """

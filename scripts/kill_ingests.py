@@ -18,8 +18,8 @@ from pathlib import Path
 import duckdb
 
 import runlake
-from runlake.warehouse import integrity
-from runlake.warehouse.store import Warehouse
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.store import Warehouse
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers.events import EventFile

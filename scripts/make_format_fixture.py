@@ -12,8 +12,8 @@ from pathlib import Path
 
 import runlake
 from runlake import sql
-from runlake.warehouse.store import FORMAT
-from runlake.warehouse.tables import TABLES
+from runlake.warehouse.schema.tables import TABLES
+from runlake.warehouse.snapshot.store import FORMAT
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers import ml_agents

@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from runlake.transforms.settings import INCIDENTAL
-from runlake.warehouse.dictionary import about
-from runlake.warehouse.escaping import escape_markdown
-from runlake.warehouse.parameters import SHARED_NAMES
-from runlake.warehouse.tables import TABLES
+from runlake.core.escaping import escape_markdown
+from runlake.transforms.model.settings import INCIDENTAL
+from runlake.warehouse.export.dictionary import about
+from runlake.warehouse.schema.parameters import SHARED_NAMES
+from runlake.warehouse.schema.tables import TABLES
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "tables.md"
 

@@ -7,7 +7,7 @@ import pytest
 
 from helpers.lake import DATA, ROOT, command
 from runlake.cli import cli
-from runlake.flows import settings
+from runlake.core import config as settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from runlake.transforms.run import Checkpoint, Constant, Rows, Run
-from runlake.warehouse.tables import TABLES, TEXT, TIME, Column
+from runlake.transforms.model.run import Checkpoint, Constant, Rows, Run
+from runlake.warehouse.schema.tables import TABLES, TEXT, TIME, Column
 
 LARGE_ROWS = 16384
 """From this size a block is worth a row group of its own, and is never copied into a larger frame."""

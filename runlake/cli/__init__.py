@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from runlake.warehouse.errors import RunlakeError
-from runlake.warehouse.escaping import printable
+from runlake.core.errors import RunlakeError
+from runlake.core.escaping import printable
 
 _MODULES = {
     "ingest": "ingest",

@@ -3,10 +3,10 @@
 import click
 
 from runlake.cli.options import warehouse_options
-from runlake.flows.settings import find_warehouse
-from runlake.warehouse import export as exporting
-from runlake.warehouse.escaping import printable
-from runlake.warehouse.store import Warehouse
+from runlake.core.config import find_warehouse
+from runlake.core.escaping import printable
+from runlake.warehouse.export import write as exporting
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 @click.command()

@@ -11,12 +11,12 @@ import click
 
 from runlake.api import run_ingest
 from runlake.cli.options import warehouse_options
-from runlake.warehouse.escaping import printable
-from runlake.warehouse.store import Warehouse
+from runlake.core.escaping import printable
+from runlake.warehouse.snapshot.store import Warehouse
 
 if TYPE_CHECKING:
+    from runlake.flows.history.state import ProblemRow
     from runlake.flows.ingest import IngestResult, Observer
-    from runlake.flows.state import ProblemRow
 
 SHOWN_PROBLEMS = 20
 LOOKED_FOR = """\
@@ -51,7 +51,7 @@ def ingest(
     PATH is a folder, a file or a URL; with none, the sources in runlake.toml are read. Exit status 3 means that the
     result was published, but a file could not be read.
     """
-    from runlake.flows.settings import load_settings
+    from runlake.core.config import load_settings
 
     settings = load_settings(paths, warehouse, config)
     if not settings.sources and not Warehouse(settings.warehouse).latest():

@@ -12,7 +12,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from runlake.warehouse.escaping import escape_markdown, printable
+from runlake.core.escaping import escape_markdown, printable
 
 if TYPE_CHECKING:
     import duckdb

@@ -6,7 +6,7 @@ import click
 
 from runlake.api import connect
 from runlake.cli.options import warehouse_options
-from runlake.warehouse.escaping import printable
+from runlake.core.escaping import printable
 
 _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
 
@@ -60,7 +60,7 @@ def plot(
     require("matplotlib")
 
     from runlake.report.curves import Choices
-    from runlake.report.plot import write_plot
+    from runlake.report.figures.plot import write_plot
     from runlake.report.selection import Filters
 
     choices = Choices(group_by, axis, phase, metric, bin_width, budget)
@@ -79,7 +79,7 @@ def report(output: Path, warehouse: str | None, config: str | None) -> None:
 
     It has the leaderboard, interactive curves, every run with its best checkpoint, health findings and problems.
     """
-    from runlake.report.page import write_report
+    from runlake.report.page.write import write_report
 
     with connect(warehouse, config=config) as connection:
         write_report(connection, output)

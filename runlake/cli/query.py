@@ -7,8 +7,8 @@ import click
 from runlake.api import connect
 from runlake.cli.options import format_option, warehouse_options
 from runlake.cli.output import print_result
-from runlake.flows.settings import find_warehouse
-from runlake.warehouse.store import Warehouse
+from runlake.core.config import find_warehouse
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 @click.command()

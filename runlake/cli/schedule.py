@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from runlake.cli.options import warehouse_options
-from runlake.warehouse import remote
-from runlake.warehouse.errors import RunlakeError
-from runlake.warehouse.escaping import printable
+from runlake.core import remote
+from runlake.core.errors import RunlakeError
+from runlake.core.escaping import printable
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
@@ -84,13 +84,13 @@ def schedule(
     if not when or (every and cron):
         raise click.UsageError("Give either --every or --cron.")
 
-    from runlake.flows.prefect_setup import configured_server
-    from runlake.flows.schedule import run_schedule
-    from runlake.flows.settings import load_settings
-    from runlake.flows.sources import check_sources
-    from runlake.flows.state import load_state
+    from runlake.core.config import load_settings
+    from runlake.core.prefect_setup import configured_server
+    from runlake.flows.crawl.sources import check_sources
+    from runlake.flows.history.state import load_state
+    from runlake.flows.schedule.loop import run_schedule
     from runlake.report.output import require
-    from runlake.warehouse.store import Warehouse
+    from runlake.warehouse.snapshot.store import Warehouse
 
     if port is not None and configured_server():
         raise click.UsageError(

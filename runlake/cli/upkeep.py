@@ -7,17 +7,17 @@ import click
 from runlake.api import connect
 from runlake.cli.options import warehouse_options
 from runlake.cli.output import print_result
-from runlake.flows.settings import find_warehouse, load_settings
-from runlake.warehouse.errors import RunlakeError
-from runlake.warehouse.escaping import printable
-from runlake.warehouse.store import Warehouse
+from runlake.core.config import find_warehouse, load_settings
+from runlake.core.errors import RunlakeError
+from runlake.core.escaping import printable
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 @click.command()
 @warehouse_options
 def verify(warehouse: str | None, config: str | None) -> None:
     """Check the warehouse's checksums, keys and references."""
-    from runlake.warehouse import integrity
+    from runlake.warehouse.snapshot import integrity
 
     snapshot = Warehouse(find_warehouse(warehouse, config)).current()
     if findings := integrity.verify(snapshot):

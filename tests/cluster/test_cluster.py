@@ -16,7 +16,7 @@ from helpers.lake import DATA, command, tables
 from helpers.prefect import prefect_server, until  # noqa: F401
 from helpers.results import START, assert_same_rows, monitor
 from helpers.s3 import free_ports
-from runlake.flows.prefect_setup import NO_TELEMETRY
+from runlake.core.prefect_setup import NO_TELEMETRY
 
 # ruff: noqa: F811
 

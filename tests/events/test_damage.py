@@ -8,7 +8,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from helpers.events import START, EventFile, frame, read_files
-from runlake.transforms.formats.events import framing, looks_like_events
+from runlake.transforms.formats.tfevents import framing, looks_like_events
 
 
 def sample(count):

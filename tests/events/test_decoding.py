@@ -14,7 +14,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.proto.tensor_pb2 import TensorProto
 
 from helpers.events import START, EventFile, frame, plugin, read_files
-from runlake.transforms.formats.events import decoder, fast, framing
+from runlake.transforms.formats.tfevents import decoder, fast, framing
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from helpers.events import START, EventFile, claim_of, read_files
-from runlake.transforms.formats.events import is_event_file
-from runlake.transforms.launches import label_launches
+from runlake.transforms.formats.tfevents import is_event_file
+from runlake.transforms.kit.launches import label_launches
 
 
 def launches(folder, *logged):

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from helpers.events import START, EventFile, claim_of, metrics_of, read_files
-from runlake.transforms.files import PassingError
-from runlake.transforms.formats.events import framing, log, read_events, stretches
-from runlake.transforms.run import Run
+from runlake.transforms.formats.tfevents import framing, log, read_events, stretches
+from runlake.transforms.model.files import PassingError
+from runlake.transforms.model.run import Run
 
 
 class Store:

@@ -2,7 +2,8 @@ import pytest
 
 from helpers.export import exported, leave_out_slow_views, sheet
 from helpers.results import monitor
-from runlake.warehouse import catalog, export_formats
+from runlake.warehouse import catalog
+from runlake.warehouse.export import formats as export_formats
 
 quick = pytest.fixture(scope="module", autouse=True)(leave_out_slow_views)
 

@@ -14,9 +14,9 @@ from helpers.export import exported, open_hyper, sheet, with_views
 from helpers.lake import CORPUS, DATA, needs_corpus
 from helpers.results import Lab, monitor
 from runlake import sql
-from runlake.warehouse import export_formats
 from runlake.warehouse.catalog import identifier, literal
-from runlake.warehouse.tables import TABLES
+from runlake.warehouse.export import formats as export_formats
+from runlake.warehouse.schema.tables import TABLES
 
 SAFE = {
     "VARCHAR": pa.string(),

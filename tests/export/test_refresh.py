@@ -10,10 +10,11 @@ from filelock import FileLock
 
 from helpers.export import contents, exported, leave_out_slow_views, with_views
 from helpers.results import Lab, monitor
-from runlake.warehouse import catalog, export_target
-from runlake.warehouse.errors import RunlakeError
-from runlake.warehouse.export_target import RECORD
-from runlake.warehouse.store import Warehouse
+from runlake.core.errors import RunlakeError
+from runlake.warehouse import catalog
+from runlake.warehouse.export import target as export_target
+from runlake.warehouse.export.target import RECORD
+from runlake.warehouse.snapshot.store import Warehouse
 
 quick = pytest.fixture(scope="module", autouse=True)(leave_out_slow_views)
 
@@ -158,8 +159,8 @@ def test_two_exports_do_not_write_at_once(second, folder, monkeypatch):
 
 DIES = """
 import os, sys
-from runlake.warehouse.export import export
-from runlake.warehouse.store import Warehouse
+from runlake.warehouse.export.write import export
+from runlake.warehouse.snapshot.store import Warehouse
 warehouse, target, last = sys.argv[1:]
 sys.addaudithook(lambda event, given: event == "os.rename" and str(given[1]).endswith(last) and os._exit(9))
 export(Warehouse(warehouse).current(), target)

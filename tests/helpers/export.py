@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from runlake import sql
-from runlake.warehouse import export as exporting
-from runlake.warehouse.store import Warehouse
+from runlake.warehouse.export import write as exporting
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 def exported(lab, form="parquet", target=None):

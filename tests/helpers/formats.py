@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass
 
-from runlake.transforms.files import File
+from runlake.transforms.model.files import File
 
 
 @dataclass(slots=True, eq=False)

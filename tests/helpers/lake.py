@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 import runlake
-from runlake.warehouse.store import Warehouse
-from runlake.warehouse.tables import TABLES
+from runlake.warehouse.schema.tables import TABLES
+from runlake.warehouse.snapshot.store import Warehouse
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "data"

@@ -27,7 +27,7 @@ import psutil
 import pytest
 
 from helpers.lake import tables
-from runlake.flows.schedule_server import Server
+from runlake.flows.schedule.server import Server
 
 
 def until(condition, seconds=600):

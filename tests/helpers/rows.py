@@ -3,7 +3,7 @@
 import duckdb
 
 from runlake import sql
-from runlake.warehouse.tables import TABLES
+from runlake.warehouse.schema.tables import TABLES
 
 
 def define(connection):

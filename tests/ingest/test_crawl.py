@@ -7,7 +7,7 @@ import pytest
 
 import runlake
 from helpers.results import START, monitor
-from runlake.transforms.files import File
+from runlake.transforms.model.files import File
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links and named pipes")
 

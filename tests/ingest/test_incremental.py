@@ -6,8 +6,8 @@ import runlake
 from helpers import ml_agents
 from helpers.events import EventFile
 from helpers.results import START, assert_same_rows, monitor
-from runlake.flows import plan
-from runlake.transforms.files import File
+from runlake.flows.crawl import plan
+from runlake.transforms.model.files import File
 
 
 def test_only_changed_runs_are_read_and_their_rows_replaced(lab):

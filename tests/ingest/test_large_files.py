@@ -6,8 +6,8 @@ import pytest
 
 from helpers.events import EventFile
 from helpers.results import START, assert_same_rows
-from runlake.transforms.formats.events import framing, log, stretches
-from runlake.warehouse.store import Warehouse
+from runlake.transforms.formats.tfevents import framing, log, stretches
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 @pytest.fixture(autouse=True)

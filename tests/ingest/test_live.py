@@ -6,7 +6,7 @@ import pytest
 
 from helpers import ml_agents
 from helpers.results import START, monitor
-from runlake.flows import crawl
+from runlake.flows.crawl import listing as crawl
 
 
 @pytest.fixture

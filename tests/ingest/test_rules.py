@@ -9,7 +9,7 @@ import runlake
 from helpers.events import EventFile
 from helpers.lake import command
 from helpers.results import START, monitor
-from runlake.flows.rules import compile_pattern
+from runlake.core.rules import compile_pattern
 
 
 def test_rules_capture_and_set_and_take_effect_at_the_next_ingest(lab):

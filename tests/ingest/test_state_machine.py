@@ -8,8 +8,8 @@ import pytest
 
 from helpers import ml_agents
 from helpers.results import START, assert_same_rows, monitor
-from runlake.warehouse import integrity
-from runlake.warehouse.store import Warehouse
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 class Crash(KeyboardInterrupt):
@@ -71,7 +71,7 @@ class Machine:
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(os, "fsync", stop)
-            patch.setattr("runlake.warehouse.commit.Draft.__exit__", lambda *_: None)
+            patch.setattr("runlake.warehouse.snapshot.commit.Draft.__exit__", lambda *_: None)
             self.append()
             with pytest.raises(Crash):
                 self.lab.ingest()

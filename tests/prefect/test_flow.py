@@ -16,8 +16,8 @@ from helpers.lake import FIXTURES, ROOT, age, command, query
 from helpers.prefect import comparable, have_ended, until
 from helpers.sb3 import monitor
 from runlake import sql
-from runlake.flows import prefect_setup
-from runlake.warehouse.store import Warehouse
+from runlake.core import prefect_setup
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 def run_python(script, *arguments, env):
@@ -56,8 +56,8 @@ def test_a_task_reads_each_batch_and_the_tables_equal_a_direct_ingests(prefect_s
 FAULTY_DISK = """
 import builtins, errno, json, sys
 import runlake
-from runlake.flows import batch
-from runlake.warehouse.errors import RunlakeError
+from runlake.flows.read import batch
+from runlake.core.errors import RunlakeError
 
 real_open, real_read, faults, attempts = open, batch._Work.run, 0, 0
 

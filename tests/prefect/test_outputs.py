@@ -3,8 +3,8 @@
 import pytest
 
 import runlake
-from runlake.flows.schedule_outputs import refresh
-from runlake.warehouse.store import Warehouse
+from runlake.flows.schedule.outputs import refresh
+from runlake.warehouse.snapshot.store import Warehouse
 
 pytest.importorskip("plotly")
 
@@ -24,7 +24,7 @@ def test_outputs_are_written_only_when_missing_or_behind(results, warehouse, add
 
 
 def test_a_report_that_an_ingest_overtakes_is_written_again(results, warehouse, add_run, tmp_path, monkeypatch):
-    from runlake.report import page
+    from runlake.report.page import write as page
 
     write, path = page.write_report, tmp_path / "report.html"
 

@@ -13,8 +13,8 @@ import pytest
 
 from helpers.lake import command
 from helpers.prefect import Api, Schedule, have_ended, until
-from runlake.flows import schedule as scheduling
-from runlake.flows.schedule_child import Child
+from runlake.flows.schedule import loop as scheduling
+from runlake.flows.schedule.process import Child
 
 
 def test_a_busy_port_is_a_clear_error(results, warehouse):

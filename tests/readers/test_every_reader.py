@@ -8,8 +8,8 @@ import pytest
 from helpers.lake import DATA, FIXTURES, ROOT
 from helpers.results import Lab, assert_same_rows
 from runlake.transforms.readers import registry
-from runlake.warehouse import integrity
-from runlake.warehouse.store import Warehouse
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.store import Warehouse
 
 every_reader = pytest.mark.parametrize("name", registry().readers)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from helpers.joyrl import EPISODE_LINES, config, episode_lines, log_text, tables
-from runlake.transforms.files import File
+from runlake.transforms.model.files import File
 from runlake.transforms.readers.joyrl import records
 from runlake.transforms.readers.joyrl.log import read_logs
 

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from helpers.ml_agents import saves, status_text
-from runlake.transforms.files import File
-from runlake.transforms.reader import Claim
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
 from runlake.transforms.readers.ml_agents import READER
 
 STRANGE = [True, False, "12", "", "\ud800", [], [7], [[]], {}, {"steps": "1"}, -3, 1.5, 10**30, 10**400, 1e400, None]

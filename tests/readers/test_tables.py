@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers.formats import RESAVED, file_of, reported
-from runlake.transforms.files import Folder
-from runlake.transforms.reader import Head
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Head
 from runlake.transforms.readers.tables import READER
 
 

@@ -5,7 +5,7 @@ import pytest
 from helpers.events import START, EventFile, read_files
 from helpers.lake import CORPUS, FIXTURES, age, needs_corpus, query, read, tables
 from runlake import ingest
-from runlake.transforms.formats.events import framing, log, stretches
+from runlake.transforms.formats.tfevents import framing, log, stretches
 
 
 def points():

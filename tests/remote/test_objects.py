@@ -9,8 +9,8 @@ import threading
 import pytest
 
 from helpers.s3 import free_ports, point_at, s3  # noqa: F401
-from runlake.warehouse import remote
-from runlake.warehouse.errors import RunlakeError
+from runlake.core import remote
+from runlake.core.errors import RunlakeError
 
 # ruff: noqa: F811
 
@@ -132,7 +132,7 @@ def test_other_urls_are_kept(url):
 def test_a_missing_package_is_named(monkeypatch):
     point_at(monkeypatch, free_ports(1)[0])
     monkeypatch.setitem(sys.modules, "s3fs", None)
-    monkeypatch.delitem(sys.modules, "runlake.warehouse.remote_s3", raising=False)
+    monkeypatch.delitem(sys.modules, "runlake.core.remote_s3", raising=False)
     with pytest.raises(RunlakeError, match=r'pip install "\.\[s3\]"'):
         remote.list_objects("s3://lab/results")
     with pytest.raises(RunlakeError, match="nonsense:// URLs cannot be used"):
@@ -140,5 +140,5 @@ def test_a_missing_package_is_named(monkeypatch):
 
 
 def test_importing_it_loads_no_fsspec():
-    check = "import sys, runlake.warehouse.remote; sys.exit('fsspec' in sys.modules)"
+    check = "import sys, runlake.core.remote; sys.exit('fsspec' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

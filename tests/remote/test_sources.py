@@ -11,8 +11,8 @@ from helpers.events import EventFile
 from helpers.lake import DATA, read
 from helpers.results import START, assert_same_rows, monitor
 from helpers.s3 import KEY, SECRET, s3  # noqa: F401
-from runlake.transforms.formats.events import log, stretches
-from runlake.warehouse.errors import RunlakeError
+from runlake.core.errors import RunlakeError
+from runlake.transforms.formats.tfevents import log, stretches
 
 # ruff: noqa: F811
 

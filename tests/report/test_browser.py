@@ -6,7 +6,7 @@ import pytest
 
 from helpers.pictures import MARKUP, small, sweep
 from helpers.rows import Rows
-from runlake.report.page import write_report
+from runlake.report.page.write import write_report
 
 pytest.importorskip("plotly", reason="the plot extra is not installed")
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")

@@ -4,10 +4,10 @@ import pytest
 
 from helpers.pictures import connected, sweep
 from helpers.rows import Rows
-from runlake.report.contents import Contents, to_json
+from runlake.core.errors import RunlakeError
 from runlake.report.output import save
-from runlake.report.run_curves import read_run_curves
-from runlake.warehouse.errors import RunlakeError
+from runlake.report.page.contents import Contents, to_json
+from runlake.report.page.run_curves import read_run_curves
 
 
 def test_a_long_curve_becomes_means_and_a_short_one_keeps_every_point():

@@ -6,16 +6,16 @@ import pytest
 
 from helpers.pictures import connected, small, sweep
 from helpers.rows import Rows
+from runlake.core.errors import RunlakeError
 from runlake.report.curves import Choices, read_curves
 from runlake.report.selection import Filters, select_runs
-from runlake.warehouse.errors import RunlakeError
 
 matplotlib = pytest.importorskip("matplotlib", reason="the plot extra is not installed")
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 
-from runlake.report import plot  # noqa: E402
+from runlake.report.figures import plot  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph")
 CART = Filters(environments=["cart"])

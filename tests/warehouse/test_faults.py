@@ -14,8 +14,8 @@ import pytest
 import runlake
 from helpers import ml_agents
 from helpers.results import START, monitor
-from runlake.warehouse import integrity
-from runlake.warehouse.store import Warehouse
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.store import Warehouse
 
 OLD, NEW = (1, 3.0), (2, 37.0)
 TOTALS = "select (select count(*) from runs where framework = 'sb3'), (select sum(reward) from episodes)"

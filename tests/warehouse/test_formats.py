@@ -8,8 +8,8 @@ import pytest
 import runlake
 from helpers.lake import FIXTURES
 from helpers.results import content_digest, monitor
-from runlake.warehouse import integrity
-from runlake.warehouse.store import FORMAT, Warehouse
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.store import FORMAT, Warehouse
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))

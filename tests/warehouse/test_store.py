@@ -14,9 +14,10 @@ from helpers.lake import query
 from helpers.results import START, assert_same_rows, monitor
 from runlake import sql
 from runlake.transforms import frames
-from runlake.warehouse import catalog, integrity
-from runlake.warehouse.store import Warehouse
-from runlake.warehouse.tables import TABLES
+from runlake.warehouse import catalog
+from runlake.warehouse.schema.tables import TABLES
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.store import Warehouse
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from runlake.transforms.files import File
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.text import report_lfs_pointer
+from runlake.transforms.model.files import File
 
 _TOO_LARGE = f"unpacks to more than the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB"
 

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 import numpy as np
 import yaml
 
-from runlake.transforms.files import File
 from runlake.transforms.formats import limits, text
 from runlake.transforms.formats.plain_yaml import load_yaml
+from runlake.transforms.model.files import File
 
 _DECODER = json.JSONDecoder(strict=False)
 _JSON_START = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from runlake.transforms.files import File
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.documents import read_json_lines
 from runlake.transforms.formats.table import Table, column_name, typed
+from runlake.transforms.model.files import File
 
 _BATCH_ROWS = 10_000
 

@@ -8,13 +8,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 import polars as pl
 
-from runlake.transforms.files import File
 from runlake.transforms.formats import limits, numbers
 from runlake.transforms.formats.numbers import Parsed
 from runlake.transforms.formats.table_clean import count_of, read_clean
 from runlake.transforms.formats.table_header import SEARCHED_LINES, Header, find_header
 from runlake.transforms.formats.table_rows import RowSplitter
 from runlake.transforms.formats.text import clean, report_line, unix_lines
+from runlake.transforms.model.files import File
 
 
 @dataclass

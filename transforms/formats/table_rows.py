@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from runlake.transforms.files import File
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.table_header import Header, cells
 from runlake.transforms.formats.text import LOST, report_line, report_no_line_end
+from runlake.transforms.model.files import File
 
 _BATCH_CELLS = 200_000
 _BLOCK_BYTES = 2**18

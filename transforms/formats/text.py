@@ -4,8 +4,8 @@ import codecs
 import re
 from collections.abc import Callable
 
-from runlake.transforms.files import File, Severity
 from runlake.transforms.formats import limits
+from runlake.transforms.model.files import File, Severity
 
 LOST = "\ufffd"
 """Stands for a line, or the end of a number, that is missing and has been reported."""

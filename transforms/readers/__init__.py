@@ -9,7 +9,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
-from runlake.transforms.reader import Reader
+from runlake.transforms.model.reader import Reader
 
 ENTRY_POINT_GROUP = "runlake.readers"
 
@@ -53,7 +53,9 @@ def revision(name: str) -> str:
 @cache
 def _shared_code() -> str:
     transforms = Path(__file__).parent.parent
-    return _digest((*sorted(transforms.glob("*.py")), *sorted((transforms / "formats").rglob("*.py"))))
+    return _digest(
+        tuple(file for file in sorted(transforms.rglob("*.py")) if transforms / "readers" not in file.parents)
+    )
 
 
 def _digest(files: tuple[Path, ...]) -> str:

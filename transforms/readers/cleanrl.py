@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from runlake.transforms import event_runs
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.event_runs import setting_count, setting_text
-from runlake.transforms.files import Folder
-from runlake.transforms.formats.events import EventLog, looks_like_events, read_events
 from runlake.transforms.formats.printed import printed_value
-from runlake.transforms.reader import Claim, Head, Reader
-from runlake.transforms.run import Run
+from runlake.transforms.formats.tfevents import EventLog, looks_like_events, read_events
+from runlake.transforms.kit import event_runs
+from runlake.transforms.kit.event_runs import setting_count, setting_text
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Run
 
 KIND = "cleanrl/events"
 RETURN = "charts/episodic_return"

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.files import File, Folder
 from runlake.transforms.formats.documents import read_json
 from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.formats.table import Table, header_of, read_table
-from runlake.transforms.launches import label_launches
-from runlake.transforms.reader import Claim, Head, Reader
-from runlake.transforms.run import Checkpoint, Run
+from runlake.transforms.kit.launches import label_launches
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Checkpoint, Run
 
 _PROGRESS, _CONFIG = "spinningup/progress", "spinningup/config"
 _SAVES = re.compile(r"(?:pyt_save|tf1_save|simple_save)(\d{0,9})")

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from runlake.transforms import event_runs
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.files import Folder
-from runlake.transforms.formats.events import is_event_file, looks_like_events, read_events
-from runlake.transforms.reader import Claim, Head, Reader
-from runlake.transforms.run import Run
+from runlake.transforms.formats.tfevents import is_event_file, looks_like_events, read_events
+from runlake.transforms.kit import event_runs
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Run
 
 KIND = "tensorboard/events"
 

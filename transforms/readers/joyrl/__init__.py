@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from runlake.transforms.files import Folder
-from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.joyrl import layout
 from runlake.transforms.readers.joyrl.legacy import read_legacy
 from runlake.transforms.readers.joyrl.task import read_task
-from runlake.transforms.run import Run
 
 
 class JoyRLReader(Reader):

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from runlake.transforms.files import File
-from runlake.transforms.reader import Claim
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Checkpoint
 from runlake.transforms.readers.joyrl import layout
 from runlake.transforms.readers.joyrl.clock import Clock
 from runlake.transforms.readers.joyrl.log import Launch
 from runlake.transforms.readers.joyrl.rows import instants, step_unit
 from runlake.transforms.readers.joyrl.series import Series
-from runlake.transforms.run import Checkpoint
 
 
 def checkpoints_of(claim: Claim, launch: Launch, clock: Clock, best_step: int | None = None) -> list[Checkpoint]:

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.joyrl.records import Floats
-from runlake.transforms.run import Run
 
 _QUARTER_HOUR = 900
 _LONGEST_SETUP = 420

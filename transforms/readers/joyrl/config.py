@@ -5,9 +5,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_yaml
-from runlake.transforms.run import Run
+from runlake.transforms.model.files import File
+from runlake.transforms.model.run import Run
 
 Config = dict[str, dict[str, Any]]
 """Settings by section and name."""

@@ -4,11 +4,11 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.files import File, Folder
-from runlake.transforms.formats.events import is_event_file
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.reader import Head
+from runlake.transforms.formats.tfevents import is_event_file
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.reader import Head
 
 LOG, CONFIG, EPISODES, LEGACY_TABLE = "joyrl/log", "joyrl/config", "joyrl/episodes", "joyrl/legacy-table"
 EPISODE_TABLES = ("res.csv", "interact.csv", "interactor.csv")

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.arrays import read_npy
 from runlake.transforms.formats.documents import read_json
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import finished_lines, read_text
-from runlake.transforms.reader import Claim
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.joyrl import layout, rows
 from runlake.transforms.readers.joyrl.checkpoints import final_model
 from runlake.transforms.readers.joyrl.clock import Clock
@@ -17,7 +18,6 @@ from runlake.transforms.readers.joyrl.config import describe_run, positive, type
 from runlake.transforms.readers.joyrl.log import Launch
 from runlake.transforms.readers.joyrl.records import Floats
 from runlake.transforms.readers.joyrl.series import Series, first_row_mark, from_table, measured_lengths, merge
-from runlake.transforms.run import Run
 
 
 def read_legacy(claim: Claim) -> Run:

@@ -6,7 +6,7 @@ from itertools import pairwise, zip_longest
 
 import numpy as np
 
-from runlake.transforms.files import File
+from runlake.transforms.model.files import File
 from runlake.transforms.readers.joyrl.config import FLAT, GENERAL, HEADINGS, Config, table_row
 from runlake.transforms.readers.joyrl.messages import Kind
 from runlake.transforms.readers.joyrl.records import Ints, Records, read_records

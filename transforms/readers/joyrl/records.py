@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.text import read_utf8, report_line
+from runlake.transforms.model.files import File
 from runlake.transforms.readers.joyrl.messages import MASK, PREFIX, SOURCE, Kind, Shape, describe, stray_results
 
 Floats = NDArray[np.float64]

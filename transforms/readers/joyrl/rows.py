@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from runlake.transforms.model.run import Constant, Run
 from runlake.transforms.readers.joyrl.clock import Clock
 from runlake.transforms.readers.joyrl.log import Launch
 from runlake.transforms.readers.joyrl.messages import Kind
 from runlake.transforms.readers.joyrl.records import Floats
 from runlake.transforms.readers.joyrl.series import Series, count_steps, integers, known_floats, rewards_of
-from runlake.transforms.run import Constant, Run
 
 Labels = dict[str, Constant]
 """The `launch` and `superseded` of rows, where they are not the defaults."""

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.table import Table
+from runlake.transforms.model.files import File
 from runlake.transforms.readers.joyrl.records import Flags, Floats, Ints
 
 VECTOR_PART = ":reward_"

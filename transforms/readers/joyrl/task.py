@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_yaml
-from runlake.transforms.formats.events import EventLog, is_event_file, read_events
 from runlake.transforms.formats.table import read_table
-from runlake.transforms.reader import Claim
+from runlake.transforms.formats.tfevents import EventLog, is_event_file, read_events
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.joyrl import layout, rows
 from runlake.transforms.readers.joyrl.checkpoints import checkpoints_of
 from runlake.transforms.readers.joyrl.clock import Clock, local_text
@@ -19,7 +20,6 @@ from runlake.transforms.readers.joyrl.config import ENV, GENERAL, Config, combin
 from runlake.transforms.readers.joyrl.log import Launch, read_logs
 from runlake.transforms.readers.joyrl.messages import Kind
 from runlake.transforms.readers.joyrl.series import Series, first_row_mark, from_table, measured_lengths, merge
-from runlake.transforms.run import Run
 
 _MODES = ("train", "test", "collect")
 _EPISODE_TAG = re.compile(r"(?:train|test|collect)_(?:ep_)?(?:reward|step)")

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from runlake.transforms.files import Folder
-from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.ml_agents import layout
 from runlake.transforms.readers.ml_agents.behaviors import read_behaviors
-from runlake.transforms.run import Run
 
 
 class MlAgentsReader(Reader):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from runlake.transforms.formats.events import EventLog
+from runlake.transforms.formats.tfevents import EventLog
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.ml_agents.exits import ExitFiles
 from runlake.transforms.readers.ml_agents.timers import section
-from runlake.transforms.run import Run
 
 ELO = "Self-play/ELO"
 _LESSON_TAGS = ("Environment/Lesson Number/", "Environment/Lesson/")

@@ -3,8 +3,9 @@
 from pathlib import PureWindowsPath
 from typing import Any
 
-from runlake.transforms.formats.events import EventLog, Launch, read_events
-from runlake.transforms.reader import Claim
+from runlake.transforms.formats.tfevents import EventLog, Launch, read_events
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.ml_agents import attributes, checkpoints
 from runlake.transforms.readers.ml_agents.exits import ExitFiles, Fit
 from runlake.transforms.readers.ml_agents.layout import TIMERS_ENDING, BehaviorFiles, Layout, sort_files
@@ -12,7 +13,6 @@ from runlake.transforms.readers.ml_agents.settings import add_settings, changed_
 from runlake.transforms.readers.ml_agents.status import Entry
 from runlake.transforms.readers.ml_agents.summary_csv import REWARD, add_csv
 from runlake.transforms.readers.ml_agents.timers import section
-from runlake.transforms.run import Run
 
 _REWARD_TAGS = (REWARD, "Info/cumulative_reward")
 

@@ -4,11 +4,11 @@ import posixpath
 import re
 from pathlib import PureWindowsPath
 
-from runlake.transforms.files import File, Folder
-from runlake.transforms.formats.events import EventLog
+from runlake.transforms.formats.tfevents import EventLog
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.run import Checkpoint
 from runlake.transforms.readers.ml_agents.layout import OLD_MODEL
 from runlake.transforms.readers.ml_agents.status import Entry
-from runlake.transforms.run import Checkpoint
 
 _NUMBERED = re.compile(r"(.+)-(\d{1,18})\.(?:onnx|nn|pt)", re.ASCII)
 

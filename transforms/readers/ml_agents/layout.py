@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from runlake.transforms.files import File, Folder
-from runlake.transforms.formats.events import is_event_file, looks_like_events
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.reader import HEAD_BYTES, Claim, Head
+from runlake.transforms.formats.tfevents import is_event_file, looks_like_events
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head
 
 EVENTS = "ml-agents/events"
 OLD_EVENTS = "ml-agents/old-events"

@@ -5,12 +5,12 @@ from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import Any
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_yaml
-from runlake.transforms.formats.events import Launch
 from runlake.transforms.formats.printed import printed_value
-from runlake.transforms.run import Run
-from runlake.transforms.settings import flatten
+from runlake.transforms.formats.tfevents import Launch
+from runlake.transforms.model.files import File
+from runlake.transforms.model.run import Run
+from runlake.transforms.model.settings import flatten
 
 _TEXT_TAG = re.compile(r"Hyperparameters(_\d+|/text_summary)?")
 _TEXT_LINE = re.compile(r"^(?:\t( *)([^\t\n]+):|([^\t\n]+))\t(.*)$", re.MULTILINE)

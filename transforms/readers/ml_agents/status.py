@@ -5,9 +5,9 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_json
 from runlake.transforms.formats.text import report_line
+from runlake.transforms.model.files import File
 
 LATEST_TIME = 1e11
 """In epoch seconds, the year 5138. A larger number is no time in seconds."""

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.table import read_table
-from runlake.transforms.run import Run
+from runlake.transforms.model.files import File
+from runlake.transforms.model.run import Run
 
 REWARD = "Environment/Cumulative Reward"
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from runlake.transforms.files import File
+from runlake.transforms.model.files import File
 from runlake.transforms.readers.ml_agents.status import LATEST_TIME, read_object
 
 _FLAG = re.compile(r"(?<!\S)--(resume|inference)(?!\S)|(?<!\S)--(seed|initialize-from)[= ](\S+)")

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from runlake.transforms.files import Folder
-from runlake.transforms.formats.events import is_event_file, looks_like_events
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.formats.tfevents import is_event_file, looks_like_events
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.rllib.checkpoints import checkpoint_folders
 from runlake.transforms.readers.rllib.results import EVENTS, PROGRESS, RESULT
 from runlake.transforms.readers.rllib.trial import read_trial
-from runlake.transforms.run import Run
 
 _OWN_KEYS = ("iterations_since_restore", "time_this_iter_s")
 _OWN_NAMES = ("result.json", "progress.csv", "params.json", "error.txt")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runlake.transforms.files import Folder
 from runlake.transforms.formats.documents import read_json
+from runlake.transforms.model.files import Folder
 from runlake.transforms.readers.rllib.results import Results
 
 _NAME = re.compile(r"checkpoint_(\d{1,9})")

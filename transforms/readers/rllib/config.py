@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.event_runs import setting_count, setting_text
-from runlake.transforms.run import Run
+from runlake.transforms.kit.event_runs import setting_count, setting_text
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.run import Run
 
 _INCIDENTAL = re.compile(
     r"(num_cpus|num_gpus|_fake_gpus|local_gpu_idx|custom_resources|placement_strategy|extra_python_environs|log_"

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_json_lines
-from runlake.transforms.formats.events import read_events
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import report_line
-from runlake.transforms.launches import label_launches
-from runlake.transforms.reader import Claim
+from runlake.transforms.formats.tfevents import read_events
+from runlake.transforms.kit.launches import label_launches
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
 
 RESULT = "rllib/result"
 PROGRESS = "rllib/progress"

@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.event_runs import setting_count
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_json
-from runlake.transforms.formats.events import is_event_file, time_in_name
-from runlake.transforms.reader import Claim
+from runlake.transforms.formats.tfevents import is_event_file, time_in_name
+from runlake.transforms.kit.event_runs import setting_count
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Checkpoint, Run
 from runlake.transforms.readers.rllib.checkpoints import Saved, read_checkpoints
 from runlake.transforms.readers.rllib.config import add_config
 from runlake.transforms.readers.rllib.episodes import new_episodes
 from runlake.transforms.readers.rllib.evaluations import REWARD_KEYS, evaluation_rounds
 from runlake.transforms.readers.rllib.results import EVENTS, PROGRESS, RESULT, Results, from_csv, from_events, from_json
-from runlake.transforms.run import Checkpoint, Run
 
 _LIFETIME_KEYS = ("num_env_steps_sampled_lifetime", "env_runners/num_env_steps_sampled_lifetime")
 _POLICY_SECTIONS = ("policy_reward_mean/", "module_episode_returns_mean/")

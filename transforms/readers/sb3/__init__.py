@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from runlake.transforms.files import Folder
-from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3.kinds import kind_of
 from runlake.transforms.readers.sb3.layout import find_claims
 from runlake.transforms.readers.sb3.runs import read_runs
-from runlake.transforms.run import Run
 
 
 class StableBaselinesReader(Reader):

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.files import File, Severity
+from runlake.transforms.model.files import File, Severity
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3.monitors import Monitor
-from runlake.transforms.run import Run
 
 _LAUNCH_SECONDS = 1e8
 """Added to a time for each restart before it, so that launches sort one after the other."""

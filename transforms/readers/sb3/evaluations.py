@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.arrays import read_npz
-from runlake.transforms.launches import label_launches
+from runlake.transforms.kit.launches import label_launches
+from runlake.transforms.model.files import File
 
 
 def read_evaluations(file: File) -> pl.DataFrame | None:

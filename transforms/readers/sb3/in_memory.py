@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from runlake.transforms.files import File
+from runlake.transforms.model.files import File
 
 
 @dataclass(slots=True, eq=False)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
-from runlake.transforms.files import File
-from runlake.transforms.formats.events import is_event_file, looks_like_events
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.reader import Head
+from runlake.transforms.formats.tfevents import is_event_file, looks_like_events
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Head
 
 MONITOR = "sb3/monitor"
 MONITOR_JSON = "sb3/monitor-json"

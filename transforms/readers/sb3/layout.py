@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.files import File, Folder
-from runlake.transforms.formats.events import is_event_file, time_in_name
-from runlake.transforms.reader import Claim
+from runlake.transforms.formats.tfevents import is_event_file, time_in_name
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.reader import Claim
 from runlake.transforms.readers.sb3 import kinds
 
 # fmt: off

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from runlake.transforms.formats.events import EventLog, Launch
+from runlake.transforms.formats.tfevents import EventLog, Launch
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3 import kinds
 from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG
 from runlake.transforms.readers.sb3.progress import Progress
-from runlake.transforms.run import Run
 
 _ELAPSED_TAGS = ("time/time_elapsed", "misc/time_elapsed", "time_elapsed")
 

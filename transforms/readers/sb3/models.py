@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from runlake.transforms.files import BEING_WRITTEN, File
 from runlake.transforms.formats.arrays import read_zip_members
-from runlake.transforms.run import Checkpoint, Run
+from runlake.transforms.model.files import BEING_WRITTEN, File
+from runlake.transforms.model.run import Checkpoint, Run
 
 _PERIODIC = re.compile(r"_(\d{1,18})_steps\.zip$")
 _MODEL_NAME = re.compile(r"model|agent|policy|final|best|checkpoint|ppo|a2c|dqn|sac|td3|ddpg")

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_json_lines
 from runlake.transforms.formats.table import Table, read_table
 from runlake.transforms.formats.text import read_text, report_line
+from runlake.transforms.model.files import File
 from runlake.transforms.readers.sb3 import kinds
 from runlake.transforms.readers.sb3.in_memory import InMemoryFile
 

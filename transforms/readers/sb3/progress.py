@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.records import read_records
 from runlake.transforms.formats.table import read_table
-from runlake.transforms.launches import label_launches
+from runlake.transforms.kit.launches import label_launches
+from runlake.transforms.model.files import File
 from runlake.transforms.readers.sb3 import kinds
 
 

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.arrays import read_zip_members
-from runlake.transforms.formats.events import EventLog, read_events
-from runlake.transforms.reader import Claim
+from runlake.transforms.formats.tfevents import EventLog, read_events
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3 import kinds, layout, zoo
 from runlake.transforms.readers.sb3.evaluations import read_evaluations
 from runlake.transforms.readers.sb3.in_memory import InMemoryFile
@@ -15,7 +16,6 @@ from runlake.transforms.readers.sb3.models import Model, read_model
 from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings, read_monitor
 from runlake.transforms.readers.sb3.progress import read_progress
 from runlake.transforms.readers.sb3.training import Training, make_run
-from runlake.transforms.run import Run
 
 _PACKED_MEMBERS = ("evaluations.npz", "monitor.csv", *(f"{number}.monitor.csv" for number in range(1024)))
 _CLOCK_SECONDS = 5

@@ -5,15 +5,15 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from runlake.transforms.algorithms import known_algorithm
-from runlake.transforms.files import File
-from runlake.transforms.reader import Claim
+from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3 import layout, models, steps, zoo
 from runlake.transforms.readers.sb3.episodes import Episodes, merge
 from runlake.transforms.readers.sb3.logs import Logs
 from runlake.transforms.readers.sb3.models import Model
 from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings
-from runlake.transforms.run import Run
 
 _SEED_IN_NAME = re.compile(r"(?<![a-z])seed[-_=]?\d+", re.IGNORECASE)
 

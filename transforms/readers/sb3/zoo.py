@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from runlake.transforms.files import File
 from runlake.transforms.formats.documents import read_yaml
-from runlake.transforms.run import Run
+from runlake.transforms.model.files import File
+from runlake.transforms.model.run import Run
 
 # fmt: off
 _INCIDENTAL = frozenset({

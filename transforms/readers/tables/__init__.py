@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from runlake.transforms.files import Folder
 from runlake.transforms.formats.records import read_records
 from runlake.transforms.formats.table import header_of, read_table
-from runlake.transforms.reader import Claim, Head, Reader
+from runlake.transforms.model.files import Folder
+from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.tables.columns import understand
 from runlake.transforms.readers.tables.rows import add_rows
 from runlake.transforms.readers.tables.split import NoSeriesError, split_runs
-from runlake.transforms.run import Run
 
 _TABLE, _RECORDS, _ARRAY = _KINDS = "csv/table", "csv/json-lines", "csv/json-array"
 _PROSE = (".md", ".rst", ".tex")

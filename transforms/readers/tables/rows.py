@@ -6,11 +6,11 @@ import re
 import numpy as np
 import polars as pl
 
-from runlake.transforms.files import File
-from runlake.transforms.launches import label_launches
+from runlake.transforms.kit.launches import label_launches
+from runlake.transforms.model.files import File
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.tables.columns import Columns
 from runlake.transforms.readers.tables.split import Part, shown
-from runlake.transforms.run import Run
 
 _ROWS_TO_TELL = 8
 """So many episode lengths in a row hardly ever rise by chance."""

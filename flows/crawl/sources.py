@@ -1,0 +1,56 @@
+"""From the paths that the user names to the folders that are listed."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from runlake.core import remote
+from runlake.core.config import Settings
+from runlake.core.errors import RunlakeError
+from runlake.core.paths import upwards, within, within_any
+from runlake.flows.history.state import ClaimRecord, State
+
+Roots = dict[str, set[str] | None]
+"""Folders to list, each with the only files wanted from it, if not all. No two overlap."""
+
+
+def check_sources(settings: Settings, state: State) -> None:
+    """A path that never gave a run must exist. One that did may be a deleted folder or an unmounted disk."""
+    for source in settings.sources:
+        if not remote.is_url(source) and not os.path.exists(source):
+            require_known(source, state)
+        if within(source, settings.warehouse.as_posix()):
+            raise RunlakeError(f"{source} is in the warehouse. Results and warehouse need separate folders.")
+
+
+def require_known(gone: str, state: State) -> None:
+    if not any(within(claim.location, gone) for claim in state.claims.values()):
+        raise RunlakeError(f"{gone} does not exist.")
+
+
+def find_roots(settings: Settings, state: State) -> Roots:
+    claims = {claim.location: claim for claim in state.claims.values()}
+    sources = dict.fromkeys(wider for source in settings.sources for wider in _widened(source, claims))
+    files = {source for source in sources if not remote.is_url(source) and os.path.isfile(source)}
+    folders = sources.keys() - files
+    roots: Roots = {}
+    for source in sources:
+        parent, _, name = source.rpartition("/")
+        if source != "/" and within_any(parent, folders):
+            continue
+        if source in folders:
+            roots[source] = None
+        elif (names := roots.setdefault(parent or "/", set())) is not None:
+            names.add(name)
+    return roots
+
+
+def _widened(source: str, claims: Mapping[str, ClaimRecord]) -> Iterator[str]:
+    """A piece of a known run stands for the whole of it, and a file beside a known run's files joins them."""
+    yield source
+    parent = source.rpartition("/")[0]
+    for claim in (claims[place] for place in upwards(parent) if place in claims):
+        paths = claim.file_locations()
+        if os.path.isfile(source) and all(path.rpartition("/")[0] == parent for path in paths):
+            yield from filter(os.path.isfile, paths)
+        elif list(paths) != [source] and any(within(path, source) for path in paths):
+            yield claim.location

@@ -1,0 +1,1 @@
+"""Running the ingest again and again with Prefect, and telling it what each one did."""

@@ -1,0 +1,1 @@
+"""The report for the browser, and its data."""

@@ -1,0 +1,210 @@
+"""The data of the HTML report, cut to fit a size, with a note for every cut."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from runlake.report.curves import AXIS_TITLES, PALETTE, Choices, Curve, Numbers, left_out, read_curves
+from runlake.report.page.run_curves import Series, read_run_curves
+from runlake.report.selection import Run, all_runs
+from runlake.report.words import counted
+from runlake.warehouse.catalog import Connection
+
+_COMPARISONS = {
+    "Training reward by steps": Choices(),
+    "Training reward by episodes": Choices(axis="episodes"),
+    "Training reward by wall time": Choices(axis="seconds"),
+    "Evaluation reward by steps": Choices(phase="eval"),
+    "Whole algorithms by steps": Choices(group_by="algorithm"),
+}
+_MOST_RUN_POINTS, _FEWEST_POINTS, _LONGEST_TEXT = 1000, 10, 1000
+
+# Each table with its share of the room and what its rows are. What matters least comes last, where a cut falls.
+_TABLES = {
+    "problems": (
+        0.05,
+        "problems, errors first",
+        """select run_id, severity, code, path, line, message from problems
+           order by list_position(['error', 'warning'], severity), path, line, code""",
+    ),
+    "health": (
+        0.06,
+        "health findings",
+        """select run_id, name, environment, finding, detail from run_health
+           order by row_number() over (partition by finding order by run_id), finding""",
+    ),
+    "leaderboard": (
+        0.15,
+        "leaderboard rows, the best of each environment first",
+        """select environment, algorithm, variant, run_count, reward_mean, ci_low, ci_high, reward_iqm,
+                  steps_min, steps_max, caveat,
+                  rank() over (partition by environment order by reward_mean desc) as place
+           from leaderboard order by place, environment, algorithm, variant""",
+    ),
+    "runs": (
+        0.45,
+        "runs, the latest first",
+        """select run_id, r.name, r.path, r.framework, r.environment, r.algorithm, v.variant, r.seed::varchar as seed,
+                  r.mode, r.status, nullif(r.source_state, 'present') as source_state, r.inferred,
+                  v.left_out_of_steps, strftime(r.started_at, '%Y-%m-%d %H:%M') as started, r.duration_seconds,
+                  s.total_steps, s.final_reward, s.best_reward, s.mean_reward, s.point_count,
+                  b.reward as saved_reward, b.reward_kind as saved_kind, b.step as saved_step,
+                  b.step_unit as saved_unit, b.env_step as saved_env_step, b.path as saved_path,
+                  b.file_exists as saved_exists
+           from runs r
+           join run_summary s using (run_id)
+           join variants v using (run_id)
+           left join best_checkpoints b using (run_id)
+           order by r.started_at desc nulls last, r.name, run_id""",
+    ),
+}
+
+
+def to_json(value: object) -> str:
+    """Return JSON that is safe inside a script element."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False, ensure_ascii=False).replace("<", "\\u003c")
+
+
+class Contents:
+    """Each part takes at most its share of the room that is still free."""
+
+    def __init__(self, connection: Connection, room: int) -> None:
+        self._connection, self._room = connection, room
+        self._thinned: list[str] = []
+
+    def gather(self) -> dict[str, Any]:
+        query = "select strftime(max(ended_at), '%Y-%m-%d %H:%M UTC') from ingests"
+        ((ingested,),) = self._connection.execute(query).fetchall()
+        tables = {name: self._table(*table) for name, table in _TABLES.items()}
+        runs = all_runs(self._connection)
+        comparisons = [
+            self._comparison(name, choices, runs, share=0.25 if choices == Choices() else 0.18)
+            for name, choices in _COMPARISONS.items()
+        ]
+        run_curves = self._run_curves([row[0] for row in tables["runs"]["rows"]])
+        parts = {"comparisons": comparisons, "run_curves": run_curves, "thinned": self._thinned}
+        return {"ingested": ingested, "palette": PALETTE, **tables, **parts}
+
+    def _take(self, items: Iterable[Any], total: int, share: float, what: str) -> list[Any]:
+        """Return the first items that fit."""
+        taken: list[Any] = []
+        left = self._room * share
+        for item in items:
+            size = len(to_json(item).encode()) + 1
+            if size > left:
+                self._thinned.append(f"Only {len(taken):,} of {total:,} fit: {what}.")
+                break
+            taken.append(item)
+            left -= size
+            self._room -= size
+        return taken
+
+    def _table(self, share: float, what: str, query: str) -> dict[str, Any]:
+        result = self._connection.execute(query)
+        columns, rows = [column[0] for column in result.description], result.fetchall()
+        kept = self._take(([_cell(value) for value in row] for row in rows), len(rows), share, what)
+        return {"columns": columns, "rows": kept, "total": len(rows)}
+
+    def _comparison(self, name: str, choices: Choices, runs: Sequence[Run], share: float) -> dict[str, Any]:
+        found = read_curves(self._connection, choices)
+        ranked = [(rank, place, curve) for place, curves in found.items() for rank, curve in enumerate(curves)]
+        ranked.sort(key=lambda entry: entry[0])
+
+        # The curves that the page opens with keep more of their points than those that a reader has to tick.
+        first = [curve for rank, _, curve in ranked if rank < len(PALETTE)]
+        others = [curve for rank, _, curve in ranked if rank >= len(PALETTE)]
+        room = self._room * share * 0.95
+        most_first = _points_that_fit(first, max(room / 2, room - _estimated_size(others, 1000)))
+        most_others = _points_that_fit(others, room - _estimated_size(first, most_first))
+        limits = [most_first] * len(first) + [most_others] * len(others)
+        thinned = [most for (_, _, curve), most in zip(ranked, limits, strict=True) if len(curve.x) > most]
+        if thinned:
+            self._thinned.append(
+                f"{name}: {counted(len(thinned), 'curve')} cut to as few as {min(thinned)} evenly spaced bins."
+            )
+        items = (_curve(place, curve, most) for (_, place, curve), most in zip(ranked, limits, strict=True))
+        curves = self._take(items, len(ranked), share, f"curves of {name.lower()}, those that end highest first")
+
+        reasons = left_out(self._connection, choices, runs)
+        missing = Counter((run.environment, reason) for reason, group in reasons.items() for run in group)
+        notes = ({"environment": _cell(key[0]), "reason": key[1], "count": count} for key, count in missing.items())
+        return {
+            "name": name,
+            "x_title": AXIS_TITLES[choices.axis],
+            "y_title": choices.quantity,
+            "curves": curves,
+            "left_out": self._take(notes, len(missing), 0.02, f"notes on the runs left out of {name.lower()}"),
+        }
+
+    def _run_curves(self, run_ids: Sequence[str]) -> dict[str, Any]:
+        query = "select run_id, count(*) from reward_curves group by run_id, phase, reward_kind"
+        listed = set(run_ids)
+        lengths = np.array([count for run_id, count in self._connection.execute(query).fetchall() if run_id in listed])
+        most = _MOST_RUN_POINTS
+        while most > _FEWEST_POINTS and np.sum(np.minimum(lengths, most) * 19 + 190) > self._room:
+            most = max(_FEWEST_POINTS, most * 9 // 10)
+        if longer := int(np.sum(lengths > most)):
+            self._thinned.append(f"Single runs: {counted(longer, 'curve')} averaged down to {most:,} points.")
+        found = read_run_curves(self._connection, most)
+        wanted = [run_id for run_id in run_ids if run_id in found]
+        items = ((run_id, [_series(series) for series in found[run_id]]) for run_id in wanted)
+        return dict(self._take(items, len(wanted), 1, "curves of single runs, the latest first"))
+
+
+def _estimated_size(curves: Sequence[Curve], most: int) -> int:
+    return sum(min(len(curve.x), most) * (19 if curve.group_size == 1 else 40) + _overhead(curve) for curve in curves)
+
+
+def _overhead(curve: Curve) -> int:
+    return 130 + len(curve.label) + sum(map(len, curve.caveats))
+
+
+def _points_that_fit(curves: Sequence[Curve], room: float) -> int:
+    sizes = (1000, 150, 100, 70, 50, 35, 25, 15)
+    return next((most for most in sizes if _estimated_size(curves, most) <= room), _FEWEST_POINTS)
+
+
+def _curve(environment: str | None, curve: Curve, most: int) -> dict[str, Any]:
+    spaced = np.linspace(0, len(curve.x) - 1, min(most, len(curve.x))).round().astype(int)
+    kept = np.union1d(spaced, np.flatnonzero(np.isnan(curve.x)))
+    item = {
+        "environment": _cell(environment),
+        "label": _cell(curve.label),
+        "runs": curve.runs,
+        "size": curve.group_size,
+        "caveats": curve.caveats,
+        "x": _numbers(curve.x[kept], 12),
+        "mean": _numbers(curve.mean[kept]),
+    }
+    if curve.group_size > 1:
+        band = {"low": curve.low, "high": curve.high, "counts": curve.run_counts}
+        item |= {key: _numbers(values[kept]) for key, values in band.items()}
+    return item
+
+
+def _series(series: Series) -> dict[str, Any]:
+    return series._asdict() | {"x": _numbers(series.x, 5), "reward": _numbers(series.reward)}
+
+
+def _numbers(values: Numbers, digits: int = 6) -> list[float | None]:
+    """Round to significant digits, but never to tens. What is not finite becomes null, which JSON can hold."""
+    with np.errstate(all="ignore"):
+        decimals = np.maximum(0, digits - 1 - np.floor(np.log10(np.abs(values))))
+        rounded = np.where(decimals <= 22, np.round(values * 10**decimals) / 10**decimals, values)
+        whole = (rounded == np.round(rounded)) & (np.abs(rounded) < 1e15)
+    cells = rounded.astype(object)
+    cells[whole] = rounded[whole].astype(np.int64)
+    cells[~np.isfinite(rounded)] = None
+    return list(cells)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return float(f"{value:.9g}") if math.isfinite(value) else None
+    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+        return value[:_LONGEST_TEXT] + "…"
+    return value

@@ -1,0 +1,1 @@
+"""The lowest layer: `runlake.toml`, its rules, paths, object storage and errors."""

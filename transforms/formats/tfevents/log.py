@@ -1,0 +1,154 @@
+"""One run's event files, read together."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from runlake.transforms.formats.tfevents.copies import without_copies
+from runlake.transforms.formats.tfevents.grouping import Launch, group_launches
+from runlake.transforms.formats.tfevents.names import is_event_file, time_in_name, writer_in_name
+from runlake.transforms.formats.tfevents.rows import as_rows, as_slab, labels_of, points_of, time_column
+from runlake.transforms.formats.tfevents.stretches import Stretch, read_in_stretches, read_whole
+from runlake.transforms.model.files import File
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.run import Run
+
+LARGE_BYTES = 64 * 2**20
+"""A claim with more than this in event files hands its scalars over as slabs."""
+SMALL_BYTES = 2**20
+"""A file below this is not worth a slab of its own."""
+HELD_BYTES = 192 * 2**20
+"""How much of a claim's decoded scalars is held until they are stored. The rest are decoded a second time."""
+
+StepUnit = str | Callable[[str], str | None] | None
+_LABELS = {"launch": pl.Int64, "superseded": pl.Boolean}
+_HISTOGRAM = {"step": pl.Int64, **dict.fromkeys(("logged_at", "num", "min", "max", "sum"), pl.Float64), **_LABELS}
+
+
+def read_events(
+    claim: Claim, files: Iterable[File], keep: Collection[str] = (), histograms: Collection[str] = ()
+) -> "EventLog":
+    """Read the event files of one run, in any order. Faults are reported on the files, and the rest still loads.
+
+    `keep` names the tags that will be asked of `series`, which saves reading a very large file twice. `histograms`
+    names the histogram tags to be summarised. Where writers in several folders use the same tags for different things,
+    call this once for each folder.
+    """
+    files = list(files)
+    total = sum(file.size for file in {*files, *filter(is_event_file, claim.files)})
+    room = HELD_BYTES * sum(file.size for file in files) // max(total, 1)
+    memos = claim.memo.get("events", {})
+    for gone in memos.keys() - {file.location for file in claim.files}:
+        del memos[gone]
+    read: dict[File, list[Stretch]] = {}
+    for file in files:
+        if total <= LARGE_BYTES or file.size < SMALL_BYTES:
+            read[file] = read_whole(file, histograms)
+            continue
+        read[file] = []
+        memo = claim.memo.setdefault("events", {}).setdefault(file.location, {})
+        for stretch in read_in_stretches(file, histograms, memo):
+            read[file].append(stretch)
+            if stretch.scalars is not None:
+                room -= stretch.scalars.nbytes
+                if room < 0:
+                    stretch.kept = {tag: stretch.scalars.points(tag) for tag in keep if tag in stretch.spans}
+                    stretch.scalars = None
+    return EventLog(group_launches(without_copies(read)), claim)
+
+
+class EventLog:
+    """The launches of one run, and what they logged. Times are epoch seconds."""
+
+    def __init__(self, launches: list[Launch], claim: Claim) -> None:
+        self._recall = claim.recall
+        self.launches = launches
+        """Earliest first, those without scalars too."""
+        self.tags: list[str] = list(dict.fromkeys(tag for launch in launches for tag in launch.spans))
+        """The scalars' tags."""
+        counted = [launch for launch in launches if launch.counts] or launches
+        self.started_at = min(filter(None, (launch.started_at for launch in counted)), default=None)
+        """The start of the first launch that counts."""
+        self.ended_at = max(filter(None, (launch.ended_at for launch in counted)), default=None)
+        """The last record of the launches that count."""
+        self.texts: dict[str, str] = {}
+        """Each tag's last text, from a launch that counts if one has it. `Launch.texts` has them by launch."""
+        self.hparams: dict[str, Any] = {}
+        """The settings of the hparams plugin, likewise."""
+        for launch in [*launches, *counted]:
+            self.texts |= launch.texts
+            self.hparams = launch.hparams or self.hparams
+
+    @property
+    def max_step(self) -> int | None:
+        """The highest step of any tag, each taken from the last launch that counts for it."""
+        reach = {tag: span.high for launch in self.launches if launch.counts for tag, span in launch.spans.items()}
+        return max(reach.values(), default=None)
+
+    @property
+    def marks(self) -> list[str]:
+        """For `Run.marks`: one for each file, earliest first. It stays the same as the file grows or moves."""
+        found = []
+        for launch in self.launches:
+            for file in launch.files:
+                if (time := time_in_name(file)) is not None:
+                    _, process, count = writer_in_name(file) or ("", 0, 0)
+                    found.append((float(time), process, count))
+                else:
+                    times = (stretch.times.first_record for stretch in launch.stretches if stretch.file is file)
+                    if opened_at := next(filter(None, times), None):
+                        found.append((opened_at, 0, 0))
+        return [f"events:{time!r}:{process}:{count}" for time, process, count in sorted(found)]
+
+    @property
+    def histograms(self) -> dict[str, pl.DataFrame]:
+        """By tag that was asked for and found: step, logged_at, num, min, max, sum, launch, superseded."""
+        rows: dict[str, list[list[Any]]] = {}
+        for launch in self.launches:
+            for stretch in launch.stretches:
+                for tag, found in stretch.notes.histograms.items():
+                    for row in found:
+                        rows.setdefault(tag, []).append([*row, launch.number, launch.is_superseded(row[0])])
+        return {tag: pl.DataFrame(found, _HISTOGRAM, orient="row") for tag, found in rows.items()}
+
+    def files_of(self, tag: str) -> list[File]:
+        """Return the files that hold a scalar tag."""
+        stretches = (stretch for launch in self.launches for stretch in launch.stretches)
+        return list(dict.fromkeys(stretch.file for stretch in stretches if tag in stretch.spans))
+
+    def launch_at(self, time: float) -> Launch | None:
+        """Return the last launch that had started by `time`, such as the one that saved a checkpoint then."""
+        started = [launch for launch in self.launches if launch.started_at is not None and launch.started_at <= time]
+        return started[-1] if started else None
+
+    def series(self, tag: str) -> pl.DataFrame:
+        """Return a tag's points as written: step, value, logged_at, launch and superseded. Empty for an absent tag."""
+        parts: list[tuple[NDArray[Any], ...]] = [tuple(np.empty(0, kind) for kind in ("i8", "f8", "f8", "i8", "?"))]
+        for launch in self.launches:
+            cutoff = launch.verdict.cutoffs.get(tag)
+            for stretch in launch.stretches:
+                if tag in stretch.spans:
+                    step, value, time = points_of(stretch, tag, self._recall)
+                    lost = launch.verdict.lost
+                    superseded = np.full(len(step), lost) if lost or cutoff is None else step >= cutoff
+                    parts.append((step, value, time, np.full(len(step), launch.number), superseded))
+        with np.errstate(invalid="ignore"):
+            step, value, time, number, superseded = (np.concatenate(column) for column in zip(*parts, strict=True))
+        columns = {"step": step, "value": value, "logged_at": time_column(time)}
+        return pl.DataFrame(columns | {"launch": number, "superseded": superseded})
+
+    def add_to(self, run: Run, step_unit: StepUnit = None) -> None:
+        """Put every scalar in the run's `metrics`. `step_unit` is one unit, or a function that gives a tag's."""
+        units = {tag: step_unit(tag) if callable(step_unit) else step_unit for tag in self.tags}
+        for launch in self.launches:
+            for stretch in launch.stretches:
+                if not stretch.spans:
+                    continue
+                labels = labels_of(stretch, launch, units)
+                if stretch.memo is None:
+                    run.metrics.append(as_rows(stretch.decoded(), labels))
+                else:
+                    run.slabs.append(as_slab(stretch, labels))

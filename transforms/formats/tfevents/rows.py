@@ -1,0 +1,89 @@
+"""A stretch's scalars as rows of `metrics`, or as one tag's series."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from runlake.transforms.formats.tfevents.decoder import Points, Scalars
+from runlake.transforms.formats.tfevents.grouping import Launch
+from runlake.transforms.formats.tfevents.stretches import Stretch
+from runlake.transforms.model.run import Constant, Rows, Slab
+
+
+class Labels(NamedTuple):
+    """What a stretch's rows get besides what its bytes say."""
+
+    launch: int
+    lost: bool
+    cutoffs: dict[str, int]
+    units: dict[str, str | None]
+
+
+def labels_of(stretch: Stretch, launch: Launch, units: dict[str, str | None]) -> Labels:
+    """Keep only what bears on this stretch, so that a later launch changes the keys of as few slabs as it can."""
+    lost, spans = launch.verdict.lost, stretch.spans
+    cutoffs = {tag: at for tag, at in launch.verdict.cutoffs.items() if tag in spans and at <= spans[tag].high}
+    return Labels(launch.number, lost, {} if lost else cutoffs, {tag: units[tag] for tag in spans})
+
+
+def as_rows(scalars: Scalars, labels: Labels) -> Rows:
+    code = pl.Series(scalars.code)
+    columns = [
+        _names("tag", tuple(scalars.tags))[code],
+        pl.Series("step", scalars.step),
+        pl.Series("value", scalars.value),
+        time_column(scalars.time),
+    ]
+    constants: dict[str, Constant] = {"launch": labels.launch}
+    units = set(labels.units.values())
+    if len(units) == 1:
+        constants["step_unit"] = units.pop()
+    else:
+        columns.append(_names("step_unit", tuple(map(labels.units.get, scalars.tags)))[code])
+    if labels.cutoffs:
+        has_cutoff = np.array([tag in labels.cutoffs for tag in scalars.tags]).take(scalars.code)
+        cutoff = np.array([labels.cutoffs.get(tag, 0) for tag in scalars.tags], np.int64).take(scalars.code)
+        columns.append(pl.Series("superseded", has_cutoff & (scalars.step >= cutoff)))
+    else:
+        constants["superseded"] = labels.lost
+    return Rows(pl.DataFrame(columns), constants)
+
+
+def as_slab(stretch: Stretch, labels: Labels) -> Slab:
+    assert stretch.memo is not None
+    content = [stretch.memo[name] for name in ("start", "end", "seal", "digest", "before")]
+    key = stretch.memo["key"] = hashlib.sha256(json.dumps([content, labels], sort_keys=True).encode()).hexdigest()[:32]
+
+    def load() -> Rows:
+        scalars, stretch.scalars = stretch.decoded(), None
+        return as_rows(scalars, labels)
+
+    return Slab(key, sum(span.points for span in stretch.spans.values()), load)
+
+
+def points_of(stretch: Stretch, tag: str, recall: Callable[[str], pl.LazyFrame | None]) -> Points:
+    """Return a tag's points from the cheapest place that has them."""
+    if tag in stretch.kept:
+        return stretch.kept[tag]
+    if stretch.scalars is None and stretch.stored_as and (stored := recall(stretch.stored_as)) is not None:
+        time = pl.col("logged_at").dt.epoch("us")
+        frame = stored.filter(pl.col("tag") == tag).select("step", "value", time).collect()
+        if frame.height == stretch.spans[tag].points:
+            step, value, microseconds = (column.to_numpy() for column in frame)
+            return Points(step, value, microseconds / 1e6)
+    return stretch.decoded().points(tag)
+
+
+def time_column(times: NDArray[Any]) -> pl.Series:
+    return pl.Series("logged_at", times, nan_to_null=bool(np.isnan(times.min(initial=0))))
+
+
+@lru_cache(maxsize=256)
+def _names(column: str, names: tuple[str | None, ...]) -> pl.Series:
+    return pl.Series(column, names, pl.Enum(sorted({name for name in names if name is not None})))

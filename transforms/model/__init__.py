@@ -1,0 +1,1 @@
+"""What a reader is given, and what it returns."""

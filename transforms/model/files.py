@@ -1,0 +1,148 @@
+"""Files and folders as readers see them: on a disk or in object storage, listed once by the crawl, never written."""
+
+import errno
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import BinaryIO, Literal, NamedTuple
+
+from runlake.core import remote
+
+Severity = Literal["error", "warning", "info"]
+
+BEING_WRITTEN = "being_written"
+
+_PASSING = {
+    getattr(errno, name, None)
+    for name in ("EIO", "EAGAIN", "EBUSY", "EINTR", "ESTALE", "ETIMEDOUT", "ECONNRESET", "EHOSTDOWN", "EMFILE")
+} - {None}
+
+
+class PassingError(Exception):
+    """An I/O fault that may be gone in a moment. Readers let it through, and the batch is tried again."""
+
+
+class Problem(NamedTuple):
+    location: str
+    line: int | None
+    severity: Severity
+    code: str
+    message: str
+
+
+@dataclass(slots=True, eq=False)
+class File:
+    location: str
+    """Absolute path with forward slashes, or URL."""
+    name: str
+    size: int
+    modified: float
+    stamp: str
+    """Changes whenever the content may have."""
+    fresh: bool = False
+    """Whether it was written so recently that its writer may not be done."""
+    recogniser: "Callable[[File], str | None] | None" = None
+    known_kind: str | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str | None:
+        """What the first reader that recognises the file's start calls it. Looked at once for each `stamp`."""
+        if self.recogniser is not None:
+            self.known_kind = self.recogniser(self)
+            self.recogniser = None
+        return self.known_kind
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Open for reading. A lasting fault raises OSError, and one that may pass raises PassingError."""
+        try:
+            place = self.location
+            with remote.open_url(place, self.stamp) if remote.is_url(place) else open(place, "rb") as stream:
+                yield stream
+        except remote.StoreError as error:
+            raise PassingError(str(error)) from None
+        except OSError as error:
+            if error.errno in _PASSING or isinstance(error, ConnectionError | TimeoutError):
+                raise PassingError(f"{self.location}: {error}") from error
+            raise
+
+    def read(self, limit: int) -> bytes | None:
+        """Return the content. If it is unreadable or has more than `limit` bytes, report that and return None."""
+        data = b""
+        if self.size <= limit:
+            try:
+                with self.open() as stream:
+                    data = stream.read(self.size + 1)
+                    if len(data) != self.size:
+                        self.fresh = True
+                        data += stream.read(limit)
+            except OSError as error:
+                self.report_unreadable(error)
+                return None
+        if max(self.size, len(data)) > limit:
+            self.report("limit", f"larger than the limit of {limit / 2**20:g} MiB for this kind of file")
+            return None
+        return data
+
+    def report(self, code: str, message: str, line: int | None = None, severity: Severity = "error") -> None:
+        """Record a problem. An error is data that could not be read, and makes the ingest exit with status 3."""
+        self.problems.append(Problem(self.location, line, severity, code, message))
+
+    def report_unreadable(self, error: OSError) -> None:
+        self.report("unreadable", f"could not be read: {error.strerror or error}")
+
+    def report_cut(self, what: str, line: int | None = None, severity: Severity = "warning") -> None:
+        """Record that the file ends in the middle of `what`, which is no fault while it is being written."""
+        if self.fresh:
+            message = f"ends in the middle of {what} and was just written; that part waits for a later ingest"
+            self.report(BEING_WRITTEN, message, line, "info")
+        else:
+            self.report("cut_off", f"ends in the middle of {what}", line, severity)
+
+
+@dataclass(slots=True, eq=False)
+class Folder:
+    """A folder's unclaimed content. `files` and `folders` are keyed by lower-case name, so look-ups ignore case."""
+
+    location: str
+    name: str
+    files: dict[str, File] = field(default_factory=dict)
+    folders: dict[str, "Folder"] = field(default_factory=dict)
+
+    def add_file(self, file: File) -> None:
+        key = file.name.lower()
+        self.files[f"{file.name}/{key}" if key in self.files else key] = file
+
+    def add_folder(self, name: str) -> "Folder":
+        """Return the child folder of exactly this name, adding it if it is new."""
+        key = name.lower()
+        if key in self.folders and self.folders[key].name != name:
+            key = f"{name}/{key}"
+        if key not in self.folders:
+            self.folders[key] = Folder(f"{self.location.rstrip('/')}/{name}", name)
+        return self.folders[key]
+
+    def folder(self, path: str) -> "Folder | None":
+        """Return the folder at a relative, lower-case path such as `tb_logs/interact`."""
+        found = self
+        for name in path.split("/"):
+            if name not in found.folders:
+                return None
+            found = found.folders[name]
+        return found
+
+    def file(self, path: str) -> File | None:
+        """Return the file at a relative, lower-case path such as `run_logs/timers.json`."""
+        parent, _, name = path.rpartition("/")
+        folder = self.folder(parent) if parent else self
+        return folder.files.get(name) if folder else None
+
+    def walk(self) -> list[File]:
+        """Return the files here and in all folders below."""
+        files: list[File] = []
+        folders = [self]
+        for folder in folders:
+            files += folder.files.values()
+            folders += folder.folders.values()
+        return files

@@ -1,0 +1,93 @@
+"""What a reader is given and must provide."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from runlake.transforms.formats.text import decode_head
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.run import Run
+
+HEAD_BYTES = 65536
+
+
+@dataclass
+class Head:
+    """The start of a file, up to HEAD_BYTES."""
+
+    name: str
+    """The file's name in lower case."""
+    data: bytes
+
+    @cached_property
+    def text(self) -> str:
+        """The same bytes as clean text. Empty for a binary file."""
+        return decode_head(self.data)
+
+
+@dataclass
+class Claim:
+    """Files that are read together, and read again when any of them changes."""
+
+    location: str
+    """The run's folder, or its lone file."""
+    files: list[File]
+    """Weights too, so that their coming and going is noticed. Listing a file does not open it."""
+    time_zone: tzinfo | None = None
+    """The zone that the user gave for logs that have none."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """JSON data that the last read of this claim left here for the next."""
+    recall: Callable[[str], pl.LazyFrame | None] = field(default=lambda key: None)
+    """The stored `metrics` rows of a Slab of the last read, by its key."""
+
+    @property
+    def name(self) -> str:
+        return self.location.rpartition("/")[2]
+
+    @property
+    def lone(self) -> bool:
+        """Whether the run is a file and not a folder."""
+        return any(file.location == self.location for file in self.files)
+
+    @cached_property
+    def folder(self) -> Folder:
+        """The claimed files that lie below `location`, as a tree."""
+        root = Folder(self.location, self.name)
+        prefix = f"{self.location.rstrip('/')}/"
+        for file in self.files:
+            if file.location.startswith(prefix):
+                folder = root
+                for name in file.location[len(prefix) :].split("/")[:-1]:
+                    folder = folder.add_folder(name)
+                folder.add_file(file)
+        return root
+
+
+class Reader:
+    """Reads one trainer's results. Keeps no state, writes nothing, and evaluates nothing that it reads."""
+
+    name: str
+    """The `framework` of its runs."""
+    version: int = 1
+    """Raise it to have the reader's runs read again. A change to its module's source does the same."""
+    fallback: bool = False
+    """Whether it reads a general format, and so is offered only what the other readers leave."""
+
+    def recognise(self, head: Head) -> str | None:
+        """Name the kind of a file from its start, as `<reader name>/<kind>`. `File.kind` remembers the answer."""
+        return None
+
+    def claim(self, folder: Folder) -> Iterable[Claim]:
+        """Find the runs that this folder is, or holds as lone files, from names and `File.kind` alone.
+
+        Folders are offered from the top down, each to every reader in turn. Claimed files are not offered again.
+        """
+        raise NotImplementedError
+
+    def read(self, claim: Claim) -> Iterable[Run]:
+        """Read the claimed files. What cannot be read is reported with `File.report`, and the rest still loads."""
+        raise NotImplementedError

@@ -1,0 +1,101 @@
+"""A run's settings as flat rows, their shared names, and the `config_id` that is equal for true repeats."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from runlake.warehouse.schema.parameters import SHARED_NAMES
+
+# fmt: off
+INCIDENTAL = frozenset({
+    "seed", "seeds", "random_seed",
+    "run_id", "run_name", "exp_name", "experiment_name", "task_name", "uuid",
+    "log_dir", "logdir", "log_folder", "output_dir", "results_dir", "res_dir", "model_dir", "save_dir", "task_dir",
+    "tb_dir", "traj_dir", "video_dir", "tensorboard_log", "log_path", "model_path", "result_path", "save_path",
+    "summary_path", "load_path",
+    "curr_time", "timestamp",
+    "device", "cuda", "gpu", "num_gpus", "num_threads",
+    "resume", "force", "debug", "verbose", "progress", "render", "render_mode", "show_fig", "save_fig",
+    "capture_video", "save_model", "upload_model", "track", "hf_entity",
+    "wandb_entity", "wandb_project_name", "wandb_tags", "wandb_group",
+})
+# fmt: on
+"""Last parts of keys that do not tell true repeats apart, in any trainer."""
+
+_PARAMETERS = {word: name for name, words in SHARED_NAMES.items() for word in (name, *words)}
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_TYPES = {type(None): "null", bool: "bool", int: "int", float: "float", str: "text", list: "list", dict: "map"}
+
+
+class Setting(NamedTuple):
+    """A row of `configs`, less its run and key."""
+
+    parameter: str | None
+    value: str | None
+    value_number: float | None
+    value_type: str
+    incidental: bool
+
+
+def flatten(
+    values: Mapping[Any, Any], prefix: str = "", incidental: Callable[[str], bool] | None = None
+) -> dict[str, Setting]:
+    """Return nested settings by dotted key, without memory addresses. A list is one setting."""
+    flat: dict[str, Setting] = {}
+    for name, value in values.items():
+        key = _without_address(f"{prefix}.{name}" if prefix else str(name))
+        if isinstance(value, dict) and value:
+            flat |= flatten(value, key, incidental)
+            continue
+        kind = _TYPES.get(type(value), "list" if isinstance(value, tuple) else "text")
+        flat[key] = _setting(key, as_text(value), kind, incidental is not None and incidental(key))
+    return flat
+
+
+@lru_cache(maxsize=8192)  # the runs of a sweep share nearly all their settings
+def _setting(key: str, text: str | None, kind: str, incidental: bool) -> Setting:
+    parameter, anywhere = _describe(key)
+    numeric = text and (kind in ("int", "float") or (kind == "text" and _NUMBER.fullmatch(text)))
+    number = float(text) if text and numeric else None
+    return Setting(parameter, text and _without_address(text), number, kind, anywhere or incidental)
+
+
+def as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    return str(value)
+
+
+def config_id(settings: Mapping[str, Setting], experiment: str | None = None) -> str | None:
+    """Hash the settings that are not incidental. Numbers count by value, so 1e5 equals 100000."""
+    counted = [
+        (key, setting.value if setting.value_number is None else setting.value_number)
+        for key, setting in sorted(settings.items())
+        if not setting.incidental
+    ]
+    if not counted:
+        return None
+    return hashlib.sha256(json.dumps([counted, experiment]).encode()).hexdigest()[:12]
+
+
+def _describe(key: str) -> tuple[str | None, bool]:
+    """Return a key's shared name, and whether it is incidental in any trainer."""
+    *sections, last = key.lower().split(".")
+    # A learning rate or gamma of curiosity, imitation or evaluation is not the policy's.
+    auxiliary = any(
+        section in ("curiosity", "gail", "rnd", "behavioral_cloning", "exploration_config", "evaluation_config")
+        for section in sections
+    )
+    return None if auxiliary else _PARAMETERS.get(last), last in INCIDENTAL
+
+
+def _without_address(text: str) -> str:
+    return _ADDRESS.sub("", text) if " at 0x" in text else text

@@ -1,0 +1,1 @@
+"""Flat files for BI tools and spreadsheets."""

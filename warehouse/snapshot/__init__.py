@@ -1,0 +1,1 @@
+"""A warehouse on disk: immutable snapshots, one pointer, and one writer at a time."""

@@ -1,0 +1,60 @@
+"""Checks of a snapshot: its files against their checksums, and its rows against the audits."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from runlake import sql
+from runlake.warehouse import catalog
+from runlake.warehouse.schema.tables import TABLES
+from runlake.warehouse.snapshot.disk import fault
+from runlake.warehouse.snapshot.store import CATALOG, Part, Snapshot
+
+
+def damaged_parts(snapshot: Snapshot, thorough: bool) -> dict[str, str]:
+    """Return the fault of each damaged part by its path. Unless `thorough`, trust those of the same size and time."""
+    faults = {}
+    for part in snapshot.parts:
+        path = snapshot.path / part.path
+        if (thorough or not _looks_untouched(path, part)) and (found := fault(path, part.sha256)):
+            faults[part.path] = found
+    return faults
+
+
+def _looks_untouched(path: Path, part: Part) -> bool:
+    try:
+        status = path.stat()
+    except OSError:
+        return False
+    return (status.st_size, status.st_mtime_ns) == (part.size, part.modified_ns)
+
+
+def audit(folder: Path, parts: Sequence[Part]) -> list[str]:
+    """Check keys and references in these parts, which must include those of `runs` and `ingests`."""
+    queries = sql.audits()
+    for table in TABLES.values():
+        if table.key:
+            key = ", ".join(f'"{name}"' for name in table.key)
+            repeats = f"select {key} from {table.name} group by all having count(*) > 1"
+            queries.setdefault(f"{table.name}_key_repeats", repeats)
+    findings = []
+    with catalog.open_memory() as connection:
+        catalog.define_tables(connection, folder, parts)
+        for name, query in queries.items():
+            if rows := connection.execute(f"select * from (\n{query.strip().rstrip(';')}\n) limit 3").fetchall():
+                findings.append(f"{name.replace('_', ' ')}: {', '.join(map(str, rows))}")
+    return findings
+
+
+def verify(snapshot: Snapshot) -> list[str]:
+    """Return all that is wrong with a snapshot, in words."""
+    faults = damaged_parts(snapshot, thorough=True)
+    readable = not faults
+    faults |= {name: found for name, sha in snapshot.checksums.items() if (found := fault(snapshot.path / name, sha))}
+    listed = {part.path for part in snapshot.parts}
+    for file in snapshot.path.glob("*/*.parquet"):
+        if (path := file.relative_to(snapshot.path).as_posix()) not in listed:
+            faults[path] = "it is no part of the snapshot, and tools that read the whole folder would count its rows"
+    if found := catalog.fault(snapshot):
+        faults[CATALOG] = found
+    findings = [f"{snapshot.path / path}: {found}" for path, found in faults.items()]
+    return findings + (audit(snapshot.path, snapshot.parts) if readable else [])

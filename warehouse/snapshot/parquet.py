@@ -1,0 +1,60 @@
+"""Writing the Parquet files of a snapshot."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from runlake.warehouse.schema.tables import INT, TABLES, TEXT, TIME
+from runlake.warehouse.snapshot.disk import checksum
+from runlake.warehouse.snapshot.store import Part
+
+ROW_GROUP_ROWS = 1 << 20
+BULK = ("episodes", "metrics")
+"""The tables that can be large. Their text columns repeat a few values, and travel as dictionaries."""
+
+_TYPES = {
+    "VARCHAR": pa.large_string(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
+}
+
+
+@cache
+def arrow_schema(table: str) -> pa.Schema:
+    types = (_TYPES | {TEXT: pa.dictionary(pa.uint32(), pa.large_string())}) if table in BULK else _TYPES
+    return pa.schema([(column.name, types[column.type]) for column in TABLES[table].columns])
+
+
+def write_part(
+    folder: Path, table: str, groups: Iterable[pa.Table], runs: Iterable[str], slab: str | None = None
+) -> Part:
+    """Write `groups`, each as at least one row group, to a new file in `folder`, and flush it to disk."""
+    schema, columns = arrow_schema(table), TABLES[table].columns
+    path = folder / f"{secrets.token_hex(8)}.parquet"
+    rows = 0
+    with open(path, "xb") as stream:
+        with pq.ParquetWriter(
+            stream,
+            schema,
+            compression="snappy",  # zstd makes the files a quarter smaller, and takes a third longer to write them
+            data_page_version="1.0",  # version 2 pages encode booleans in a way that some BI tools refuse
+            store_schema=False,
+            use_dictionary=[column.name for column in columns if column.type == TEXT],
+            column_encoding={column.name: "DELTA_BINARY_PACKED" for column in columns if column.type in (INT, TIME)},
+            write_statistics=[column.name for column in columns if column.name in ("run_id", "tag", "phase")],
+            write_batch_size=16384,
+        ) as writer:
+            for group in groups:
+                writer.write_table(group.cast(schema), row_group_size=ROW_GROUP_ROWS)
+                rows += group.num_rows
+        stream.flush()
+        os.fsync(stream.fileno())
+    status = path.stat()
+    return Part(table, path.name, rows, status.st_size, status.st_mtime_ns, checksum(path), sorted(set(runs)), slab)
