@@ -17,7 +17,7 @@ from runlake.warehouse.snapshot.store import FORMAT
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers import ml_agents
-from helpers.lake import FIXTURES
+from helpers.lake import FIXTURES, TRAINERS
 from helpers.results import START, Lab, content_digest, monitor
 
 
@@ -27,7 +27,7 @@ def main(folder: Path) -> None:
     (folder / "views").mkdir()
     (folder / "views/mine.sql").write_text("select count(*) as episodes from episodes")
     lab.configure('views = "views"\ngrace_minutes = 0\n[reference_scores]\nBall = { low = 0, high = 9 }')
-    shutil.copytree(FIXTURES / "trainers/sb3-zoo", lab.results / "zoo")
+    shutil.copytree(TRAINERS / "sb3-zoo", lab.results / "zoo")
     ml_agents.write_run(lab.results / "ball")
     for number, name in enumerate(("deleted", "taken", "copied")):
         monitor(lab.results / name, [number, 2, "nan"], START + number)

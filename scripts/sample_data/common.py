@@ -17,7 +17,8 @@ from typing import Any
 
 REPO = Path(__file__).resolve().parents[2]
 DATA = REPO / "data"
-FIXTURES = REPO / "tests" / "fixtures" / "trainers"
+FIXTURES = REPO / "tests" / "trainers"
+LONGEST_PATH = 119  # so that a clone works on Windows
 
 REAL_HOST = socket.gethostname()
 TEXT_SUFFIXES = {".csv", ".json", ".txt", ".yaml", ".yml"}
@@ -95,7 +96,14 @@ def check_clean(path: Path, content: bytes) -> None:
             raise ValueError(f"{path} still holds {needle!r}")
 
 
-def publish(source: Path, target: Path, *, stand_ins: bool, keep: Callable[[Path], bool] = lambda _: True) -> None:
+def publish(
+    source: Path,
+    target: Path,
+    *,
+    stand_ins: bool,
+    keep: Callable[[Path], bool] = lambda _: True,
+    rename: Callable[[str], str] = lambda name: name,
+) -> None:
     """Replace `target` with a scrubbed copy of `source`. Call it inside `scratch()`.
 
     With `stand_ins`, weights become empty files and SB3 zips lose their weights; without, both are left out.
@@ -113,7 +121,10 @@ def publish(source: Path, target: Path, *, stand_ins: bool, keep: Callable[[Path
         else:
             content = path.read_bytes()
         check_clean(path, content)
-        files[path.relative_to(source).with_name(EVENT_NAME.sub(r"\1host", path.name))] = content
+        relative = path.relative_to(source).with_name(rename(EVENT_NAME.sub(r"\1host", path.name)))
+        if len(str(target.relative_to(REPO) / relative)) > LONGEST_PATH:
+            raise ValueError(f"{target / relative} is too long a path")
+        files[relative] = content
     if target.exists():
         shutil.rmtree(target)
     for relative, content in files.items():

@@ -1,4 +1,4 @@
-"""Train with JoyRL on CartPole-v1: `sample` writes data/joyrl, `fixture` the joyrl-0.6.8 test fixture.
+"""Train with JoyRL on CartPole-v1: `sample` writes data/joyrl, `fixture` the joyrl test fixture.
 
 JoyRL makes several Ray calls per environment step, which is too slow for nine runs on a small machine. For the sample
 its actors are therefore plain objects in one process, with their own threads; the fixture runs on real Ray.
@@ -8,6 +8,7 @@ import argparse
 import csv
 import os
 import queue
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -147,12 +148,17 @@ def train(settings: dict[str, Any], *, use_ray: bool) -> None:
     subprocess.run(command, check=True, env={**os.environ, "PYTHONPATH": str(stubs.resolve())})
 
 
+def shorten(name: str) -> str:
+    """Give an event file a short host name and process id. JoyRL's own folder names leave little room."""
+    return re.sub(r"\.host\.(\d+)\.", lambda match: f".pc.{int(match[1]) % 100}.", name)
+
+
 def make_sample() -> None:
     with scratch() as folder:
         for algorithm in ALGORITHMS:
             for seed in SEEDS:
                 train(config(algorithm, seed), use_ray=False)
-        publish(folder / "tasks", DATA / "joyrl" / "tasks", stand_ins=False)
+        publish(folder / "tasks", DATA / "joyrl", stand_ins=False, rename=shorten)
 
 
 def make_fixture() -> None:
@@ -165,7 +171,7 @@ def make_fixture() -> None:
         evaluations = list(csv.DictReader((run / "results" / "online_tester.csv").read_text().splitlines()))
         meta = yaml.safe_load((run / "models" / "model_meta.yaml").read_text())
         events = EventAccumulator(str(run / "tb_logs" / "interactor")).Reload()
-        publish(folder / "tasks", FIXTURES / "joyrl-0.6.8", stand_ins=True)
+        publish(folder / "tasks", FIXTURES / "joyrl", stand_ins=True, rename=shorten)
         facts = {
             "run": run.name,
             "algorithm": "DQN",
@@ -183,7 +189,7 @@ def make_fixture() -> None:
             "checkpoint_updates": sorted(int(path.name) for path in (run / "models").glob("[0-9]*")),
             "best_checkpoint_update": meta["OnlineTester"]["best_model_step"],
         }
-        record_expected("joyrl-0.6.8", facts)
+        record_expected("joyrl", facts)
 
 
 def main() -> None:

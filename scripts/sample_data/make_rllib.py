@@ -51,19 +51,21 @@ def make(name: str, *, new_stack: bool) -> None:
     with scratch() as folder:
         kept = KeepResults()
         run_config = tune.RunConfig(
-            name="cartpole",
+            name=name,
             storage_path=str(folder),
             stop={"training_iteration": 4},
             checkpoint_config=tune.CheckpointConfig(checkpoint_frequency=2),
             callbacks=[kept],
             verbose=0,
         )
-        (result,) = tune.Tuner("PPO", param_space=config, run_config=run_config).fit()
+        # A checkpoint's own paths are long, and leave no room for the name that Tune gives a trial.
+        short_names = tune.TuneConfig(trial_dirname_creator=lambda trial: "PPO_0")
+        (result,) = tune.Tuner("PPO", param_space=config, run_config=run_config, tune_config=short_names).fit()
         if result.error:
             raise result.error
         iterations = [iteration_facts(each) for each in kept.results]
         facts = {
-            "run": Path(result.path).relative_to(folder).as_posix(),
+            "run": Path(result.path).name,
             "algorithm": "PPO",
             "environment": "CartPole-v1",
             "seed": SEED,
@@ -83,9 +85,9 @@ def make(name: str, *, new_stack: bool) -> None:
                 for reward in each["env_runners"]["hist_stats"]["episode_reward"][-counts["episodes"] :]
             ]
             facts["episode_reward_sum"] = sum(rewards)
-        for state in folder.glob("cartpole/*state-*.json"):
+        for state in folder.glob(f"{name}/*state-*.json"):
             state.write_text("{}")  # Tune's experiment state is hex-encoded pickles, with paths inside.
-        publish(folder, FIXTURES / name, stand_ins=True)
+        publish(folder / name, FIXTURES / name, stand_ins=True)
         record_expected(name, facts)
 
 

@@ -86,7 +86,7 @@ def test_fast_paths_agree_with_protobuf(tmp_path_factory, drawn, random, chunk):
 
 
 def test_fast_paths_agree_with_protobuf_on_files_of_real_writers():
-    paths = [*(ROOT / "tests/fixtures/trainers").rglob("*tfevents*"), *(ROOT / "data").rglob("Synthetic*/*tfevents*")]
+    paths = [*(ROOT / "tests/trainers").rglob("*tfevents*"), *(ROOT / "data").rglob("Synthetic*/*tfevents*")]
     assert len(paths) > 5
     for path in paths:
         assert_fast_equals_plain(path)

@@ -17,6 +17,7 @@ from runlake.warehouse.snapshot.store import Warehouse
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "data"
 FIXTURES = ROOT / "tests" / "fixtures"
+TRAINERS = ROOT / "tests" / "trainers"
 CORPUS = ROOT.parent / "shared" / "corpus"
 
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of real result folders is not here")

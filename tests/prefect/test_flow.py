@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import runlake
-from helpers.lake import FIXTURES, ROOT, age, command, query
+from helpers.lake import ROOT, TRAINERS, age, command, query
 from helpers.prefect import comparable, have_ended, until
 from helpers.sb3 import monitor
 from runlake import sql
@@ -38,7 +38,7 @@ def finished_tasks(server, flow_run, count):
 def test_a_task_reads_each_batch_and_the_tables_equal_a_direct_ingests(prefect_server, warehouse, tmp_path):
     config = tmp_path / "runlake.toml"
     config.write_text("live_minutes = 0")
-    source = FIXTURES / "trainers"
+    source = TRAINERS
     done = command("ingest", source, "-w", warehouse, "--config", config, "--workers", 2, env=prefect_server.env)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from helpers.events import START, EventFile
-from helpers.lake import FIXTURES, read
+from helpers.lake import TRAINERS, read
 from helpers.runs import RunRows
 
 RETURN = "charts/episodic_return"
@@ -139,7 +139,7 @@ def test_what_is_claimed(lake):
 
 
 def test_a_real_run_agrees_with_what_the_script_printed():
-    lake = read(FIXTURES / "trainers/cleanrl")
+    lake = read(TRAINERS / "cleanrl")
     run = RunRows(lake, lake["runs"]["path"].item())
     assert run.facts("algorithm", "environment", "seed", "status") == ("DQN", "CartPole-v1", 71, "finished")
     train = lake["episodes"].filter(phase="train")

@@ -5,7 +5,7 @@ import shutil
 import polars as pl
 import pytest
 
-from helpers.lake import DATA, FIXTURES, ROOT
+from helpers.lake import DATA, ROOT, TRAINERS
 from helpers.results import Lab, assert_same_rows
 from runlake.transforms.readers import registry
 from runlake.warehouse.snapshot import integrity
@@ -16,7 +16,7 @@ every_reader = pytest.mark.parametrize("name", registry().readers)
 
 def filled_lab(folder):
     lab = Lab(folder)
-    shutil.copytree(FIXTURES / "trainers", lab.results / "trainers")
+    shutil.copytree(TRAINERS, lab.results / "trainers")
     shutil.copytree(DATA / "ml-agents-synthetic", lab.results / "ml-agents")
     return lab
 

@@ -1,7 +1,7 @@
 """A project's own files often have the names that trainers use."""
 
 from helpers.formats import LFS_POINTER
-from helpers.lake import FIXTURES, read
+from helpers.lake import TRAINERS, read
 
 FILES = {
     "FORMAT.md": "# Log format\n\n```csv\nepisode,reward\n1,10\n2,12\n```\n\nMore text.\n",
@@ -25,7 +25,7 @@ def write(root, files):
 
 
 def test_they_give_no_run_and_no_problem(tmp_path):
-    write(tmp_path, FILES | {"log.jsonl": (FIXTURES / "trainers/csv-synthetic/means.jsonl").read_text()})
+    write(tmp_path, FILES | {"log.jsonl": (TRAINERS / "csv-synthetic/means.jsonl").read_text()})
     lake = read(tmp_path)
     assert (lake["runs"]["path"].to_list(), lake["problems"].height) == (["log.jsonl"], 0)
 

@@ -11,9 +11,8 @@ import pytest
 
 import runlake
 from helpers.events import START, EventFile
-from helpers.lake import FIXTURES, read, tables
+from helpers.lake import TRAINERS, read, tables
 
-TRAINERS = FIXTURES / "trainers"
 EXPECTED = json.loads((TRAINERS / "expected.json").read_text())
 STACKS = ["rllib-new", "rllib-old"]
 

@@ -9,10 +9,9 @@ import polars as pl
 import pytest
 
 from helpers.events import START, EventFile
-from helpers.lake import FIXTURES, read
+from helpers.lake import TRAINERS, read
 from helpers.sb3 import board, evaluations, even_episodes, model, monitor, zoo_settings
 
-TRAINERS = FIXTURES / "trainers"
 EXPECTED = json.loads((TRAINERS / "expected.json").read_text())
 PLAIN = TRAINERS / "sb3-plain" / "cartpole"
 

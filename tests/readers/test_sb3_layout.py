@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import runlake
 from helpers.events import START
-from helpers.lake import FIXTURES, read, tables
+from helpers.lake import TRAINERS, read, tables
 from helpers.sb3 import board, evaluations, even_episodes, model, monitor, zoo_settings
 
 
@@ -166,7 +166,7 @@ def growing(source):
 def test_followed_training_ends_with_the_rows_of_a_fresh_ingest(tmp_path, name):
     results, config = tmp_path / "results", tmp_path / "runlake.toml"
     config.write_text("")
-    for stage in growing(FIXTURES / "trainers" / name):
+    for stage in growing(TRAINERS / name):
         for path, data in stage.items():
             (results / path).parent.mkdir(parents=True, exist_ok=True)
             (results / path).write_bytes(data)
@@ -199,6 +199,6 @@ def test_new_training_in_the_same_folder_overwrites_the_run(tmp_path):
 def test_training_that_appends_is_running(tmp_path):
     monitor(tmp_path / "old" / "monitor.csv", [(1.0, 10, 50.0), (2.0, 10, 1.0)])
     monitor(tmp_path / "new" / "monitor.csv", even_episodes(2), start=time.time() - 3)
-    shutil.copytree(FIXTURES / "trainers" / "sb3-plain" / "cartpole", tmp_path / "copied", copy_function=shutil.copy)
+    shutil.copytree(TRAINERS / "sb3-plain" / "cartpole", tmp_path / "copied", copy_function=shutil.copy)
     statuses = dict(read(tmp_path, live=True)["runs"].select("name", "status").rows())
     assert statuses == {"old": "running", "new": "running", "copied": "finished"}

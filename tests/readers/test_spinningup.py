@@ -4,7 +4,7 @@ import json
 
 import runlake
 from helpers.joyrl import columns, write
-from helpers.lake import FIXTURES, age, query, read
+from helpers.lake import TRAINERS, age, query, read
 
 ON_POLICY = "Epoch\tAverageEpRet\tEpLen\tTotalEnvInteracts\tTime\n0\t22.5\t22.5\t4000\t1.5\n1\tnan\t30\t8000\t3.25\n"
 OFF_POLICY = (
@@ -106,7 +106,7 @@ def test_growing_keeps_the_run_and_a_relaunch_with_equal_rewards_overwrites_it(t
 
 
 def test_the_fixture_is_read_whole():
-    lake = read(FIXTURES / "trainers" / "spinningup-synthetic")
+    lake = read(TRAINERS / "spinningup-synthetic")
     assert columns(lake["runs"], "framework", "algorithm", "status") == [("spinningup", "SAC", "finished")]
     assert lake["evaluations"].height == 5
     assert lake["problems"].is_empty()

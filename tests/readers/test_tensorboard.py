@@ -3,7 +3,7 @@
 import pytest
 
 from helpers.events import START, EventFile, read_files
-from helpers.lake import CORPUS, FIXTURES, age, needs_corpus, query, read, tables
+from helpers.lake import CORPUS, TRAINERS, age, needs_corpus, query, read, tables
 from runlake import ingest
 from runlake.transforms.formats.tfevents import framing, log, stretches
 
@@ -14,7 +14,7 @@ def points():
 
 @pytest.mark.parametrize("writer", ["torch", "tf2"])
 def test_scalars_text_and_hparams_of_the_real_writers(writer):
-    lake = read(FIXTURES / "trainers" / f"tensorboard-{writer}")
+    lake = read(TRAINERS / f"tensorboard-{writer}")
     run = lake["runs"].filter(path="run").row(0, named=True)
     own = {name: lake[name].filter(run_id=run["run_id"]) for name in ("metrics", "configs", "run_attributes")}
     assert own["metrics"].filter(tag="train/episode_reward").select("step", "value").rows() == [

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from helpers.events import EventFile
-from helpers.lake import FIXTURES, read
+from helpers.lake import TRAINERS, read
 from helpers.runs import RunRows
 
 ARGUMENTS = (
@@ -93,8 +93,8 @@ def test_common_tags_are_not_enough(lake):
 
 
 def test_a_real_run_agrees_with_what_its_logger_was_given():
-    wanted = json.loads((FIXTURES / "trainers/expected.json").read_text())["tianshou-2"]
-    lake = read(FIXTURES / "trainers/tianshou-2")
+    wanted = json.loads((TRAINERS / "expected.json").read_text())["tianshou-2"]
+    lake = read(TRAINERS / "tianshou-2")
     run = RunRows(lake, wanted["run"])
     assert run.facts("algorithm", "environment", "total_steps") == ("DQN", "CartPole-v1", wanted["steps"])
     assert run.rows("evaluations", "env_step", "reward", "episode_count") == [
