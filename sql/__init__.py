@@ -1,4 +1,8 @@
-"""Plain DuckDB macros, views and audits, one to a file."""
+"""Plain DuckDB SQL, one definition to a file.
+
+`views/` and `macros/` are public. They are built from the definitions of the schema `internal`: `staging/` chooses runs
+and points, `statistics/` reduces them, and `caveats/` says what to beware of. `audits/` checks rows before a publish.
+"""
 
 import re
 from graphlib import TopologicalSorter
@@ -13,8 +17,8 @@ def _texts(*folders: str) -> dict[str, str]:
 
 
 def definitions() -> dict[str, str]:
-    """Return the SQL of every view and macro by file name. Those in `internal/` are building blocks, and not public."""
-    return _texts("internal", "macros", "views")
+    """Return the SQL of every view and macro by file name."""
+    return _texts("staging", "statistics", "caveats", "macros", "views")
 
 
 def public_views() -> list[str]:

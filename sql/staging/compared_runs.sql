@@ -1,7 +1,7 @@
 -- Question: which runs do cross-run views use, and which of them are repeats of each other?
 -- Grain: one training run that is neither a duplicate nor overwritten.
 create or replace view internal.compared_runs as
-with marks as (
+with attributes as (
     select
         run_id,
         max(value) filter (kind = 'label' and key = 'variant') as given_name,
@@ -15,11 +15,11 @@ with marks as (
 
 select
     r.run_id, r.name, r.path, r.framework, r.environment, r.algorithm, r.config_id, r.seed, r.episode_cap,
-    r.reward_tag, r.started_at, m.given_name,
-    coalesce('label ' || m.given_name, 'config ' || r.config_id, 'run ' || r.run_id) as variant_key,
-    coalesce(m.warm_start, false) or r.parent_run_id is not null as warm_start,
-    coalesce(m.self_play, false) as self_play,
-    coalesce(m.curriculum, false) as curriculum
+    r.reward_tag, r.started_at, a.given_name,
+    coalesce('label ' || a.given_name, 'config ' || r.config_id, 'run ' || r.run_id) as variant_key,
+    coalesce(a.warm_start, false) or r.parent_run_id is not null as warm_start,
+    coalesce(a.self_play, false) as self_play,
+    coalesce(a.curriculum, false) as curriculum
 from main.runs r
-left join marks m on m.run_id = r.run_id
+left join attributes a on a.run_id = r.run_id
 where r.mode = 'train' and r.duplicate_of is null and r.source_state is distinct from 'overwritten';
