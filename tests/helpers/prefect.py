@@ -120,7 +120,7 @@ class Schedule:
             with suppress(psutil.Error):
                 return next((c for c in self.process.children() if c.cmdline()[-1:] == [module]), None)
 
-        module = f"runlake.flows.schedule_{name}"
+        module = f"runlake.flows.schedule.{name}"
         return until(found)
 
     def stop(self, number):
