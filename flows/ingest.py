@@ -19,7 +19,7 @@ from runlake.flows.history.state import ProblemRow, RunRecord, State, load_state
 from runlake.flows.publish.commit import WHOLE, extras_digest, load_extras, publish
 from runlake.flows.read.batch import Batch, BatchResult
 from runlake.flows.read.pool import Runner, WorkerDiedError
-from runlake.transforms.model.files import PassingError
+from runlake.transforms.model.files import TransientError
 from runlake.warehouse import catalog
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
@@ -83,7 +83,7 @@ def changing(warehouse: Warehouse, settings: Settings, observer: Observer) -> It
             tidy(warehouse, settings.grace_seconds)  # first, since it may be what frees a full disk
             yield
             tidy(warehouse, settings.grace_seconds)
-    except (OSError, PassingError, WorkerDiedError, duckdb.IOException, duckdb.TransactionException) as error:
+    except (OSError, TransientError, WorkerDiedError, duckdb.IOException, duckdb.TransactionException) as error:
         raise RunlakeError(f"Nothing was published to {warehouse.root}: {error}") from error
 
 

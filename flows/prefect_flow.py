@@ -25,12 +25,12 @@ from runlake.flows.read.batch import Batch, BatchResult
 from runlake.flows.read.pool import RETRY_DELAYS, Runner
 from runlake.flows.schedule import announce
 from runlake.flows.schedule.outputs import refresh
-from runlake.transforms.model.files import PassingError
+from runlake.transforms.model.files import TransientError
 from runlake.warehouse.snapshot.store import Warehouse
 
 
 def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
-    return isinstance(state.data, PassingError)
+    return isinstance(state.data, TransientError)
 
 
 @task(

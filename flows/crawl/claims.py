@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runlake.core import remote
 from runlake.core.paths import within_any
-from runlake.transforms.model.files import File, Folder, PassingError, Problem
+from runlake.transforms.model.files import File, Folder, Problem, TransientError
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head, Reader
 from runlake.transforms.readers import registry, revision
 from runlake.warehouse.snapshot.disk import replace_file
@@ -39,8 +39,8 @@ def recognise(file: File) -> str | None:
         if file.size:
             with file.open() as stream:
                 data = stream.read(HEAD_BYTES)
-    except (OSError, PassingError) as error:
-        if isinstance(error, PassingError) and remote.is_url(file.location):
+    except (OSError, TransientError) as error:
+        if isinstance(error, TransientError) and remote.is_url(file.location):
             raise
         file.report("unreadable", f"could not be read: {getattr(error, 'strerror', None) or error}")
         return None
@@ -111,7 +111,7 @@ def find_claims(top: Folder, problems: list[Problem]) -> Iterator[tuple[Reader, 
                     break
                 try:
                     claims = list(reader.claim(folder))
-                except PassingError:
+                except TransientError:
                     raise
                 except Exception as error:
                     problems.append(Problem(folder.location, None, "error", "reader_failed", failure(reader, error)))

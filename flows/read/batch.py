@@ -18,7 +18,7 @@ from runlake.flows.history.state import ClaimRecord, RunRecord
 from runlake.flows.publish.compaction import write_frames
 from runlake.flows.read import describe
 from runlake.transforms import frames
-from runlake.transforms.model.files import BEING_WRITTEN, PassingError, Problem
+from runlake.transforms.model.files import BEING_WRITTEN, Problem, TransientError
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers import registry
@@ -72,7 +72,7 @@ def read_batch(batch: Batch) -> BatchResult:
         return _Work(batch).run()
     except OSError:
         raise
-    except PassingError as error:
+    except TransientError as error:
         if not batch.last_attempt or any(remote.is_url(task.record.location) for task in batch.tasks):
             raise
         verdict = ("io_error", f"could not be read, and is tried again at the next ingest: {error}")
@@ -104,7 +104,7 @@ class _Work:
                 remote.Entry(f.location, f.size, f.modified, f.stamp) for f in objects if not is_never_opened(f)
             )
         except remote.StoreError as error:
-            raise PassingError(str(error)) from None
+            raise TransientError(str(error)) from None
         self.result.outcomes = [self._read(task) for task in self.batch.tasks]
         write = partial(write_frames, self.batch.staging)
         for table, blocks in self.blocks.items():
@@ -155,7 +155,7 @@ class _Work:
         if verdict is None:
             try:
                 runs = list(reader.read(claim))
-            except PassingError:
+            except TransientError:
                 raise
             except Exception as error:
                 verdict = ("reader_failed", failure(reader, error))

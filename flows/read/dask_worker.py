@@ -16,7 +16,7 @@ from typing import Any
 from runlake.core import prefect_setup, remote
 from runlake.flows.crawl.claims import is_never_opened
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
-from runlake.transforms.model.files import File, PassingError
+from runlake.transforms.model.files import File, TransientError
 from runlake.transforms.readers import registry, revision
 
 
@@ -96,5 +96,5 @@ def _is_as_listed(file: File) -> bool:
     except OSError:
         return False
     except remote.StoreError as error:
-        raise PassingError(str(error)) from None
+        raise TransientError(str(error)) from None
     return status.st_size == file.size and abs(status.st_mtime - file.modified) < 1

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from runlake.flows.crawl.plan import Task
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
-from runlake.transforms.model.files import PassingError
+from runlake.transforms.model.files import TransientError
 
 T = TypeVar("T")
 
@@ -93,7 +93,7 @@ class Runner:
         for delay in RETRY_DELAYS:
             try:
                 return self.read_one(batch)
-            except PassingError:
+            except TransientError:
                 time.sleep(delay)
         return self.read_one(replace(batch, last_attempt=True))
 

@@ -7,7 +7,7 @@ import pytest
 
 from helpers.events import START, EventFile, claim_of, metrics_of, read_files
 from runlake.transforms.formats.tfevents import framing, log, read_events, stretches
-from runlake.transforms.model.files import PassingError
+from runlake.transforms.model.files import TransientError
 from runlake.transforms.model.run import Run
 
 
@@ -137,5 +137,5 @@ def test_a_file_rewritten_between_reading_and_storing_gives_no_rows(monkeypatch,
     claim, run = claim_of(begin().write(tmp_path)), Run("run")
     read_events(claim, claim.files).add_to(run)
     begin(shift=1).write(tmp_path)
-    with pytest.raises(PassingError, match="rewritten"):
+    with pytest.raises(TransientError, match="rewritten"):
         run.slabs[0].load()

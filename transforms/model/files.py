@@ -12,13 +12,13 @@ Severity = Literal["error", "warning", "info"]
 
 BEING_WRITTEN = "being_written"
 
-_PASSING = {
+_TRANSIENT = {
     getattr(errno, name, None)
     for name in ("EIO", "EAGAIN", "EBUSY", "EINTR", "ESTALE", "ETIMEDOUT", "ECONNRESET", "EHOSTDOWN", "EMFILE")
 } - {None}
 
 
-class PassingError(Exception):
+class TransientError(Exception):
     """An I/O fault that may be gone in a moment. Readers let it through, and the batch is tried again."""
 
 
@@ -55,16 +55,16 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        """Open for reading. A lasting fault raises OSError, and one that may pass raises PassingError."""
+        """Open for reading. A lasting fault raises OSError, and one that may pass raises TransientError."""
         try:
             place = self.location
             with remote.open_url(place, self.stamp) if remote.is_url(place) else open(place, "rb") as stream:
                 yield stream
         except remote.StoreError as error:
-            raise PassingError(str(error)) from None
+            raise TransientError(str(error)) from None
         except OSError as error:
-            if error.errno in _PASSING or isinstance(error, ConnectionError | TimeoutError):
-                raise PassingError(f"{self.location}: {error}") from error
+            if error.errno in _TRANSIENT or isinstance(error, ConnectionError | TimeoutError):
+                raise TransientError(f"{self.location}: {error}") from error
             raise
 
     def read(self, limit: int) -> bytes | None:

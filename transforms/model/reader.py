@@ -29,6 +29,10 @@ class Head:
         return decode_head(self.data)
 
 
+def _nothing_stored(key: str) -> None:
+    return None
+
+
 @dataclass
 class Claim:
     """Files that are read together, and read again when any of them changes."""
@@ -41,7 +45,7 @@ class Claim:
     """The zone that the user gave for logs that have none."""
     memo: dict[str, Any] = field(default_factory=dict)
     """JSON data that the last read of this claim left here for the next."""
-    recall: Callable[[str], pl.LazyFrame | None] = field(default=lambda key: None)
+    recall: Callable[[str], pl.LazyFrame | None] = field(default=_nothing_stored)
     """The stored `metrics` rows of a Slab of the last read, by its key."""
 
     @property

@@ -13,7 +13,7 @@ from runlake.transforms.formats.tfevents.decoder import Decoder, Points, Scalars
 from runlake.transforms.formats.tfevents.framing import Fault, Scanner
 from runlake.transforms.formats.tfevents.plain import Notes
 from runlake.transforms.kit.launches import Span
-from runlake.transforms.model.files import File, PassingError
+from runlake.transforms.model.files import File, TransientError
 
 STRETCH_BYTES = 32 * 2**20
 _SEAL_BYTES = 4096
@@ -52,7 +52,7 @@ class Stretch:
         with self.file.open() as stream:
             again = _decode(self.file, stream, self.start, self.end, self.end, _notes(self.memo["before"], ()))
         if again.scalars is None or (again.digest, again.spans) != (self.digest, self.spans):
-            raise PassingError(f"{self.file.location}: was rewritten while it was being read")
+            raise TransientError(f"{self.file.location}: was rewritten while it was being read")
         return again.scalars
 
 
