@@ -67,27 +67,5 @@ def _joined(points: pl.DataFrame, other: pl.DataFrame, at: list[str]) -> pl.Seri
     return left.join(right, on=[*at, *place], how="left", maintain_order="left")["value"]
 
 
-def whole_numbers(values: pl.Series) -> pl.Series:
-    """Return logged counts as integers, and NULL for what is none."""
-    integers = values.cast(pl.Int64, strict=False)
-    inexact = integers != values
-    return integers.set(inexact.fill_null(False), None) if inexact.any() else integers
-
-
-def setting_count(run: Run, *keys: str) -> int | None:
-    """Return the first of these settings that is a whole number from 0."""
-    for key in keys:
-        setting = run.settings.get(key)
-        number = setting.value_number if setting else None
-        if setting and number is not None and 0 <= number < 2**63 and number.is_integer():
-            return int(setting.value or 0) if setting.value_type == "int" else int(number)
-    return None
-
-
-def setting_text(run: Run, *keys: str) -> str | None:
-    """Return the first of these settings that has a value."""
-    return next((run.settings[key].value for key in keys if key in run.settings and run.settings[key].value), None)
-
-
 def _is_weights(file: File) -> bool:
     return file.name.lower().endswith(_WEIGHTS) and not is_event_file(file)

@@ -80,6 +80,11 @@ class Reader:
     """Raise it to have the reader's runs read again. A change to its module's source does the same."""
     fallback: bool = False
     """Whether it reads a general format, and so is offered only what the other readers leave."""
+    looks_for: str = ""
+    """One line on which files it reads. An ingest that finds no run shows it."""
+    never_opened: str = ""
+    """A regular expression for the whole lower-case names of its trainer's weights, beyond the endings that any
+    program uses, such as `.pt`. No reader is shown the start of such a file."""
 
     def recognise(self, head: Head) -> str | None:
         """Name the kind of a file from its start, as `<reader name>/<kind>`. `File.kind` remembers the answer."""

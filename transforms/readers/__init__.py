@@ -4,14 +4,25 @@ import hashlib
 import importlib
 import inspect
 import pkgutil
+import re
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
+from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Reader
 
 ENTRY_POINT_GROUP = "runlake.readers"
+
+_WEIGHTS_MEDIA_AND_CODE = re.compile(
+    r"""\.(pt|pth|onnx|pkl|pickle|ckpt|h5|hdf5|pb|pbtxt|safetensors|bin|index|meta|model|msgpack|joblib|keras
+          |data-\d+-of-\d+|zip|gz|tar|7z|npy|npz|mat|parquet|duckdb|db|sqlite|wandb
+          |png|jpe?g|gif|svg|bmp|tga|psd|pdf|mp4|avi|mov|webm|wav|mp3|ogg|ttf|otf|fbx|obj|blend
+          |py|pyc|ipynb|cs|c|h|cpp|js|css|html|sh|bat|sql|toml|so|dll|exe|dylib)$
+        |^checkpoint$""",
+    re.VERBOSE,
+)
 
 
 class Registry(NamedTuple):
@@ -33,11 +44,22 @@ def registry() -> Registry:
                 raise TypeError(f"{entry.value} is no instance of runlake.readers.Reader")
             if any(reader.name == other.name for other in (*own, *found)):
                 raise ValueError(f"there is already a reader named {reader.name!r}")
+            re.compile(reader.never_opened)
             found.append(reader)
         except Exception as error:
             faults[entry.name] = f"{type(error).__name__}: {error}"
     ordered = sorted([*found, *own], key=lambda reader: reader.fallback)
     return Registry({reader.name: reader for reader in ordered}, faults)
+
+
+def is_never_opened(file: File) -> bool:
+    """Whether the name is that of weights, media or code, whose content says nothing about a run."""
+    name = file.name.lower()
+    if "tfevents" in name:
+        return False
+    if _WEIGHTS_MEDIA_AND_CODE.search(name):
+        return True
+    return any(re.fullmatch(reader.never_opened, name) for reader in registry().readers.values() if reader.never_opened)
 
 
 @cache

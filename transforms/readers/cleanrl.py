@@ -8,8 +8,8 @@ import polars as pl
 from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.formats.tfevents import EventLog, looks_like_events, read_events
 from runlake.transforms.kit import event_runs
-from runlake.transforms.kit.event_runs import setting_count, setting_text
 from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.kit.settings import setting_count, setting_text, whole_numbers
 from runlake.transforms.model.files import Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
@@ -36,6 +36,8 @@ _SCRIPT_WORDS = frozenset({
 
 class CleanRlReader(Reader):
     name = "cleanrl"
+    looks_for = "event files with its arguments or charts/episodic_return"
+    never_opened = r".*\.cleanrl_model"
 
     def recognise(self, head: Head) -> str | None:
         data = head.data
@@ -105,7 +107,7 @@ def _add_episodes(run: Run, log: EventLog, tag: str) -> bool:
         return False
     points = log.series(tag)
     steps = points["step"]
-    lengths = event_runs.whole_numbers(event_runs.paired(points, log.series(LENGTH)))
+    lengths = whole_numbers(event_runs.paired(points, log.series(LENGTH)))
     # No more episodes can have ended than steps were taken, and as many only if each took one step.
     highest = int(steps.to_numpy().max())
     by_episode = 1 < highest <= (~points["superseded"]).sum() and bool((lengths != 1).fill_null(True).any())

@@ -28,6 +28,7 @@ _ENV_STEPS = ("TotalEnvInteracts", "TotalEnvSteps")
 
 class SpinningUpReader(Reader):
     name = "spinningup"
+    looks_for = "progress.txt"
 
     def recognise(self, head: Head) -> str | None:
         start = head.text[:8192].lower()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from runlake.transforms.formats.tfevents import is_event_file, looks_like_events, read_events
 from runlake.transforms.kit import event_runs
 from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.kit.settings import setting_count
 from runlake.transforms.model.files import Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
@@ -25,6 +26,7 @@ _FOLDERS_ASKED = 3
 
 class TensorBoardReader(Reader):
     name = "tensorboard"
+    looks_for = "any other event files (events.out.tfevents.*)"
     fallback = True
 
     def recognise(self, head: Head) -> str | None:
@@ -51,7 +53,7 @@ class TensorBoardReader(Reader):
             run.add_settings(part.hparams)
             for tag, text in part.texts.items():
                 run.add_attribute("text", tag.removesuffix("/text_summary"), text)
-        run.seed = event_runs.setting_count(run, "seed")
+        run.seed = setting_count(run, "seed")
 
         names = claim.location.split("/")
         parent = names[-2] if len(names) > 1 else ""

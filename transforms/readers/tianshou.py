@@ -8,8 +8,9 @@ import polars as pl
 from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.formats.tfevents import EventLog, looks_like_events, read_events
 from runlake.transforms.kit import event_runs
-from runlake.transforms.kit.event_runs import paired, setting_count, setting_text
+from runlake.transforms.kit.event_runs import paired
 from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.kit.settings import setting_count, setting_text, whole_numbers
 from runlake.transforms.model.files import Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
@@ -43,6 +44,7 @@ _INCIDENTAL = frozenset({"logger", "resume_id", "resume_path", "wandb_project", 
 
 class TianshouReader(Reader):
     name = "tianshou"
+    looks_for = "event files of its TensorboardLogger"
 
     def recognise(self, head: Head) -> str | None:
         if not looks_like_events(head.data):
@@ -87,7 +89,7 @@ def _add_evaluations(run: Run, log: EventLog, unit: str | None) -> None:
         "elapsed_seconds": points["logged_at"] - (log.started_at or 0),
     }
     if _TEST_EPISODES in log.tags:
-        columns["episode_count"] = event_runs.whole_numbers(paired(points, log.series(_TEST_EPISODES)))
+        columns["episode_count"] = whole_numbers(paired(points, log.series(_TEST_EPISODES)))
     run.add_evaluations(pl.DataFrame(columns), step_unit=unit)
 
 

@@ -12,6 +12,8 @@ from runlake.transforms.readers.joyrl.task import read_task
 
 class JoyRLReader(Reader):
     name = "joyrl"
+    looks_for = "logs/, config.yaml, results/*.csv, rewards in .npy files"
+    never_opened = r"\d+|best|\w*(actor|critic|q_table|optimizer)\w*"
 
     def recognise(self, head: Head) -> str | None:
         return layout.recognise(head)

@@ -11,6 +11,8 @@ from runlake.transforms.readers.ml_agents.behaviors import read_behaviors
 
 class MlAgentsReader(Reader):
     name = "ml-agents"
+    looks_for = "configuration.yaml, run_logs/training_status.json, event files, summaries/"
+    never_opened = r".*\.(nn|sentis|demo|unity|prefab|asset|anim|shader)"
 
     def recognise(self, head: Head) -> str | None:
         return layout.recognise(head)

@@ -17,6 +17,8 @@ _OWN_NAMES = ("result.json", "progress.csv", "params.json", "error.txt")
 
 class RllibReader(Reader):
     name = "rllib"
+    looks_for = "result.json, progress.csv"
+    never_opened = r".*\.tune_metadata|checkpoint-\d+"
 
     def recognise(self, head: Head) -> str | None:
         if looks_like_events(head.data):

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from runlake.transforms.kit.event_runs import setting_count, setting_text
 from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.kit.settings import setting_count, setting_text
 from runlake.transforms.model.run import Run
 
 _INCIDENTAL = re.compile(

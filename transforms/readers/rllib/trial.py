@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from runlake.transforms.formats.documents import read_json
 from runlake.transforms.formats.tfevents import is_event_file, time_in_name
-from runlake.transforms.kit.event_runs import setting_count
+from runlake.transforms.kit.settings import setting_count
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Checkpoint, Run

@@ -12,6 +12,8 @@ from runlake.transforms.readers.sb3.runs import read_runs
 
 class StableBaselinesReader(Reader):
     name = "sb3"
+    looks_for = "*monitor.csv, evaluations.npz, progress.csv or .json, event files"
+    never_opened = r"\d+"
 
     def recognise(self, head: Head) -> str | None:
         return kind_of(head)

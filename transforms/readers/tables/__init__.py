@@ -24,6 +24,7 @@ _OBJECT_LINE = re.compile(r"^[ \t]*(\{.*\}),?[ \t]*$", re.MULTILINE)
 
 class TableReader(Reader):
     name = "csv"
+    looks_for = "CSV, TSV or JSON Lines with a reward column and a step or episode column"
     fallback = True
 
     def recognise(self, head: Head) -> str | None:
