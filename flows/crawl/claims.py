@@ -9,7 +9,8 @@ from pathlib import Path
 
 from runlake.core import remote
 from runlake.core.paths import within_any
-from runlake.transforms.model.files import File, Folder, Problem, TransientError
+from runlake.transforms.model.files import File, Folder, TransientError
+from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head, Reader
 from runlake.transforms.readers import registry, revision
 from runlake.warehouse.snapshot.disk import replace_file

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from runlake.core import remote
 from runlake.core.paths import upwards, within_any
-from runlake.transforms.model.files import File, Folder, Problem
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.problems import Problem
 from runlake.warehouse.export import target as export_target
 from runlake.warehouse.snapshot.store import MARKER
 

@@ -15,7 +15,8 @@ from runlake.flows.crawl.claims import Kinds, find_claims, is_never_opened, reco
 from runlake.flows.crawl.listing import Crawl
 from runlake.flows.crawl.sources import Roots, find_roots, require_known
 from runlake.flows.history.state import ClaimRecord, ProblemRow, RunRecord, State, claim_key
-from runlake.transforms.model.files import File, Problem
+from runlake.transforms.model.files import File
+from runlake.transforms.model.problems import Problem
 from runlake.transforms.readers import registry, revision
 
 

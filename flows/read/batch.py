@@ -18,7 +18,8 @@ from runlake.flows.history.state import ClaimRecord, RunRecord
 from runlake.flows.publish.compaction import write_frames
 from runlake.flows.read import describe
 from runlake.transforms import frames
-from runlake.transforms.model.files import BEING_WRITTEN, Problem, TransientError
+from runlake.transforms.model.files import TransientError
+from runlake.transforms.model.problems import BEING_WRITTEN, Problem
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers import registry

@@ -7,7 +7,7 @@ from typing import Any
 from runlake.core.rules import MODES
 from runlake.transforms.frames import uniform_episodes
 from runlake.transforms.kit.names import spell_algorithm
-from runlake.transforms.model.files import BEING_WRITTEN, Problem
+from runlake.transforms.model.problems import BEING_WRITTEN, Problem
 from runlake.transforms.model.run import Rows, Run
 from runlake.transforms.model.settings import config_id
 

@@ -15,6 +15,7 @@ from runlake.transforms.formats.table_header import SEARCHED_LINES, Header, find
 from runlake.transforms.formats.table_rows import RowSplitter
 from runlake.transforms.formats.text import clean, report_line, unix_lines
 from runlake.transforms.model.files import File
+from runlake.transforms.model.problems import Problem
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Table:
     """The index of the first row that is damaged or follows a lost one. Sums over rows are estimates from there."""
     restarts: tuple[int, ...] = ()
     """The indexes of the rows that follow a repeated header."""
+    first_ambiguous: Problem | None = None
+    """The problem of the first number that can be read in two ways, such as 1,234."""
 
     def line(self, row: int) -> int:
         """Return a row's line in the file, from 1."""
@@ -91,7 +94,10 @@ class Table:
             cause = "no number"
             if numbers.is_ambiguous(cell):
                 cause = "ambiguous: save it with a decimal point and no mark between thousands"
-            self._report_cell(row, f"{column.text.name} is {cell[:40]!r}, which is {cause}")
+            message = f"{column.text.name} is {cell[:40]!r}, which is {cause}"
+            self._report_cell(row, message)
+            if self.first_ambiguous is None and numbers.is_ambiguous(cell):
+                self.first_ambiguous = Problem(self.file.location, self.line(row), "error", "bad_value", message)
 
     def _report_cell(self, row: int, message: str) -> None:
         self.add_gap(row)
@@ -105,14 +111,20 @@ def header_of(text: str) -> list[str]:
 
 
 def read_table(
-    file: File, *, keep: Callable[[str], bool] | None = None, text: Collection[str] = (), by_hand: bool = False
+    file: File,
+    *,
+    keep: Callable[[str], bool] | None = None,
+    text: Collection[str] = (),
+    by_hand: bool = False,
+    missing_header: Callable[[str], list[str]] | None = None,
 ) -> Table | None:
     """Read a table, however it was saved. Bad lines are reported and left out.
 
     `keep` is given each lower-case column name and picks those to read. `text` names, in lower case, columns that
     stay String whatever they hold. `by_hand` says that the file's writer may not end its last line: otherwise the
     last value of such a line may be cut short, and is NULL. An empty file gives None and no problem; a header alone
-    gives a table with no rows. Columns with no name are left out.
+    gives a table with no rows. Columns with no name are left out. `missing_header` is given the file's first lines, and
+    returns the names of the comma-separated columns if those lines show that no header was written.
     """
     data = file.read(limits.TEXT_BYTES)
     if data is None or (data := clean(file, data, keep_crlf=True)) is None:
@@ -126,7 +138,8 @@ def read_table(
     try:
         first_lines = _first_lines(data)
         lines = b"\n".join(first_lines).replace(b"\r", b"").decode().split("\n")
-        header = find_header(lines)
+        names = missing_header("\n".join(lines)) if missing_header else []
+        header = Header(0, ",", names, []) if names else find_header(lines)
         if header is None:
             if len(file.problems) == reported:
                 _report_headless(file, lines, data.endswith(b"\n"))

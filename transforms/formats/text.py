@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 
 from runlake.transforms.formats import limits
-from runlake.transforms.model.files import File, Severity
+from runlake.transforms.model.files import File
+from runlake.transforms.model.problems import Severity
 
 LOST = "\ufffd"
 """Stands for a line, or the end of a number, that is missing and has been reported."""

@@ -3,14 +3,11 @@
 import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import BinaryIO, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO, Self
 
 from runlake.core import remote
-
-Severity = Literal["error", "warning", "info"]
-
-BEING_WRITTEN = "being_written"
+from runlake.transforms.model.problems import BEING_WRITTEN, Problem, Severity
 
 _TRANSIENT = {
     getattr(errno, name, None)
@@ -20,14 +17,6 @@ _TRANSIENT = {
 
 class TransientError(Exception):
     """An I/O fault that may be gone in a moment. Readers let it through, and the batch is tried again."""
-
-
-class Problem(NamedTuple):
-    location: str
-    line: int | None
-    severity: Severity
-    code: str
-    message: str
 
 
 @dataclass(slots=True, eq=False)
@@ -99,6 +88,26 @@ class File:
             self.report(BEING_WRITTEN, message, line, "info")
         else:
             self.report("cut_off", f"ends in the middle of {what}", line, severity)
+
+    def has_problem(
+        self, code: str | None = None, severity: Severity | None = None, lines: range | None = None
+    ) -> bool:
+        """Whether a problem has been reported: any at all, or one of this code, of this severity or on these lines."""
+        return any(
+            code in (None, problem.code)
+            and severity in (None, problem.severity)
+            and (lines is None or (problem.line or 0) in lines)
+            for problem in self.problems
+        )
+
+    def stand_in(self) -> Self:
+        """Return a copy to read when only the content can tell whether the file holds results. See `accept`."""
+        return replace(self, problems=[])
+
+    def accept(self, stand_in: "File") -> None:
+        """Take over what reading a stand-in found. Without this, its problems concern nobody."""
+        self.problems.extend(stand_in.problems)
+        self.fresh |= stand_in.fresh
 
 
 @dataclass(slots=True, eq=False)

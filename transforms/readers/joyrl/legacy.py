@@ -54,7 +54,7 @@ def read_legacy(claim: Claim) -> Run:
         run.marks += first_row_mark(phase, series)
     # The series are written once, when training has ended.
     if len(phases[run.mode]) and not any(
-        file.problems for file in claim.files if layout.legacy_series(file) == run.mode
+        file.has_problem() for file in claim.files if layout.legacy_series(file) == run.mode
     ):
         run.status = "finished"
     run.checkpoints = final_model(claim)

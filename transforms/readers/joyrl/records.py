@@ -83,7 +83,7 @@ class Records:
                 places += [start + offset for offset in self.shapes[self.shape_of[row]].strays]
         places.sort()
         for place in places:
-            if self.file.problems and self.file.problems[-1].code == "more_problems":
+            if self.file.has_problem("more_problems", "error"):
                 break
             text = self.data[place : place + 160].partition(b"\n")[0].decode(errors="replace")
             message = f"may hold a result, but matches no JoyRL log format: {text!r}"

@@ -64,11 +64,10 @@ def read_status(file: File | None) -> Status:
 
 def read_object(file: File) -> dict[str, Any] | None:
     """Return a JSON document that should be an object."""
-    reported = len(file.problems)
     document = read_json(file)
     if isinstance(document, dict):
         return document
-    if document is not None or len(file.problems) == reported:
+    if document is not None:
         _report(file, "the document", document, "an object")
     return None
 

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.model.files import File, Severity
+from runlake.transforms.model.files import File
+from runlake.transforms.model.problems import Severity
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3.monitors import Monitor
 
@@ -112,7 +113,7 @@ def merge(monitors: list[Monitor]) -> Episodes | None:
     episodes = Episodes(
         played[0].file, columns, extras, started_at, elapsed, counts.cumsum(), first_estimate, unfinished, launches
     )
-    if any(problem.severity == "error" for each in monitors if not each.seconds.size for problem in each.file.problems):
+    if any(monitor.file.has_problem(severity="error") for monitor in monitors if not monitor.seconds.size):
         episodes.estimated_from = 0
     elif workers is not None and len(workers) > 1 and max(workers) - min(workers) >= len(workers):
         episodes.doubt("the files of some sub-environments are missing, so the steps are too low")

@@ -15,7 +15,7 @@ def read_evaluations(file: File) -> pl.DataFrame | None:
         return None
     steps, results = arrays.get("timesteps"), arrays.get("results")
     if steps is None or results is None:
-        if not file.problems:
+        if not file.has_problem():
             file.report("malformed", "lacks the arrays timesteps and results")
         return None
     if steps.ndim != 1 or results.shape[:1] != steps.shape or not np.isfinite(steps).all():

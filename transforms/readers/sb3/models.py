@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from runlake.transforms.formats.arrays import read_zip_members
-from runlake.transforms.model.files import BEING_WRITTEN, File
+from runlake.transforms.model.files import File
+from runlake.transforms.model.problems import BEING_WRITTEN
 from runlake.transforms.model.run import Checkpoint, Run
 
 _PERIODIC = re.compile(r"_(\d{1,18})_steps\.zip$")
@@ -76,12 +77,10 @@ def read_model(file: File, environment: str | None) -> Model | None:
     named = bool(
         _PERIODIC.search(name) or _MODEL_NAME.search(name) or (environment and _file_name(environment) in name)
     )
-    members = read_zip_members(file, ["data"]) if file.size else None
+    # An archive under another name may be none of this run's results, so its damage is not reported.
+    members = read_zip_members(file if named else file.stand_in(), ["data"]) if file.size else None
     if members is None:
-        if not named:
-            file.problems.clear()  # Some other archive, which is none of this run's results.
-        half_written = any(problem.code == BEING_WRITTEN for problem in file.problems)
-        return Model(file) if named and not half_written else None
+        return Model(file) if named and not file.has_problem(BEING_WRITTEN) else None
     if "data" not in members:
         return None
     try:

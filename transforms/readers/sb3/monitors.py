@@ -12,11 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runlake.transforms.formats.documents import read_json_lines
-from runlake.transforms.formats.table import Table, read_table
-from runlake.transforms.formats.text import read_text, report_line
+from runlake.transforms.formats.table import Table, header_of, read_table
+from runlake.transforms.formats.text import report_line
 from runlake.transforms.model.files import File
 from runlake.transforms.readers.sb3 import kinds
-from runlake.transforms.readers.sb3.in_memory import InMemoryFile
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _START = re.compile(rf'"+t_start"+\s*:\s*({_NUMBER})\s*"?[,;\t}}]', re.IGNORECASE)
@@ -62,9 +61,7 @@ class Monitor:
 def read_monitor(file: File, kind: str) -> Monitor:
     if kind == kinds.MONITOR_JSON:
         return _from_json(file)
-    table = read_table(file)
-    if file.size and (table is None or table.name("r") is None):
-        table = _without_header(file) or table
+    table = read_table(file, missing_header=_missing_header)
     if table is None:
         return Monitor(file)
     monitor = Monitor(file, *_header("\n".join(table.preamble)))
@@ -73,18 +70,13 @@ def read_monitor(file: File, kind: str) -> Monitor:
     return monitor
 
 
-def _without_header(file: File) -> Table | None:
-    """Read a file that was only ever opened for appending, which writes no header."""
-    reported = file.problems.copy()
-    text = read_text(file) or ""
-    first = kinds.HEADERLESS_ROW.match(text)
-    file.problems[:] = [] if first else reported
-    if first is None:
-        return None
-    names = ["r", "l", "t", *(f"column_{number}" for number in range(4, first[0].count(",") + 2))]
-    table = read_table(InMemoryFile.of(file, f"{','.join(names)}\n{text}".encode()))
-    file.problems[:] = [problem._replace(line=problem.line and problem.line - 1) for problem in file.problems]
-    return table
+def _missing_header(start: str) -> list[str]:
+    """Name the columns of a file that was only ever opened for appending, which writes no header."""
+    first_row = kinds.HEADERLESS_ROW.match(start)
+    if first_row is None or "r" in header_of(start):
+        return []
+    width = first_row[0].count(",") + 1
+    return ["r", "l", "t", *(f"column_{number}" for number in range(4, width + 1))]
 
 
 def _add_columns(monitor: Monitor, table: Table) -> None:
@@ -120,8 +112,7 @@ def _from_json(file: File) -> Monitor:
         if "t_start" in record and not rows:
             monitor.started_at, monitor.environment = _header(json.dumps(record))
         elif all(type(value) in (int, float) for value in row):
-            lost = any(previous < (problem.line or 0) < line for problem in file.problems)
-            if lost and monitor.first_gap is None:
+            if monitor.first_gap is None and line > previous + 1 and file.has_problem(lines=range(previous + 1, line)):
                 monitor.first_gap = len(rows)
             rows.append(row)
             previous = line

@@ -47,10 +47,12 @@ def read_runs(claim: Claim) -> list[Run]:
     # progress.csv sorts first: it is the one that most runs have.
     progresses = (read_progress(file, kind) for kind, file in sorted(files.progress, key=lambda pair: pair[0]))
     last.logs.progress = next(filter(None, progresses), None)
-    last.logs.rounds = read_evaluations(files.evaluations[0]) if files.evaluations else None
-    if claim.lone and files.evaluations and last.logs.rounds is None:
-        files.evaluations[0].problems.clear()
-        return []  # Some other program's arrays.
+    if files.evaluations:
+        arrays = files.evaluations[0].stand_in()
+        last.logs.rounds = read_evaluations(arrays)
+        if claim.lone and last.logs.rounds is None:
+            return []  # Some other program's arrays.
+        files.evaluations[0].accept(arrays)
     if files.events:
         trainings += _place_events(claim, files.events, trainings)
     _place_models(files.models, trainings, last)

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from runlake.transforms.formats.records import read_records
-from runlake.transforms.formats.table import header_of, read_table
-from runlake.transforms.model.files import Folder
+from runlake.transforms.formats.table import Table, header_of, read_table
+from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.tables.columns import understand
@@ -51,28 +51,37 @@ class TableReader(Reader):
         if file.kind == _ARRAY:
             file.report("not_a_run", "was not read: it is one JSON array; save one object on each line", 1, "warning")
             return []
-        stem = file.name.rpartition(".")[0] or file.name
-        table = read_records(file) if file.kind == _RECORDS else read_table(file, by_hand=True)
-        if table is None or table.frame.is_empty():
-            return [Run(stem)]
-        columns = understand(table.frame.columns)
-        if not columns.holds_results:
-            return []
+        stand_in = file.stand_in()
+        table = read_records(stand_in) if file.kind == _RECORDS else read_table(stand_in, by_hand=True)
         try:
-            parts = split_runs(table, columns)
+            runs = _runs(stand_in, table)
         except NoSeriesError as reason:
-            file.problems[:] = [problem for problem in file.problems if "ambiguous" in problem.message][:1]
+            # The bad lines of a table that holds no run concern nobody. But an ambiguous number may be why it has none.
+            if table and (cause := table.first_ambiguous) and cause in stand_in.problems:
+                file.report(cause.code, cause.message, cause.line)
             file.report("not_a_run", f"was not read: {reason}", severity="warning")
             return []
-        runs = []
-        for part in parts:
-            run = Run(f"{stem} ({part.title})" if len(parts) > 1 else stem)
-            if _TEST_NAME.fullmatch(stem) and "phase" not in columns.facts and not columns.evaluation_reward:
-                part.phases = {"test": part.phases["train"]}
-                run.inferred.add("mode")
-            add_rows(run, part, columns, file)
-            runs.append(run)
+        file.accept(stand_in)
         return runs
+
+
+def _runs(file: File, table: Table | None) -> list[Run]:
+    stem = file.name.rpartition(".")[0] or file.name
+    if table is None or table.frame.is_empty():
+        return [Run(stem)]
+    columns = understand(table.frame.columns)
+    if not columns.holds_results:
+        return []
+    parts = split_runs(table, columns)
+    runs = []
+    for part in parts:
+        run = Run(f"{stem} ({part.title})" if len(parts) > 1 else stem)
+        if _TEST_NAME.fullmatch(stem) and "phase" not in columns.facts and not columns.evaluation_reward:
+            part.phases = {"test": part.phases["train"]}
+            run.inferred.add("mode")
+        add_rows(run, part, columns, file)
+        runs.append(run)
+    return runs
 
 
 def _keys(line: str) -> Iterator[str]:

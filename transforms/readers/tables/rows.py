@@ -186,7 +186,7 @@ class _Series:
         return [self.rows[self.columns.facts["logged_at"]].alias(alias)] if self._has_clock() else []
 
     def _note(self, code: str, message: str) -> None:
-        if not any(problem.code == code for problem in self.file.problems):
+        if not self.file.has_problem(code):
             self.file.report(code, message, severity="warning")
 
 
