@@ -10,7 +10,7 @@ import polars as pl
 
 from runlake.flows.history.state import RunRecord
 from runlake.transforms.frames import with_epoch_seconds
-from runlake.transforms.model.run import Rows, Run, Slab
+from runlake.transforms.model.run import Rows, Run, Segment
 from runlake.transforms.model.settings import Setting
 from runlake.warehouse.snapshot.store import Part
 
@@ -102,7 +102,9 @@ def patch(run: Run, earlier: RunRecord, memory: Memory) -> bool:
             if frame.height + sum(part.rows for part in slabs.values()) > count:
                 setattr(run, table, [Rows(frame, {})] if frame.height else [])
                 if table == "metrics":
-                    run.slabs = [Slab(key, part.rows, partial(memory.load_slab, part)) for key, part in slabs.items()]
+                    run.slabs = [
+                        Segment(key, part.rows, partial(memory.load_slab, part)) for key, part in slabs.items()
+                    ]
                 run.total_steps, run.total_steps_estimated = None, earlier.row["total_steps_estimated"]
                 patched = True
     inferred = (earlier.row["inferred"] or "").split(",")

@@ -23,7 +23,18 @@ def outcome(path, **options):
     log, rows, problems = read_files(path, **options)
     (launch,) = log.launches
     histograms = {tag: found.rows() for tag, found in log.histograms.items()}
-    return repr((rows.rows(), problems, histograms, launch.spans, log.texts, log.started_at, log.ended_at, log.marks))
+    return repr(
+        (
+            rows.rows(),
+            problems,
+            histograms,
+            launch.spans,
+            log.texts,
+            log.started_at,
+            log.ended_at,
+            log.start_fingerprints,
+        )
+    )
 
 
 def assert_fast_equals_plain(path, chunk=2**21, **options):

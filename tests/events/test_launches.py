@@ -110,20 +110,22 @@ def test_a_copy_beside_its_original_counts_once(tmp_path):
     assert [(problem.location, problem.severity) for problem in problems] == [(copy.as_posix(), "info")]
 
 
-def test_marks_outlast_growing_moving_and_resuming(tmp_path):
+def test_start_fingerprints_outlast_growing_moving_and_resuming(tmp_path):
     file = EventFile()
     path = file.write(tmp_path)
     path.write_bytes(b"")
-    marks = read_files(path)[0].marks
+    marks = read_files(path)[0].start_fingerprints
     assert len(marks) == 1 and "host" not in marks[0]
     moved = file.scalar("r", 1, 1).write(tmp_path / "moved")
     later = EventFile(START + 50).write(tmp_path / "moved")
-    both = read_files(later, moved)[0].marks
+    both = read_files(later, moved)[0].start_fingerprints
     assert both[:1] == marks and both[1] != marks[0]
 
     renamed = shutil.copy(moved, tmp_path / "mine")
-    before = read_files(renamed)[0].marks
-    assert read_files(file.scalar("r", 2, 2, time=START - 5).write(tmp_path, "mine"))[0].marks == before != []
+    before = read_files(renamed)[0].start_fingerprints
+    assert (
+        read_files(file.scalar("r", 2, 2, time=START - 5).write(tmp_path, "mine"))[0].start_fingerprints == before != []
+    )
 
 
 def test_companions_of_event_files_are_not_event_files(tmp_path):

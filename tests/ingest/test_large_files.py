@@ -6,7 +6,8 @@ import pytest
 
 from helpers.events import EventFile
 from helpers.results import START, assert_same_rows
-from runlake.transforms.formats.tfevents import framing, log, stretches
+from runlake.transforms.formats.tfevents import framing
+from runlake.transforms.kit.events import log, resume
 from runlake.warehouse.snapshot.store import Warehouse
 
 
@@ -14,7 +15,7 @@ from runlake.warehouse.snapshot.store import Warehouse
 def small_thresholds(monkeypatch):
     monkeypatch.setattr(log, "LARGE_BYTES", 0)
     monkeypatch.setattr(log, "SMALL_BYTES", 0)
-    monkeypatch.setattr(stretches, "STRETCH_BYTES", 6000)
+    monkeypatch.setattr(resume, "SEGMENT_BYTES", 6000)
     monkeypatch.setattr(framing, "CHUNK_BYTES", 2000)
 
 

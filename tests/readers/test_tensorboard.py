@@ -5,7 +5,8 @@ import pytest
 from helpers.events import START, EventFile, read_files
 from helpers.lake import CORPUS, TRAINERS, age, needs_corpus, query, read, tables
 from runlake import ingest
-from runlake.transforms.formats.tfevents import framing, log, stretches
+from runlake.transforms.formats.tfevents import framing
+from runlake.transforms.kit.events import log, resume
 
 
 def points():
@@ -79,11 +80,11 @@ def test_a_large_file_that_grows_ends_with_the_rows_of_a_fresh_ingest(tmp_path, 
     with monkeypatch.context() as patch:
         patch.setattr(log, "LARGE_BYTES", 0)
         patch.setattr(log, "SMALL_BYTES", 0)
-        patch.setattr(stretches, "STRETCH_BYTES", 8000)
+        patch.setattr(resume, "SEGMENT_BYTES", 8000)
         patch.setattr(framing, "CHUNK_BYTES", 4000)
         ingest(age(file.write(results / "run")).parents[1], warehouse, workers=1)
-        starts, decode = [], stretches._decode
-        patch.setattr(stretches, "_decode", lambda *given: starts.append(given[2]) or decode(*given))
+        starts, decode = [], resume.decode_segment
+        patch.setattr(resume, "decode_segment", lambda *given: starts.append(given[2]) or decode(*given))
         ingest(age(file.scalar("x", 1000, 1000).write(results / "run")).parents[1], warehouse, workers=1)
     assert len(starts) == 1 and starts[0] > 24000
     assert query(warehouse, "select count(*), sum(value) from metrics") == [(1001, 500500)]

@@ -12,7 +12,7 @@ from helpers.lake import DATA, read
 from helpers.results import START, assert_same_rows, monitor
 from helpers.s3 import KEY, SECRET, s3  # noqa: F401
 from runlake.core.errors import RunlakeError
-from runlake.transforms.formats.tfevents import log, stretches
+from runlake.transforms.kit.events import log, resume
 
 # ruff: noqa: F811
 
@@ -92,7 +92,7 @@ def test_objects_are_sniffed_and_read_side_by_side(s3, lab):
 
 
 def test_of_a_large_event_file_that_grew_only_the_end_is_fetched(s3, lab, monkeypatch):
-    for module, name, value in [(log, "LARGE_BYTES", 0), (log, "SMALL_BYTES", 0), (stretches, "STRETCH_BYTES", 2**21)]:
+    for module, name, value in [(log, "LARGE_BYTES", 0), (log, "SMALL_BYTES", 0), (resume, "SEGMENT_BYTES", 2**21)]:
         monkeypatch.setattr(module, name, value)
     events = EventFile()
     for total in (4000, 4010):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from runlake.transforms.formats.tfevents import EventLog, is_event_file
+from runlake.transforms.formats.tfevents import is_event_file
+from runlake.transforms.kit.events import EventLog
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Checkpoint, Run
@@ -28,7 +29,7 @@ def event_files(claim: Claim) -> list[File]:
 
 def begin_run(claim: Claim, log: EventLog) -> Run:
     """Return the run with its times, and its weights as checkpoints: their names are the user's, and tell no step."""
-    run = Run(claim.name, started_at=log.started_at, ended_at=log.ended_at, marks=log.marks)
+    run = Run(claim.name, started_at=log.started_at, ended_at=log.ended_at, marks=log.start_fingerprints)
     if log.started_at and log.ended_at:
         run.duration_seconds = log.ended_at - log.started_at
     names = sorted(file.name for file in claim.files if _is_weights(file))

@@ -9,21 +9,11 @@ that starts again from the beginning is another attempt: the attempt that got fu
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-
-class Span(NamedTuple):
-    """The lowest and highest step of one tag's points, and how many there are."""
-
-    low: int
-    high: int
-    points: int
-
-    def join(self, other: "Span") -> "Span":
-        return Span(min(self.low, other.low), max(self.high, other.high), self.points + other.points)
+from runlake.transforms.model.span import Span
 
 
 @dataclass

@@ -44,9 +44,9 @@ class Claim:
     time_zone: tzinfo | None = None
     """The zone that the user gave for logs that have none."""
     memo: dict[str, Any] = field(default_factory=dict)
-    """JSON data that the last read of this claim left here for the next."""
+    """The resume state: JSON data that the last read of this claim left here for the next."""
     recall: Callable[[str], pl.LazyFrame | None] = field(default=_nothing_stored)
-    """The stored `metrics` rows of a Slab of the last read, by its key."""
+    """The stored `metrics` rows of a Segment of the last read, by its key."""
 
     @property
     def name(self) -> str:

@@ -23,8 +23,8 @@ class Rows(NamedTuple):
     constants: Mapping[str, Constant]
 
 
-class Slab(NamedTuple):
-    """A stretch of `metrics` rows from a file too large to hold at once. It is stored as a file of its own."""
+class Segment(NamedTuple):
+    """Some `metrics` rows from a file too large to hold at once. They are stored as a file of their own."""
 
     key: str
     """Equal keys mean equal rows: the stored file is then kept, and `load` is not called. A copy has the same key."""
@@ -77,10 +77,10 @@ class Run:
     inferred: set[str] = field(default_factory=set)
 
     marks: list[str] = field(default_factory=list)
-    """What tells this training from another in the same folder: for each kind of result file, something that is
-    fixed once the file is begun, such as its first timestamp or first row. The first mark goes into `run_id`, so it
-    must outlast appending, resuming, moving and saving the file another way. When the folder's earlier first mark is
-    no longer among the marks, a new training has overwritten it."""
+    """The start fingerprints, which tell this training from another in the same folder: for each kind of result
+    file, something that is fixed once the file is begun, such as its first timestamp or first row. The first goes
+    into `run_id`, so it must outlast appending, resuming, moving and saving the file another way. When the one that
+    came first before is no longer among them, a new training has overwritten the folder."""
     latest_possible_end: float | None = None
     """For logs with no time zone: the latest that their last time can mean. It tells a copy from a live run."""
     experiment: str | None = None
@@ -96,7 +96,8 @@ class Run:
     episodes: list[Rows] = field(default_factory=list)
     evaluations: list[Rows] = field(default_factory=list)
     metrics: list[Rows] = field(default_factory=list)
-    slabs: list[Slab] = field(default_factory=list)
+    slabs: list[Segment] = field(default_factory=list)
+    """The `metrics` of very large files, in segments."""
 
     def add_settings(
         self, values: Mapping[Any, Any], prefix: str = "", incidental: Callable[[str], bool] | None = None

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from runlake.transforms.formats.tfevents import is_event_file, looks_like_events, read_events
+from runlake.transforms.formats.tfevents import is_event_file, looks_like_events
 from runlake.transforms.kit import event_runs
+from runlake.transforms.kit.events import read_events
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count
 from runlake.transforms.model.files import Folder

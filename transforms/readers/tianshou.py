@@ -6,9 +6,10 @@ from collections.abc import Iterable
 import polars as pl
 
 from runlake.transforms.formats.printed import printed_value
-from runlake.transforms.formats.tfevents import EventLog, looks_like_events, read_events
+from runlake.transforms.formats.tfevents import looks_like_events
 from runlake.transforms.kit import event_runs
 from runlake.transforms.kit.event_runs import paired
+from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count, setting_text, whole_numbers
 from runlake.transforms.model.files import Folder

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runlake.transforms.formats.tfevents.fast import match_bodies, pick, read_leads, unwanted_histograms
-from runlake.transforms.formats.tfevents.framing import Fault, Ints, Records
+from runlake.transforms.formats.tfevents.framing import Fault, Ints, RecordChunk
 from runlake.transforms.formats.tfevents.plain import Notes, Template, decode_record
-from runlake.transforms.kit.launches import Span
+from runlake.transforms.model.span import Span
 
 FEW_RECORDS = 24
 """Below this, the plain decoder is the quicker."""
@@ -61,7 +61,7 @@ class _Part(NamedTuple):
 
 
 class Decoder:
-    """Decodes the chunks of one stretch of a file, one after another."""
+    """Decodes the chunks of one segment of a file, one after another."""
 
     def __init__(self, notes: Notes, faults: list[Fault]) -> None:
         self._notes = notes
@@ -71,7 +71,7 @@ class Decoder:
         self._first_record: float | None = None
         self._last_summary = 0.0
 
-    def add(self, records: Records) -> None:
+    def add(self, records: RecordChunk) -> None:
         count = len(records.starts)
         quick, rest, named_from = self._fast(records) if count >= FEW_RECORDS else ([], list(range(count)), {})
         plain = self._plain(records, rest, named_from)
@@ -95,7 +95,7 @@ class Decoder:
         times = Times(self._first_record or None, first, last, max(last or 0, self._last_summary) or None)
         return scalars, _spans(scalars), times
 
-    def _fast(self, records: Records) -> tuple[list[_Part], list[int], dict[str, int]]:
+    def _fast(self, records: RecordChunk) -> tuple[list[_Part], list[int], dict[str, int]]:
         """Return the scalars that it is sure of, the records that are left, and where tags first name their plugin."""
         leads = read_leads(records)
         left = np.ones(len(leads.step), np.bool_)
@@ -134,7 +134,7 @@ class Decoder:
             return -1
         return self._codes.setdefault(tag, len(self._codes))
 
-    def _plain(self, records: Records, indexes: list[int], named_from: dict[str, int]) -> _Part | None:
+    def _plain(self, records: RecordChunk, indexes: list[int], named_from: dict[str, int]) -> _Part | None:
         rows = []
         codes, data = self._codes, records.buffer.data
         # A tensor that names no plugin is a scalar only after one of its tag that does.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.tfevents.framing import MARGIN, Bytes, Ints, Records, at_every_byte
+from runlake.transforms.formats.tfevents.framing import MARGIN, Bytes, Ints, RecordChunk, at_every_byte
 from runlake.transforms.formats.tfevents.plain import Template, lone_scalar
 
 _TIME_KEY, _STEP_KEY, _SIMPLE_KEY, _FLOAT_BYTES = 0x09, 0x10, 0x15, 4
@@ -62,7 +62,7 @@ def pick(values: NDArray[Any], rising: Ints) -> NDArray[Any]:
     return values.take(rising)
 
 
-def read_leads(records: Records) -> Leads:
+def read_leads(records: RecordChunk) -> Leads:
     leads = records.fronts
     stepped = leads["step_key"] == _STEP_KEY
     word = leads["step"].copy()
@@ -84,7 +84,7 @@ def read_leads(records: Records) -> Leads:
     return Leads(leads["time"].copy(), word.view(np.int64), body, usual)
 
 
-def match_bodies(records: Records, leads: Leads, few: int) -> Iterator[Matches]:
+def match_bodies(records: RecordChunk, leads: Leads, few: int) -> Iterator[Matches]:
     """Group the records that look like scalars by their bodies. No record is in two groups.
 
     The longest body sets the width of every row, so long ones, often a line of text, are left out if they are `few`.
@@ -106,7 +106,7 @@ def match_bodies(records: Records, leads: Leads, few: int) -> Iterator[Matches]:
             free &= ~likely
 
 
-def unwanted_histograms(records: Records, leads: Leads, among: Ints, wanted: Collection[str]) -> Flags:
+def unwanted_histograms(records: RecordChunk, leads: Leads, among: Ints, wanted: Collection[str]) -> Flags:
     """Tell which of the records hold nothing but one histogram, whose tag is certainly not wanted."""
     buffer, end, at = records.buffer, records.ends[among], leads.body[among]
     found = leads.usual[among]

@@ -46,7 +46,7 @@ class Fault(NamedTuple):
     end: int
 
 
-class Records(NamedTuple):
+class RecordChunk(NamedTuple):
     """Verified records, as places in a buffer that the next chunk overwrites."""
 
     buffer: Bytes
@@ -89,7 +89,7 @@ class Scanner:
         self._buffer: Bytes = np.empty(0, np.uint8)
         _keep_freed_memory()
 
-    def __iter__(self) -> Iterator[Records]:
+    def __iter__(self) -> Iterator[RecordChunk]:
         wanted = CHUNK_BYTES
         while self.position < self._size:
             offset = self.position
@@ -124,7 +124,7 @@ class Scanner:
             self._size = offset + got
         return self._buffer[MARGIN : MARGIN + got]
 
-    def _verify(self, edges: Ints, fronts: NDArray[Any], offset: int) -> Records:
+    def _verify(self, edges: Ints, fronts: NDArray[Any], offset: int) -> RecordChunk:
         """Keep the records whose data is sound, and move on to where the next chunk starts."""
         buffer, starts, ends, last = self._buffer, edges[:-1] + _HEAD, edges[1:] - _TAIL, edges.item(-1)
         self.position = offset + last
@@ -136,7 +136,7 @@ class Scanner:
         resets[:, 0] = (rotated >> 17 | rotated << 15) ^ _reset_constant()
         at_every_byte(buffer, "V16")[ends] = resets.view("V16")[:, 0]
         if google_crc32c.value(buffer[MARGIN + _HEAD : last + _HEAD]) == 0:
-            return Records(buffer, starts, ends, offset, checksums, fronts)
+            return RecordChunk(buffer, starts, ends, offset, checksums, fronts)
 
         pairs = list(zip(starts.tolist(), ends.tolist(), strict=True))
         sound = np.array([masked_crc(buffer[start:end].tobytes()) for start, end in pairs]) == checksums
@@ -146,7 +146,7 @@ class Scanner:
                 # The record may have been cut short and written on, so that its length leads into a later one.
                 end = self.position = self._next_header(start + 1, end)
             self.faults.append(Fault("damaged", start, end))
-        return Records(buffer, starts[sound], ends[sound], offset, checksums[sound], fronts[sound])
+        return RecordChunk(buffer, starts[sound], ends[sound], offset, checksums[sound], fronts[sound])
 
     def _skip_damage(self, start: int) -> None:
         self.position = self._next_header(start + 1)

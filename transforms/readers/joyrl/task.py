@@ -8,7 +8,8 @@ import polars as pl
 
 from runlake.transforms.formats.documents import read_yaml
 from runlake.transforms.formats.table import read_table
-from runlake.transforms.formats.tfevents import EventLog, is_event_file, read_events
+from runlake.transforms.formats.tfevents import is_event_file
+from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
@@ -89,7 +90,7 @@ def read_task(claim: Claim) -> Run:
         log.add_to(
             run, _step_unit if general.get("train_eps") is None and main.dialect != Kind.CLASSIC else _classic_unit
         )
-        run.marks += log.marks
+        run.marks += log.start_fingerprints
     _add_learner_table(run, files, events)
     return run
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from runlake.transforms.formats.tfevents import EventLog
+from runlake.transforms.kit.events import EventLog
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.ml_agents.exits import ExitFiles
 from runlake.transforms.readers.ml_agents.timers import section

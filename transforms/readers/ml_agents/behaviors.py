@@ -3,7 +3,7 @@
 from pathlib import PureWindowsPath
 from typing import Any
 
-from runlake.transforms.formats.tfevents import EventLog, Launch, read_events
+from runlake.transforms.kit.events import EventLog, Launch, read_events
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.ml_agents import attributes, checkpoints
@@ -38,7 +38,12 @@ def _read_behavior(claim: Claim, exits: ExitFiles, behavior: str | None, files: 
     fit = Fit.SAME_TRAINING if watched else exits.fit(behavior, launches)
     current, related = fit is Fit.CURRENT, fit is not Fit.OTHER_TRAINING
 
-    run = Run(claim.name, behavior=behavior, marks=log.marks, own_files=[*files.events, *filter(None, [files.csv])])
+    run = Run(
+        claim.name,
+        behavior=behavior,
+        marks=log.start_fingerprints,
+        own_files=[*files.events, *filter(None, [files.csv])],
+    )
     own, shared = _settings(exits, behavior, logged, fit)
     if watched:  # How the policy was watched says nothing of how it was trained.
         shared = {key: value for key, value in shared.items() if key not in ("env_settings", "engine_settings")}

@@ -4,7 +4,7 @@ import posixpath
 import re
 from pathlib import PureWindowsPath
 
-from runlake.transforms.formats.tfevents import EventLog
+from runlake.transforms.kit.events import EventLog
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.run import Checkpoint
 from runlake.transforms.readers.ml_agents.layout import OLD_MODEL

@@ -7,7 +7,7 @@ older than a behavior's events (it is live, or was killed) or newer (it took no 
 from enum import Enum, auto
 from typing import Any
 
-from runlake.transforms.formats.tfevents import EventLog, Launch
+from runlake.transforms.kit.events import EventLog, Launch
 from runlake.transforms.kit.launches import Verdict, judge
 from runlake.transforms.readers.ml_agents.layout import Layout
 from runlake.transforms.readers.ml_agents.settings import read_config

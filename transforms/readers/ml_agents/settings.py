@@ -7,7 +7,7 @@ from typing import Any
 
 from runlake.transforms.formats.documents import read_yaml
 from runlake.transforms.formats.printed import printed_value
-from runlake.transforms.formats.tfevents import Launch
+from runlake.transforms.kit.events import Launch
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 from runlake.transforms.model.settings import flatten

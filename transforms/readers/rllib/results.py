@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from runlake.transforms.formats.documents import read_json_lines
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import report_line
-from runlake.transforms.formats.tfevents import read_events
+from runlake.transforms.kit.events import read_events
 from runlake.transforms.kit.launches import label_launches
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim

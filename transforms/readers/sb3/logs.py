@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from runlake.transforms.formats.tfevents import EventLog, Launch
+from runlake.transforms.kit.events import EventLog, Launch
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3 import kinds
 from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG
@@ -29,7 +29,7 @@ class Logs:
 
     @property
     def marks(self) -> list[str]:
-        marks = self.events.marks if self.events else []
+        marks = self.events.start_fingerprints if self.events else []
         if self.progress:
             marks.append(self.progress.mark)
         if self.rounds is not None:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from runlake.transforms.formats.arrays import read_zip_members
-from runlake.transforms.formats.tfevents import EventLog, read_events
+from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run

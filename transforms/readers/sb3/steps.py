@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from runlake.transforms.formats.tfevents import Launch
+from runlake.transforms.kit.events import Launch
 from runlake.transforms.readers.sb3.episodes import Episodes
 
 _ATARI = re.compile(r"NoFrameskip-v\d$|Deterministic-v\d$|^ALE/")

@@ -6,18 +6,19 @@ import polars as pl
 import pytest
 
 from helpers.events import START, EventFile, claim_of, metrics_of, read_files
-from runlake.transforms.formats.tfevents import framing, log, read_events, stretches
+from runlake.transforms.formats.tfevents import framing
+from runlake.transforms.kit.events import log, read_events, resume
 from runlake.transforms.model.files import TransientError
 from runlake.transforms.model.run import Run
 
 
 class Store:
-    """Keeps slabs and the memo between reads, as an ingest does, and compares each read with a plain one."""
+    """Keeps segments and the resume state between reads, as an ingest does, and compares each read with a plain one."""
 
     def __init__(self, monkeypatch, held):
-        self.memo, self.slabs, self.held = {}, {}, held
-        decode = stretches._decode
-        monkeypatch.setattr(stretches, "_decode", lambda *given: self.decoded.append(given[2]) or decode(*given))
+        self.state, self.segments, self.held = {}, {}, held
+        decode = resume.decode_segment
+        monkeypatch.setattr(resume, "decode_segment", lambda *given: self.decoded.append(given[2]) or decode(*given))
 
     def large(self, patch):
         self.decoded, self.loaded = [], 0
@@ -25,35 +26,35 @@ class Store:
             (log, "LARGE_BYTES", 0),
             (log, "SMALL_BYTES", 0),
             (log, "HELD_BYTES", self.held),
-            (stretches, "STRETCH_BYTES", 6000),
+            (resume, "SEGMENT_BYTES", 6000),
             (framing, "CHUNK_BYTES", 2000),
         ]:
             patch.setattr(module, name, value)
 
     def recall(self, key):
-        if key in self.slabs:
+        if key in self.segments:
             time = (pl.col("logged_at") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
-            return self.slabs[key].lazy().with_columns(time)
+            return self.segments[key].lazy().with_columns(time)
 
     def read(self, *paths, unit=None):
         self.decoded = []
         plain, rows, problems = read_files(*paths, step_unit=unit, histograms=["h"])
         with pytest.MonkeyPatch.context() as patch:
             self.large(patch)
-            claim, run = claim_of(*paths, memo=self.memo, recall=self.recall), Run("run")
+            claim, run = claim_of(*paths, memo=self.state, recall=self.recall), Run("run")
             found = read_events(claim, claim.files, keep=["r"], histograms=["h"])
             found.add_to(run, unit)
             assert found.series("r").equals(plain.series("r"))
-            for slab in run.slabs:
-                if slab.key not in self.slabs:
+            for segment in run.slabs:
+                if segment.key not in self.segments:
                     self.loaded += 1
-                    self.slabs[slab.key] = metrics_of(Run("run", slabs=[slab]))
-                assert slab.size == self.slabs[slab.key].height
-        self.slabs = {slab.key: self.slabs[slab.key] for slab in run.slabs}
-        self.memo = json.loads(json.dumps(claim.memo))
-        assert pl.concat(self.slabs.values()).equals(rows)
+                    self.segments[segment.key] = metrics_of(Run("run", slabs=[segment]))
+                assert segment.size == self.segments[segment.key].height
+        self.segments = {segment.key: self.segments[segment.key] for segment in run.slabs}
+        self.state = json.loads(json.dumps(claim.memo))
+        assert pl.concat(self.segments.values()).equals(rows)
         assert [problem for file in claim.files for problem in file.problems] == problems
-        for name in ("tags", "texts", "hparams", "started_at", "ended_at", "max_step", "marks"):
+        for name in ("tags", "texts", "hparams", "started_at", "ended_at", "max_step", "start_fingerprints"):
             assert getattr(found, name) == getattr(plain, name)
         assert found.histograms["h"].equals(plain.histograms["h"])
 
@@ -77,7 +78,7 @@ def begin(shift=0):
 def test_an_append_reads_only_the_end(store, tmp_path):
     file = begin()
     store.read(file.write(tmp_path))
-    count = len(store.slabs)
+    count = len(store.segments)
     assert count > 4
     assert len(store.decoded) == (count if store.held else 2 * count)
 
@@ -102,10 +103,10 @@ def test_a_rewritten_file_is_read_again(store, tmp_path):
     store.read(begin().write(tmp_path))
     store.read(begin(shift=1).write(tmp_path))
     store.read(grow(begin(shift=2), range(400, 410)).write(tmp_path))
-    assert store.loaded == len(store.slabs)
+    assert store.loaded == len(store.segments)
 
 
-def test_damage_is_still_reported_when_its_stretch_is_skipped(store, tmp_path):
+def test_damage_is_still_reported_when_its_segment_is_skipped(store, tmp_path):
     file = begin()
     file.records[200] = b"?" + file.records[200][1:]
     store.read(file.write(tmp_path))
@@ -114,22 +115,22 @@ def test_damage_is_still_reported_when_its_stretch_is_skipped(store, tmp_path):
     store.read(grow(file, [400]).write(tmp_path))
 
 
-def test_a_resume_or_another_unit_replaces_only_the_slabs_that_change(store, tmp_path):
+def test_a_resume_or_another_unit_replaces_only_the_segments_that_change(store, tmp_path):
     first = begin().write(tmp_path)
     store.read(first)
     second = grow(EventFile(START + 9000), range(390, 420)).write(tmp_path)
     store.read(first, second)
     assert store.loaded in (2, 3)
     store.read(first, second, unit="env_step")
-    assert store.loaded == len(store.slabs)
+    assert store.loaded == len(store.segments)
 
 
-def test_lost_slabs_are_decoded_again(store, tmp_path):
+def test_lost_segments_are_decoded_again(store, tmp_path):
     path = begin().write(tmp_path)
     store.read(path)
-    store.slabs.clear()
+    store.segments.clear()
     store.read(path)
-    assert store.loaded == len(store.slabs)
+    assert store.loaded == len(store.segments)
 
 
 def test_a_file_rewritten_between_reading_and_storing_gives_no_rows(monkeypatch, tmp_path):

@@ -1,4 +1,4 @@
-"""A stretch's scalars as rows of `metrics`, or as one tag's series."""
+"""A segment's scalars as rows of `metrics`, or as one tag's series."""
 
 import hashlib
 import json
@@ -11,13 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runlake.transforms.formats.tfevents.decoder import Points, Scalars
-from runlake.transforms.formats.tfevents.grouping import Launch
-from runlake.transforms.formats.tfevents.stretches import Stretch
-from runlake.transforms.model.run import Constant, Rows, Slab
+from runlake.transforms.formats.tfevents.segments import EventSegment
+from runlake.transforms.kit.events.grouping import Launch
+from runlake.transforms.kit.events.resume import ResumableSegment, scalars_of
+from runlake.transforms.model.run import Constant, Rows, Segment
 
 
 class Labels(NamedTuple):
-    """What a stretch's rows get besides what its bytes say."""
+    """What a segment's rows get besides what its bytes say."""
 
     launch: int
     lost: bool
@@ -25,9 +26,9 @@ class Labels(NamedTuple):
     units: dict[str, str | None]
 
 
-def labels_of(stretch: Stretch, launch: Launch, units: dict[str, str | None]) -> Labels:
-    """Keep only what bears on this stretch, so that a later launch changes the keys of as few slabs as it can."""
-    lost, spans = launch.verdict.lost, stretch.spans
+def labels_of(segment: EventSegment, launch: Launch, units: dict[str, str | None]) -> Labels:
+    """Keep only what bears on this segment, so that a later launch changes the keys of as few segments as it can."""
+    lost, spans = launch.verdict.lost, segment.spans
     cutoffs = {tag: at for tag, at in launch.verdict.cutoffs.items() if tag in spans and at <= spans[tag].high}
     return Labels(launch.number, lost, {} if lost else cutoffs, {tag: units[tag] for tag in spans})
 
@@ -55,29 +56,30 @@ def as_rows(scalars: Scalars, labels: Labels) -> Rows:
     return Rows(pl.DataFrame(columns), constants)
 
 
-def as_slab(stretch: Stretch, labels: Labels) -> Slab:
-    assert stretch.memo is not None
-    content = [stretch.memo[name] for name in ("start", "end", "seal", "digest", "before")]
-    key = stretch.memo["key"] = hashlib.sha256(json.dumps([content, labels], sort_keys=True).encode()).hexdigest()[:32]
+def as_segment(segment: ResumableSegment, labels: Labels) -> Segment:
+    content = [segment.entry[name] for name in ("start", "end", "seal", "digest", "before")]
+    key = segment.entry["key"] = hashlib.sha256(json.dumps([content, labels], sort_keys=True).encode()).hexdigest()[:32]
 
     def load() -> Rows:
-        scalars, stretch.scalars = stretch.decoded(), None
+        scalars, segment.scalars = scalars_of(segment), None
         return as_rows(scalars, labels)
 
-    return Slab(key, sum(span.points for span in stretch.spans.values()), load)
+    return Segment(key, sum(span.points for span in segment.spans.values()), load)
 
 
-def points_of(stretch: Stretch, tag: str, recall: Callable[[str], pl.LazyFrame | None]) -> Points:
+def points_of(segment: EventSegment, tag: str, recall: Callable[[str], pl.LazyFrame | None]) -> Points:
     """Return a tag's points from the cheapest place that has them."""
-    if tag in stretch.kept:
-        return stretch.kept[tag]
-    if stretch.scalars is None and stretch.stored_as and (stored := recall(stretch.stored_as)) is not None:
+    if not isinstance(segment, ResumableSegment):
+        return scalars_of(segment).points(tag)
+    if tag in segment.kept:
+        return segment.kept[tag]
+    if segment.scalars is None and segment.stored_as and (stored := recall(segment.stored_as)) is not None:
         time = pl.col("logged_at").dt.epoch("us")
         frame = stored.filter(pl.col("tag") == tag).select("step", "value", time).collect()
-        if frame.height == stretch.spans[tag].points:
+        if frame.height == segment.spans[tag].points:
             step, value, microseconds = (column.to_numpy() for column in frame)
             return Points(step, value, microseconds / 1e6)
-    return stretch.decoded().points(tag)
+    return scalars_of(segment).points(tag)
 
 
 def time_column(times: NDArray[Any]) -> pl.Series:

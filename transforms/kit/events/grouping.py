@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runlake.transforms.formats.tfevents.names import time_in_name, writer_in_name
-from runlake.transforms.formats.tfevents.stretches import Stretch
-from runlake.transforms.kit.launches import Span, Verdict, judge
+from runlake.transforms.formats.tfevents.segments import EventSegment
+from runlake.transforms.kit.launches import Verdict, judge
 from runlake.transforms.model.files import File
+from runlake.transforms.model.span import Span
 
 _SAME_START_SECONDS = 60
 
@@ -25,7 +26,7 @@ class Launch:
     """The last text of each tag. A table has a line for each row, and tabs between its cells."""
     hparams: dict[str, Any] = field(default_factory=dict)
     verdict: Verdict = field(default_factory=Verdict)
-    stretches: list[Stretch] = field(default_factory=list, repr=False)
+    segments: list[EventSegment] = field(default_factory=list, repr=False)
 
     @property
     def first_step(self) -> int | None:
@@ -52,7 +53,7 @@ class Launch:
 
     def _add(self, other: "Launch") -> None:
         self.files += other.files
-        self.stretches += other.stretches
+        self.segments += other.segments
         self.started_at = min(filter(None, (self.started_at, other.started_at)), default=None)
         self.ended_at = max(filter(None, (self.ended_at, other.ended_at)), default=None)
         self.texts |= other.texts
@@ -60,10 +61,10 @@ class Launch:
         _join_spans(self.spans, other.spans)
 
 
-def group_launches(files: dict[File, list[Stretch]]) -> list[Launch]:
+def group_launches(files: dict[File, list[EventSegment]]) -> list[Launch]:
     """Return the launches, earliest first and judged."""
     launches: list[Launch] = []
-    for own in sorted((_of_file(file, stretches) for file, stretches in files.items()), key=_order):
+    for own in sorted((_of_file(file, segments) for file, segments in files.items()), key=_order):
         if launches and _side_by_side(launches[-1], own):
             launches[-1]._add(own)
         else:
@@ -74,15 +75,15 @@ def group_launches(files: dict[File, list[Stretch]]) -> list[Launch]:
     return launches
 
 
-def _of_file(file: File, stretches: list[Stretch]) -> Launch:
-    launch = Launch(files=[file], stretches=stretches)
+def _of_file(file: File, segments: list[EventSegment]) -> Launch:
+    launch = Launch(files=[file], segments=segments)
     starts, ends = [], []
-    for stretch in stretches:
-        _join_spans(launch.spans, stretch.spans)
-        launch.texts |= stretch.notes.texts
-        launch.hparams |= stretch.notes.hparams
-        starts += [stretch.times.first_record, stretch.times.first_scalar]
-        ends.append(stretch.times.last_summary)
+    for segment in segments:
+        _join_spans(launch.spans, segment.spans)
+        launch.texts |= segment.notes.texts
+        launch.hparams |= segment.notes.hparams
+        starts += [segment.times.first_record, segment.times.first_scalar]
+        ends.append(segment.times.last_summary)
     launch.started_at = min(filter(None, starts), default=time_in_name(file))
     launch.ended_at = max(filter(None, ends), default=launch.started_at)
     return launch
@@ -103,9 +104,9 @@ def _side_by_side(launch: Launch, own: Launch) -> bool:
         return False
     if not launch.spans.keys().isdisjoint(own.spans):
         # Only the points' own times are exact enough here: TensorFlow rounds a file's first record down to a second.
-        first = min(filter(None, (stretch.times.first_scalar for stretch in own.stretches)), default=None)
-        rivals = [stretch for stretch in launch.stretches if not stretch.spans.keys().isdisjoint(own.spans)]
-        last = max(filter(None, (stretch.times.last_scalar for stretch in rivals)), default=None)
+        first = min(filter(None, (segment.times.first_scalar for segment in own.segments)), default=None)
+        rivals = [segment for segment in launch.segments if not segment.spans.keys().isdisjoint(own.spans)]
+        last = max(filter(None, (segment.times.last_scalar for segment in rivals)), default=None)
         return first is not None and last is not None and first < last
     if own.started_at < launch.ended_at or own.started_at < launch.started_at + 1:
         return True

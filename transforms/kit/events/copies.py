@@ -1,12 +1,12 @@
 """An event file that was copied beside itself, as by a second download, counts once."""
 
-from runlake.transforms.formats.tfevents.stretches import Stretch
+from runlake.transforms.formats.tfevents.segments import EventSegment
 from runlake.transforms.model.files import File
 
 _BLOCK_BYTES = 2**20
 
 
-def without_copies(files: dict[File, list[Stretch]]) -> dict[File, list[Stretch]]:
+def without_copies(files: dict[File, list[EventSegment]]) -> dict[File, list[EventSegment]]:
     """Leave out each file with scalars whose bytes are all the start of another's."""
     alike: dict[tuple[float | None, float | None], list[File]] = {}
     kept = dict(files)

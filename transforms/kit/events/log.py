@@ -7,19 +7,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.tfevents.copies import without_copies
-from runlake.transforms.formats.tfevents.grouping import Launch, group_launches
 from runlake.transforms.formats.tfevents.names import is_event_file, time_in_name, writer_in_name
-from runlake.transforms.formats.tfevents.rows import as_rows, as_slab, labels_of, points_of, time_column
-from runlake.transforms.formats.tfevents.stretches import Stretch, read_in_stretches, read_whole
+from runlake.transforms.formats.tfevents.segments import EventSegment, read_whole
+from runlake.transforms.kit.events.copies import without_copies
+from runlake.transforms.kit.events.grouping import Launch, group_launches
+from runlake.transforms.kit.events.resume import ResumableSegment, read_in_segments, scalars_of
+from runlake.transforms.kit.events.rows import as_rows, as_segment, labels_of, points_of, time_column
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 
 LARGE_BYTES = 64 * 2**20
-"""A claim with more than this in event files hands its scalars over as slabs."""
+"""A claim with more than this in event files hands its scalars over in segments."""
 SMALL_BYTES = 2**20
-"""A file below this is not worth a slab of its own."""
+"""A file below this is not worth a segment of its own."""
 HELD_BYTES = 192 * 2**20
 """How much of a claim's decoded scalars is held until they are stored. The rest are decoded a second time."""
 
@@ -40,23 +41,23 @@ def read_events(
     files = list(files)
     total = sum(file.size for file in {*files, *filter(is_event_file, claim.files)})
     room = HELD_BYTES * sum(file.size for file in files) // max(total, 1)
-    memos = claim.memo.get("events", {})
-    for gone in memos.keys() - {file.location for file in claim.files}:
-        del memos[gone]
-    read: dict[File, list[Stretch]] = {}
+    states = claim.memo.get("events", {})
+    for gone in states.keys() - {file.location for file in claim.files}:
+        del states[gone]
+    read: dict[File, list[EventSegment]] = {}
     for file in files:
         if total <= LARGE_BYTES or file.size < SMALL_BYTES:
             read[file] = read_whole(file, histograms)
             continue
         read[file] = []
-        memo = claim.memo.setdefault("events", {}).setdefault(file.location, {})
-        for stretch in read_in_stretches(file, histograms, memo):
-            read[file].append(stretch)
-            if stretch.scalars is not None:
-                room -= stretch.scalars.nbytes
+        state = claim.memo.setdefault("events", {}).setdefault(file.location, {})
+        for segment in read_in_segments(file, histograms, state):
+            read[file].append(segment)
+            if segment.scalars is not None:
+                room -= segment.scalars.nbytes
                 if room < 0:
-                    stretch.kept = {tag: stretch.scalars.points(tag) for tag in keep if tag in stretch.spans}
-                    stretch.scalars = None
+                    segment.kept = {tag: segment.scalars.points(tag) for tag in keep if tag in segment.spans}
+                    segment.scalars = None
     return EventLog(group_launches(without_copies(read)), claim)
 
 
@@ -89,7 +90,7 @@ class EventLog:
         return max(reach.values(), default=None)
 
     @property
-    def marks(self) -> list[str]:
+    def start_fingerprints(self) -> list[str]:
         """For `Run.marks`: one for each file, earliest first. It stays the same as the file grows or moves."""
         found = []
         for launch in self.launches:
@@ -98,7 +99,7 @@ class EventLog:
                     _, process, count = writer_in_name(file) or ("", 0, 0)
                     found.append((float(time), process, count))
                 else:
-                    times = (stretch.times.first_record for stretch in launch.stretches if stretch.file is file)
+                    times = (segment.times.first_record for segment in launch.segments if segment.file is file)
                     if opened_at := next(filter(None, times), None):
                         found.append((opened_at, 0, 0))
         return [f"events:{time!r}:{process}:{count}" for time, process, count in sorted(found)]
@@ -108,16 +109,16 @@ class EventLog:
         """By tag that was asked for and found: step, logged_at, num, min, max, sum, launch, superseded."""
         rows: dict[str, list[list[Any]]] = {}
         for launch in self.launches:
-            for stretch in launch.stretches:
-                for tag, found in stretch.notes.histograms.items():
+            for segment in launch.segments:
+                for tag, found in segment.notes.histograms.items():
                     for row in found:
                         rows.setdefault(tag, []).append([*row, launch.number, launch.is_superseded(row[0])])
         return {tag: pl.DataFrame(found, _HISTOGRAM, orient="row") for tag, found in rows.items()}
 
     def files_of(self, tag: str) -> list[File]:
         """Return the files that hold a scalar tag."""
-        stretches = (stretch for launch in self.launches for stretch in launch.stretches)
-        return list(dict.fromkeys(stretch.file for stretch in stretches if tag in stretch.spans))
+        segments = (segment for launch in self.launches for segment in launch.segments)
+        return list(dict.fromkeys(segment.file for segment in segments if tag in segment.spans))
 
     def launch_at(self, time: float) -> Launch | None:
         """Return the last launch that had started by `time`, such as the one that saved a checkpoint then."""
@@ -129,9 +130,9 @@ class EventLog:
         parts: list[tuple[NDArray[Any], ...]] = [tuple(np.empty(0, kind) for kind in ("i8", "f8", "f8", "i8", "?"))]
         for launch in self.launches:
             cutoff = launch.verdict.cutoffs.get(tag)
-            for stretch in launch.stretches:
-                if tag in stretch.spans:
-                    step, value, time = points_of(stretch, tag, self._recall)
+            for segment in launch.segments:
+                if tag in segment.spans:
+                    step, value, time = points_of(segment, tag, self._recall)
                     lost = launch.verdict.lost
                     superseded = np.full(len(step), lost) if lost or cutoff is None else step >= cutoff
                     parts.append((step, value, time, np.full(len(step), launch.number), superseded))
@@ -144,11 +145,11 @@ class EventLog:
         """Put every scalar in the run's `metrics`. `step_unit` is one unit, or a function that gives a tag's."""
         units = {tag: step_unit(tag) if callable(step_unit) else step_unit for tag in self.tags}
         for launch in self.launches:
-            for stretch in launch.stretches:
-                if not stretch.spans:
+            for segment in launch.segments:
+                if not segment.spans:
                     continue
-                labels = labels_of(stretch, launch, units)
-                if stretch.memo is None:
-                    run.metrics.append(as_rows(stretch.decoded(), labels))
+                labels = labels_of(segment, launch, units)
+                if isinstance(segment, ResumableSegment):
+                    run.slabs.append(as_segment(segment, labels))
                 else:
-                    run.slabs.append(as_slab(stretch, labels))
+                    run.metrics.append(as_rows(scalars_of(segment), labels))
