@@ -98,3 +98,12 @@ def test_names_that_are_never_opened():
 
 def test_every_reader_says_what_it_looks_for():
     assert all(reader.looks_for for reader in registry().readers.values())
+
+
+def test_a_setting_in_an_auxiliary_section_gets_no_shared_name():
+    values = {"lr": 1, "rnd": {"lr": 2}, "agent": {"Teacher": {"lr": 3}}}
+    plain, told = Run("a"), Run("b")
+    plain.add_settings(values)
+    told.add_settings(values, auxiliary=["teacher"])
+    assert [setting.parameter for setting in plain.settings.values()] == ["learning_rate", None, "learning_rate"]
+    assert [setting.parameter for setting in told.settings.values()] == ["learning_rate", None, None]

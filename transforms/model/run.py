@@ -1,6 +1,6 @@
 """What a reader returns: one run's facts and rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -100,14 +100,19 @@ class Run:
     """The `metrics` of very large files, in segments."""
 
     def add_settings(
-        self, values: Mapping[Any, Any], prefix: str = "", incidental: Callable[[str], bool] | None = None
+        self,
+        values: Mapping[Any, Any],
+        prefix: str = "",
+        incidental: Callable[[str], bool] | None = None,
+        auxiliary: Collection[str] = (),
     ) -> None:
         """Add nested settings under dotted keys. A later value of a key replaces an earlier one.
 
         `incidental` is given each dotted key, and names those that do not tell true repeats apart, beyond the
-        ones that all trainers share.
+        ones that all trainers share. `auxiliary` names, in lower case, the sections that do not describe the policy's
+        training: a learning rate in one of them gets no shared name.
         """
-        self.settings.update(flatten(values, prefix, incidental))
+        self.settings.update(flatten(values, prefix, incidental, auxiliary))
 
     def add_attribute(self, kind: str, key: str, value: Any) -> None:
         self.attributes[kind, key] = as_text(value)

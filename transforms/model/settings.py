@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,17 +14,19 @@ INCIDENTAL = frozenset({
     "seed", "seeds", "random_seed",
     "run_id", "run_name", "exp_name", "experiment_name", "task_name", "uuid",
     "log_dir", "logdir", "log_folder", "output_dir", "results_dir", "res_dir", "model_dir", "save_dir", "task_dir",
-    "tb_dir", "traj_dir", "video_dir", "tensorboard_log", "log_path", "model_path", "result_path", "save_path",
+    "tb_dir", "video_dir", "tensorboard_log", "log_path", "model_path", "result_path", "save_path",
     "summary_path", "load_path",
     "curr_time", "timestamp",
     "device", "cuda", "gpu", "num_gpus", "num_threads",
-    "resume", "force", "debug", "verbose", "progress", "render", "render_mode", "show_fig", "save_fig",
-    "capture_video", "save_model", "upload_model", "track", "hf_entity",
+    "resume", "force", "debug", "verbose", "progress", "render", "render_mode", "save_fig",
+    "capture_video", "save_model", "track",
     "wandb_entity", "wandb_project_name", "wandb_tags", "wandb_group",
 })
 # fmt: on
-"""Last parts of keys that do not tell true repeats apart, in any trainer."""
+"""Last parts of keys that do not tell true repeats apart, in any trainer or script."""
 
+_AUXILIARY = ("curiosity", "gail", "rnd")
+"""Methods that any trainer or script may add to a policy. Their learning rate or gamma is not the policy's."""
 _PARAMETERS = {word: name for name, words in SHARED_NAMES.items() for word in (name, *words)}
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -42,26 +44,31 @@ class Setting(NamedTuple):
 
 
 def flatten(
-    values: Mapping[Any, Any], prefix: str = "", incidental: Callable[[str], bool] | None = None
+    values: Mapping[Any, Any],
+    prefix: str = "",
+    incidental: Callable[[str], bool] | None = None,
+    auxiliary: Collection[str] = (),
 ) -> dict[str, Setting]:
     """Return nested settings by dotted key, without memory addresses. A list is one setting."""
     flat: dict[str, Setting] = {}
+    sections = (*_AUXILIARY, *auxiliary)
     for name, value in values.items():
         key = _without_address(f"{prefix}.{name}" if prefix else str(name))
         if isinstance(value, dict) and value:
-            flat |= flatten(value, key, incidental)
+            flat |= flatten(value, key, incidental, auxiliary)
             continue
         kind = _TYPES.get(type(value), "list" if isinstance(value, tuple) else "text")
-        flat[key] = _setting(key, as_text(value), kind, incidental is not None and incidental(key))
+        flat[key] = _setting(key, as_text(value), kind, incidental is not None and incidental(key), sections)
     return flat
 
 
 @lru_cache(maxsize=8192)  # the runs of a sweep share nearly all their settings
-def _setting(key: str, text: str | None, kind: str, incidental: bool) -> Setting:
-    parameter, anywhere = _describe(key)
+def _setting(key: str, text: str | None, kind: str, incidental: bool, auxiliary: tuple[str, ...]) -> Setting:
+    *sections, last = key.lower().split(".")
+    parameter = None if any(section in auxiliary for section in sections) else _PARAMETERS.get(last)
     numeric = text and (kind in ("int", "float") or (kind == "text" and _NUMBER.fullmatch(text)))
     number = float(text) if text and numeric else None
-    return Setting(parameter, text and _without_address(text), number, kind, anywhere or incidental)
+    return Setting(parameter, text and _without_address(text), number, kind, incidental or last in INCIDENTAL)
 
 
 def as_text(value: Any) -> str | None:
@@ -84,17 +91,6 @@ def config_id(settings: Mapping[str, Setting], experiment: str | None = None) ->
     if not counted:
         return None
     return hashlib.sha256(json.dumps([counted, experiment]).encode()).hexdigest()[:12]
-
-
-def _describe(key: str) -> tuple[str | None, bool]:
-    """Return a key's shared name, and whether it is incidental in any trainer."""
-    *sections, last = key.lower().split(".")
-    # A learning rate or gamma of curiosity, imitation or evaluation is not the policy's.
-    auxiliary = any(
-        section in ("curiosity", "gail", "rnd", "behavioral_cloning", "exploration_config", "evaluation_config")
-        for section in sections
-    )
-    return None if auxiliary else _PARAMETERS.get(last), last in INCIDENTAL
 
 
 def _without_address(text: str) -> str:

@@ -25,7 +25,9 @@ EVALUATION = "eval/episodic_return"
 _ROW = re.compile(r"^\|([^|\n]+)\|(.*)\|$", re.MULTILINE)
 _FOLDER = re.compile(r"(?P<environment>.+?)__(?P<experiment>.+)__(?P<seed>\d{1,18})__\d{10}", re.ASCII)
 _NOT_TRAINING = ("charts/offline/", "charts/teacher/")
-_INCIDENTAL = re.compile(r"wandb_.*|prod_mode|local_rank|(actor_|learner_)?device_ids|(actor|learner)_devices")
+_INCIDENTAL = re.compile(
+    r"wandb_.*|hf_entity|upload_model|prod_mode|local_rank|(actor_|learner_)?device_ids|(actor|learner)_devices"
+)
 # fmt: off
 _SCRIPT_WORDS = frozenset({
     "action", "atari", "continuous", "envpool", "isaacgym", "jax", "lstm", "ma", "multigpu", "pettingzoo", "procgen",

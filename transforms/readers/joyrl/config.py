@@ -31,7 +31,7 @@ _SWITCHES = frozenset({
 # fmt: on
 """Booleans, which tables print as 0 and 1. Needed only where a log has lost its Type column."""
 _INCIDENTAL = re.compile(
-    r"(?:.*\.)?(?:\w+_dir|\w+_device|deivce|ignore_params|joyrl_version|load_model_step|support|training_time)"
+    r"(?:.*\.)?(?:\w+_dir|\w+_device|deivce|ignore_params|joyrl_version|load_model_step|show_fig|support|training_time)"
     r"|env_cfg\.new_step_api"
 )
 _NUMBER = re.compile(r"[-+]?(?:(\d{1,30})|\d+\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+|inf|nan)", re.ASCII)

@@ -22,6 +22,7 @@ _INCIDENTAL = re.compile(
     | environment_parameters\..*\.curriculum\.\d+\.name""",
     re.VERBOSE,
 )
+_AUXILIARY = ("behavioral_cloning",)
 _OWN_WORDS = {"beta": "entropy_coefficient", "epsilon": "clip_range"}
 _NOT_THE_POLICY = re.compile(
     r"(default_settings|environment_parameters|parameter_randomization|curriculum|behaviors)\."
@@ -52,8 +53,8 @@ def logged_settings(launch: Launch) -> dict[str, Any]:
 
 def add_settings(run: Run, own: dict[Any, Any], shared: dict[Any, Any]) -> None:
     """Add the behavior's `own` settings without a prefix, and the sections that all behaviors share."""
-    run.add_settings(own, incidental=_is_incidental)
-    run.add_settings(_numbered(shared), incidental=_is_incidental)
+    run.add_settings(own, incidental=_is_incidental, auxiliary=_AUXILIARY)
+    run.add_settings(_numbered(shared), incidental=_is_incidental, auxiliary=_AUXILIARY)
     # Where a build lies is incidental, but two builds can be two different games with one behavior name.
     if (build := run.settings.get("env_settings.env_path")) and build.value:
         name = re.sub(r"(?i)\.(exe|app|x86_64|x86)$", "", PureWindowsPath(build.value).name)
