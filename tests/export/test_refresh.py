@@ -12,6 +12,7 @@ from helpers.export import contents, exported, leave_out_slow_views, with_views
 from helpers.results import Lab, monitor
 from runlake.core.errors import RunlakeError
 from runlake.warehouse import catalog
+from runlake.warehouse.catalog import definitions
 from runlake.warehouse.export import target as export_target
 from runlake.warehouse.export.target import RECORD
 from runlake.warehouse.snapshot.store import Warehouse
@@ -55,7 +56,7 @@ def test_an_export_that_is_up_to_date_runs_no_query(first, folder, monkeypatch):
 
 
 def test_new_definitions_of_the_views_are_exported(first, folder, monkeypatch):
-    monkeypatch.setattr(catalog, "definitions_digest", lambda: "upgraded")
+    monkeypatch.setattr(definitions, "digest", lambda: "upgraded")
     assert exported(first, target=folder).changed
 
 

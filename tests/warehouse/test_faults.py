@@ -158,7 +158,7 @@ def another_process(code, *arguments):
 
 def test_a_second_writer_says_who_holds_the_lock_and_a_dead_one_holds_none(due):
     hold = (
-        "import sys; from runlake.warehouse import lock, store\n"
+        "import sys; from runlake.warehouse.snapshot import lock, store\n"
         "with lock.writing(store.Warehouse(sys.argv[1]), 0, print): print('held', flush=True); input()"
     )
     due.configure("grace_minutes = 0\nlock_wait_minutes = 0")

@@ -14,7 +14,7 @@ from helpers.lake import query
 from helpers.results import START, assert_same_rows, monitor
 from runlake import sql
 from runlake.transforms import frames
-from runlake.warehouse import catalog
+from runlake.warehouse.catalog import definitions
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import Warehouse
@@ -62,7 +62,7 @@ def test_a_newer_runlake_brings_its_views_without_the_sources(lake, monkeypatch)
     shutil.rmtree(lake.results)
     texts = sql.definitions() | {"novel": "create view novel as select sum(reward) from episodes"}
     monkeypatch.setattr(sql, "definitions", lambda: texts)
-    monkeypatch.setattr(catalog, "definitions_digest", lambda: "newer")
+    monkeypatch.setattr(definitions, "digest", lambda: "newer")
     assert lake.sql("from novel") == [(3,)]
     result = runlake.ingest([], lake.warehouse, config=lake.config)
     with duckdb.connect(result.snapshot / "runlake.duckdb", read_only=True) as stock:

@@ -1,20 +1,25 @@
 """The user's own views: a folder of SQL files, tried out before they go into a catalog."""
 
 import re
+import tempfile
 from pathlib import Path
 
 import duckdb
 
 from runlake import sql
-from runlake.warehouse import catalog
+from runlake.warehouse.catalog import Connection, definitions, identifier, template
 from runlake.warehouse.schema.tables import TABLES
-from runlake.warehouse.snapshot.store import Extras
 
 _CREATE = re.compile(
     r"""(?:\s|--[^\n]*|/\*.*?\*/)*+create\s+(?:or\s+replace\s+)?(?:view|macro|function)\s+(?:if\s+not\s+exists\s+)?
         (?:main\.)?("[^"]+"|\w+)(?![\w.])""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
+
+
+def sql_files(folder: Path) -> list[Path]:
+    """Return the files that may hold views, in order of name."""
+    return sorted(folder.glob("*.[sS][qQ][lL]"))
 
 
 def load(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
@@ -24,9 +29,8 @@ def load(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
     waiting: dict[str, str] = {}
     working: dict[str, str] = {}
     faults: dict[str, str] = {}
-    with catalog.open_memory() as connection:
-        catalog.define(connection, folder, [], Extras({}, {}))
-        for file in sorted(folder.glob("*.[sS][qQ][lL]")):
+    with tempfile.TemporaryDirectory() as aside, template.open_copy(Path(aside, "trial.duckdb")) as connection:
+        for file in sql_files(folder):
             try:
                 waiting[file.name] = _as_definitions(connection, file)
             except (OSError, ValueError, duckdb.Error) as error:
@@ -35,26 +39,33 @@ def load(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
         while progressed:  # a view may use one that comes later in the alphabet
             progressed = False
             for name, text in list(waiting.items()):
-                connection.begin()
-                try:
-                    connection.execute(text)
-                except duckdb.Error as error:
-                    connection.rollback()
-                    faults[name] = str(error)
+                if fault := _try_out(connection, text):
+                    faults[name] = fault
                 else:
-                    connection.commit()
                     working[name] = waiting.pop(name)
                     faults.pop(name, None)
                     progressed = True
     return working, faults
 
 
-def _as_definitions(connection: catalog.Connection, file: Path) -> str:
+def _try_out(connection: Connection, text: str) -> str | None:
+    """Run all of a file's statements or none, and return the fault if there is one."""
+    connection.begin()
+    try:
+        connection.execute(text)
+    except duckdb.Error as error:
+        connection.rollback()
+        return str(error)
+    connection.commit()
+    return None
+
+
+def _as_definitions(connection: Connection, file: Path) -> str:
     """A bare query becomes a view of the file's name. Anything else may only create views and macros."""
     statements = connection.extract_statements(file.read_text(encoding="utf-8-sig"))
     queries = [statement.query for statement in statements]
     if [statement.type for statement in statements] == [duckdb.StatementType.SELECT]:
-        queries = [f"create view {catalog.identifier(file.stem)} as\n{queries[0]}"]
+        queries = [f"create view {identifier(file.stem)} as\n{queries[0]}"]
     if not queries:
         raise ValueError("the file holds no SQL")
     taken = {*TABLES, *sql.definitions(), "reference_scores"}
@@ -64,4 +75,4 @@ def _as_definitions(connection: catalog.Connection, file: Path) -> str:
             raise ValueError("a file holds one query, or statements that create views and macros, and nothing else")
         if created[1].strip('"').lower() in taken:
             raise ValueError(f"{created[1]} is one of runlake's own names")
-    return "\n;\n".join(queries)
+    return definitions.script(*queries)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from runlake import sql
-from runlake.warehouse import catalog
+from runlake.warehouse.catalog.definitions import describe
 from runlake.warehouse.schema.parameters import SHARED_NAMES
 from runlake.warehouse.schema.tables import BOOL, DOUBLE, INT, RUN_ID, TEXT, Column, Table, Type
 
@@ -74,13 +74,9 @@ class Entry(NamedTuple):
     table_description: str
 
 
-def about(table: Table) -> str:
-    return f"One row is {table.grain}. {table.caveat}".strip()
-
-
 def table_entries(table: Table) -> list[Entry]:
     return [
-        Entry(name, kind, name in table.key, _joins_to(table.name, name), description, about(table))
+        Entry(name, kind, name in table.key, _joins_to(table.name, name), description, table.about)
         for name, kind, description, _ in table.columns
     ]
 
@@ -88,7 +84,7 @@ def table_entries(table: Table) -> list[Entry]:
 def view_entries(view: str, columns: Iterable[tuple[str, Type]]) -> list[Entry]:
     """Describe one of runlake's views by its comment. Of a user's view, only the names and types are known."""
     own = view in sql.public_views()
-    comment = catalog.describe(sql.definitions()[view]) if own else "One of your own views."
+    comment = describe(sql.definitions()[view]) if own else "One of your own views."
     return [
         Entry(
             name,

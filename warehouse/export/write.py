@@ -18,6 +18,7 @@ import duckdb
 from runlake.core import remote
 from runlake.core.errors import RunlakeError
 from runlake.warehouse import catalog
+from runlake.warehouse.catalog import definitions
 from runlake.warehouse.export import formats as export_formats
 from runlake.warehouse.export.contents import Content, contents, dictionary_query, folded
 from runlake.warehouse.export.dictionary import DATA_DICTIONARY, RUN_SETTINGS, table_entries, view_entries
@@ -56,7 +57,7 @@ def export(snapshot: Snapshot, target: str, form: str = "parquet") -> Exported:
 class _Export:
     def __init__(self, snapshot: Snapshot, target: Target, form: str) -> None:
         self.snapshot, self.target, self.form = snapshot, target, form
-        makeup = (catalog.definitions_digest(), RUN_SETTINGS, DATA_DICTIONARY, version("runlake"))
+        makeup = (definitions.digest(), RUN_SETTINGS, DATA_DICTIONARY, version("runlake"))
         self.edition = f"{snapshot.id} {hashlib.sha256(repr(makeup).encode()).hexdigest()[:16]}"
         self.dictionary = f"{DATA_DICTIONARY.name}.{form}"
         self.record = target.record()

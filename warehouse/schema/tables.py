@@ -26,6 +26,10 @@ class Table(NamedTuple):
     columns: tuple[Column, ...]
     caveat: str = ""
 
+    @property
+    def about(self) -> str:
+        return f"One row is {self.grain}. {self.caveat}".strip()
+
 
 RUN_ID = Column("run_id", TEXT, "The run. Joins to runs.run_id.")
 STEP = Column("step", INT, "The trainer's own counter, as written. step_unit says what it counts.")

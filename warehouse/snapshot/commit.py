@@ -1,6 +1,5 @@
 """Making a snapshot and publishing it. All of this needs the writer's lock."""
 
-import json
 import os
 import secrets
 import shutil
@@ -10,10 +9,20 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from runlake.warehouse import catalog
+from runlake.warehouse.catalog.file import write_catalog
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import disk
-from runlake.warehouse.snapshot.store import CATALOG, FORMAT, MANIFEST, POINTER, Extras, Part, Snapshot, Warehouse
+from runlake.warehouse.snapshot.store import (
+    CATALOG,
+    MANIFEST,
+    POINTER,
+    Extras,
+    Manifest,
+    Part,
+    Pointer,
+    Snapshot,
+    Warehouse,
+)
 
 
 class Draft:
@@ -60,28 +69,21 @@ class Draft:
 
     def publish(self, parts: Sequence[Part], extras: Extras, files: Mapping[str, bytes]) -> Snapshot:
         """Write the catalog, `files` and the manifest beside the gathered parts, and then commit."""
-        built = catalog.build(self.path, parts, extras)
+        built = write_catalog(self.warehouse.root, self.path, parts, extras)
         disk.flush(self.path / CATALOG)
         for name, content in files.items():
             disk.write(self.path / name, content)
-        manifest = {
-            "format": FORMAT,
-            "parts": [part._asdict() for part in parts],
-            "extras": extras._asdict(),
-            "checksums": {name: disk.checksum(self.path / name) for name in files},
-        }
-        disk.write(self.path / MANIFEST, json.dumps(manifest).encode())
+        checksums = {name: disk.checksum(self.path / name) for name in files}
+        disk.write(self.path / MANIFEST, Manifest(list(parts), extras, checksums).to_bytes())
         for folder in (*(self.path / table for table in TABLES), self.path, self.path.parent):
             disk.flush_folder(folder)
 
-        retired = {}
-        if self.previous:
-            retired = self.previous.pointer["retired"] | {self.previous.id: time.time()}
-        pointer = {
-            "format": FORMAT,
-            "snapshot": self.id,
-            "catalog": built,
-            "retired": {name: since for name, since in retired.items() if (self.path.parent / name).exists()},
-        }
-        disk.replace_file(self.warehouse.root / POINTER, json.dumps(pointer, indent=1).encode())
+        pointer = Pointer(self.id, built, self._retired())
+        disk.replace_file(self.warehouse.root / POINTER, pointer.to_bytes())
         return Snapshot(self.warehouse.root, pointer)
+
+    def _retired(self) -> dict[str, float]:
+        if self.previous is None:
+            return {}
+        retired = self.previous.pointer.retired | {self.previous.id: time.time()}
+        return {name: since for name, since in retired.items() if (self.path.parent / name).exists()}

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runlake import sql
-from runlake.warehouse import catalog
+from runlake.warehouse.catalog import definitions
+from runlake.warehouse.catalog.connections import scratch
+from runlake.warehouse.catalog.file import catalog_fault
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot.disk import fault
 from runlake.warehouse.snapshot.store import CATALOG, Part, Snapshot
@@ -15,7 +17,8 @@ def damaged_parts(snapshot: Snapshot, thorough: bool) -> dict[str, str]:
     faults = {}
     for part in snapshot.parts:
         path = snapshot.path / part.path
-        if (thorough or not _looks_untouched(path, part)) and (found := fault(path, part.sha256)):
+        trusted = not thorough and _looks_untouched(path, part)
+        if not trusted and (found := fault(path, part.sha256)):
             faults[part.path] = found
     return faults
 
@@ -37,11 +40,14 @@ def audit(folder: Path, parts: Sequence[Part]) -> list[str]:
             repeats = f"select {key} from {table.name} group by all having count(*) > 1"
             queries.setdefault(f"{table.name}_key_repeats", repeats)
     findings = []
-    with catalog.open_memory() as connection:
-        catalog.define_tables(connection, folder, parts)
+    with scratch() as connection:
+        connection.begin()
+        connection.execute(definitions.table_views(folder, parts))
         for name, query in queries.items():
-            if rows := connection.execute(f"select * from (\n{query.strip().rstrip(';')}\n) limit 3").fetchall():
+            offending = query.strip().rstrip(";")
+            if rows := connection.execute(f"select * from (\n{offending}\n) limit 3").fetchall():
                 findings.append(f"{name.replace('_', ' ')}: {', '.join(map(str, rows))}")
+        connection.rollback()
     return findings
 
 
@@ -49,12 +55,14 @@ def verify(snapshot: Snapshot) -> list[str]:
     """Return all that is wrong with a snapshot, in words."""
     faults = damaged_parts(snapshot, thorough=True)
     readable = not faults
-    faults |= {name: found for name, sha in snapshot.checksums.items() if (found := fault(snapshot.path / name, sha))}
+    for name, sha256 in snapshot.checksums.items():
+        if found := fault(snapshot.path / name, sha256):
+            faults[name] = found
     listed = {part.path for part in snapshot.parts}
     for file in snapshot.path.glob("*/*.parquet"):
         if (path := file.relative_to(snapshot.path).as_posix()) not in listed:
             faults[path] = "it is no part of the snapshot, and tools that read the whole folder would count its rows"
-    if found := catalog.fault(snapshot):
+    if found := catalog_fault(snapshot):
         faults[CATALOG] = found
     findings = [f"{snapshot.path / path}: {found}" for path, found in faults.items()]
     return findings + (audit(snapshot.path, snapshot.parts) if readable else [])

@@ -2,9 +2,11 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from runlake.core.errors import RunlakeError
 
@@ -18,7 +20,7 @@ _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
 class Part(NamedTuple):
-    """One Parquet file of a table. It holds all of a run's rows in that table, unless they are in slabs."""
+    """One Parquet file of a table. It holds all of a run's rows in that table, unless they are in segments."""
 
     table: str
     name: str
@@ -28,6 +30,7 @@ class Part(NamedTuple):
     sha256: str
     runs: list[str]
     slab: str | None = None
+    """The segment that the file holds, if it holds one. The manifest stores the field under this name."""
 
     @property
     def path(self) -> str:
@@ -42,29 +45,80 @@ class Extras(NamedTuple):
     reference_scores: dict[str, list[float]]
 
 
+class Manifest(NamedTuple):
+    """What a snapshot holds."""
+
+    parts: list[Part]
+    extras: Extras
+    checksums: dict[str, str]
+    """The SHA-256 of the snapshot's files that are neither Parquet nor the catalog, by name."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with _reading(path) as stored:
+            return cls([Part(**part) for part in stored["parts"]], Extras(**stored["extras"]), stored["checksums"])
+
+    def to_bytes(self) -> bytes:
+        parts = [part._asdict() for part in self.parts]
+        stored = {"format": FORMAT, "parts": parts, "extras": self.extras._asdict(), "checksums": self.checksums}
+        return json.dumps(stored).encode()
+
+
+class BuiltCatalog(NamedTuple):
+    """What a catalog file was when it was written, which tells later whether it still serves."""
+
+    definitions: str
+    """The digest of runlake's views."""
+    path: str
+    """The snapshot's folder."""
+    modified_ns: int
+
+
+class Pointer(NamedTuple):
+    """Which snapshot is the published one."""
+
+    snapshot: str
+    catalog: BuiltCatalog
+    retired: dict[str, float]
+    """When each earlier snapshot that is still on disk was replaced."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with _reading(path) as stored:
+            if stored["format"] != FORMAT:
+                raise RunlakeError(
+                    f"{path.parent} has format {stored['format']}, newer than this runlake knows ({FORMAT}). "
+                    "Upgrade runlake to open it. Nothing was changed."
+                )
+            return cls(stored["snapshot"], BuiltCatalog(**stored["catalog"]), stored["retired"])
+
+    def to_bytes(self) -> bytes:
+        catalog = self.catalog._asdict()
+        stored = {"format": FORMAT, "snapshot": self.snapshot, "catalog": catalog, "retired": self.retired}
+        return json.dumps(stored, indent=1).encode()
+
+
 class Snapshot:
-    def __init__(self, root: Path, pointer: dict[str, Any]) -> None:
+    def __init__(self, root: Path, pointer: Pointer) -> None:
         self.pointer = pointer
-        self.id: str = pointer["snapshot"]
+        self.id = pointer.snapshot
         self.path = root / "snapshots" / self.id
 
     @cached_property
-    def _manifest(self) -> dict[str, Any]:
-        return _read_json(self.path / MANIFEST, "parts")
+    def manifest(self) -> Manifest:
+        return Manifest.read(self.path / MANIFEST)
 
-    @cached_property
+    @property
     def parts(self) -> list[Part]:
-        return [Part(**part) for part in self._manifest["parts"]]
+        return self.manifest.parts
 
     @property
     def extras(self) -> Extras:
-        return Extras(**self._manifest["extras"])
+        return self.manifest.extras
 
     @property
     def checksums(self) -> dict[str, str]:
-        """The SHA-256 of the snapshot's files that are not Parquet, by name."""
-        checksums: dict[str, str] = self._manifest["checksums"]
-        return checksums
+        return self.manifest.checksums
 
 
 class Warehouse:
@@ -85,13 +139,7 @@ class Warehouse:
             )
         if POINTER not in names:
             return None
-        pointer = _read_json(self.root / POINTER, "format")
-        if pointer["format"] != FORMAT:
-            raise RunlakeError(
-                f"{self.root} has format {pointer['format']}, newer than this runlake knows ({FORMAT}). "
-                "Upgrade runlake to open it. Nothing was changed."
-            )
-        return Snapshot(self.root, pointer)
+        return Snapshot(self.root, Pointer.read(self.root / POINTER))
 
     def current(self) -> Snapshot:
         snapshot = self.latest()
@@ -103,13 +151,13 @@ class Warehouse:
         return snapshot
 
 
-def _read_json(path: Path, required: str) -> dict[str, Any]:
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    """Lend a file's JSON. If that, or what the block expects of it, is wrong, the file is damaged."""
     try:
-        content = json.loads(path.read_bytes())
-        if not isinstance(content, dict) or required not in content:
-            raise ValueError(f"it has no {required!r}")
-    except (OSError, ValueError) as error:
+        yield json.loads(path.read_bytes())
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise RunlakeError(
-            f"{path} is damaged: {error}. Restore it from a backup, or ingest the sources into a new warehouse."
+            f"{path} is damaged: {cause}. Restore it from a backup, or ingest the sources into a new warehouse."
         ) from error
-    return content

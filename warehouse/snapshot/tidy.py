@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from runlake.warehouse import catalog
+from runlake.warehouse.catalog.connections import open_here
 from runlake.warehouse.snapshot.store import CATALOG, Snapshot, Warehouse
 
 
@@ -22,11 +22,8 @@ def tidy(warehouse: Warehouse, grace_seconds: float) -> None:
             _follow(link, snapshot)
     keep = {link.resolve().name}
     if snapshot:
-        now = time.time()
-        keep |= {
-            snapshot.id,
-            *(name for name, since in snapshot.pointer["retired"].items() if now - since < grace_seconds),
-        }
+        keep.add(snapshot.id)
+        keep.update(name for name, since in snapshot.pointer.retired.items() if time.time() - since < grace_seconds)
     with suppress(OSError):
         for folder in (warehouse.root / "snapshots").iterdir():
             with suppress(OSError):
@@ -52,7 +49,7 @@ def _follow(link: Path, snapshot: Snapshot) -> None:
 
 def _is_open(folder: Path) -> bool:
     """Whether a DuckDB client has the snapshot open, as far as can be told."""
-    for connection, path in list(catalog.open_here.items()):
+    for connection, path in list(open_here.items()):
         if path == folder:
             with suppress(duckdb.ConnectionException):
                 connection.cursor().close()

@@ -1,0 +1,129 @@
+"""Each snapshot's catalog is a copy of a template, and is the same however the template was come by."""
+
+import duckdb
+import pytest
+
+import runlake
+from helpers.results import monitor
+from runlake import sql
+from runlake.warehouse.catalog import template
+from runlake.warehouse.snapshot.store import CATALOG, Warehouse
+
+
+@pytest.fixture
+def builds(lab, monkeypatch):
+    """Start with no template anywhere, and list the builds."""
+    built = []
+    build = template._build
+    monkeypatch.setattr(template, "_build", lambda *arguments: built.append(1) or build(*arguments))
+    monkeypatch.setattr(template, "_in_memory", {})
+    monkeypatch.setattr(template, "_BESIDE_BYTECODE", lab.folder / "beside-bytecode")
+    monkeypatch.setattr(template.sys, "dont_write_bytecode", False)
+    return built
+
+
+def as_a_new_process():
+    template._in_memory.clear()
+
+
+def publish(lab):
+    """Ingest one more episode, and return the new catalog's path."""
+    count = len(list(lab.warehouse.glob("snapshots/*")))
+    monitor(lab.results / "a", range(1, count + 2))
+    return lab.ingest().snapshot / CATALOG
+
+
+def stock(path, query):
+    with duckdb.connect(path, read_only=True) as connection:
+        return connection.execute(query).fetchall()
+
+
+def makeup(path):
+    """Return all definitions and comments, except the lists of files."""
+    return stock(
+        path,
+        """
+        select schema_name, view_name, comment, if(sql like '%read_parquet%', '', sql)
+        from duckdb_views() where not internal
+        union all select table_name, column_name, comment, data_type from duckdb_columns() where not internal
+        union all select schema_name, function_name, comment, macro_definition
+        from duckdb_functions() where not internal
+        order by all
+        """,
+    )
+
+
+def test_one_build_serves_the_process_new_warehouses_and_later_ingests(lab, builds):
+    publish(lab)
+    as_a_new_process()
+    lab.fresh("from-beside-bytecode")
+    template._BESIDE_BYTECODE.unlink()
+    lab.fresh("from-memory")
+    as_a_new_process()
+    assert stock(publish(lab), "select count(*) from episodes") == [(2,)]
+    assert len(builds) == 1
+
+
+def test_catalogs_keep_their_size_comments_and_storage_version(lab):
+    catalogs = [publish(lab) for _ in range(4)]
+    assert len({path.stat().st_size for path in catalogs}) == 1
+    last = catalogs[-1]
+    comments = dict(stock(last, "select view_name, comment from duckdb_views() where not internal"))
+    assert comments["runs"].startswith("One row is") and comments["leaderboard"].startswith("Question:")
+    assert stock(last, "select count(*) from duckdb_columns() where table_name = 'runs' and comment is null") == [(0,)]
+    assert stock(last, "select tags['storage_version'] from duckdb_databases() where path is not null") == [
+        ("v1.0.0+",)
+    ]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-9], lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:]],
+    ids=["emptied", "cut off", "a flipped bit"],
+)
+def test_a_damaged_cache_is_built_again(lab, builds, damage):
+    before = makeup(publish(lab))
+    for cache in (lab.warehouse / template.CACHE, template._BESIDE_BYTECODE):
+        cache.write_bytes(damage(cache.read_bytes()))
+    for _ in range(2):
+        as_a_new_process()
+        assert makeup(publish(lab)) == before
+    assert len(builds) == 2
+
+
+def test_a_cache_that_cannot_be_written_stops_nothing(lab, builds):
+    template._BESIDE_BYTECODE.mkdir()
+    assert stock(publish(lab), "select count(*) from episodes") == [(1,)]
+
+
+def test_other_definitions_get_another_template(lab, builds, monkeypatch):
+    publish(lab)
+    texts = sql.definitions() | {"novel": "create view novel as select count(*) from episodes"}
+    monkeypatch.setattr(sql, "definitions", lambda: texts)
+    assert stock(publish(lab), "from novel") == [(2,)]
+
+
+def test_what_a_shell_did_to_one_catalog_is_not_in_the_next(lab):
+    first = publish(lab)
+    before = makeup(first)
+    with duckdb.connect(first) as shell:
+        shell.execute("create or replace view leaderboard as select 1; create table mine as select 2")
+    assert makeup(publish(lab)) == before
+
+
+def test_the_users_views_and_scores_stay_in_their_own_snapshots(lab):
+    plain = makeup(publish(lab))
+    (lab.folder / "views").mkdir()
+    (lab.folder / "views/top.sql").write_text("select high from reference_scores")
+    lab.configure("views = 'views'\nreference_scores.Maze = {low = 1, high = 9}")
+    assert stock(publish(lab), "from top") == [(9,)]
+    lab.configure()
+    assert makeup(publish(lab)) == plain
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', '{"format": 1, "snapshot": "a", "catalog": {}}'])
+def test_a_damaged_pointer_is_named(lab, text):
+    lab.ingest()
+    (lab.warehouse / "pointer.json").write_text(text)
+    with pytest.raises(runlake.RunlakeError, match=r"pointer\.json is damaged"):
+        Warehouse(lab.warehouse).current()

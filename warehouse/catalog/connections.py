@@ -1,0 +1,73 @@
+"""Connecting to a snapshot."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import duckdb
+
+from runlake.warehouse.catalog import definitions
+from runlake.warehouse.catalog.quoting import literal
+from runlake.warehouse.snapshot.store import CATALOG, Snapshot
+
+Connection = duckdb.DuckDBPyConnection
+
+open_here: WeakKeyDictionary[Connection, Path] = WeakKeyDictionary()
+"""The snapshot of each connection that this process made."""
+
+_idle: dict[int, Connection] = {}
+"""The database that `scratch` lends next, by process id, since a fork cannot use its parent's."""
+
+_SETTINGS = "set autoinstall_known_extensions = false; set global timezone = 'UTC'"
+
+
+def open_memory() -> Connection:
+    return duckdb.connect().execute(_SETTINGS)
+
+
+@contextmanager
+def scratch() -> Iterator[Connection]:
+    """Lend an empty database in memory, to be left empty. Starting one is slow, so it is kept unless the work fails."""
+    connection = _idle.pop(os.getpid(), None) or open_memory().execute("set enable_external_file_cache = false")
+    try:
+        yield connection
+    except BaseException:
+        connection.close()
+        raise
+    _idle[os.getpid()] = connection
+
+
+def is_up_to_date(snapshot: Snapshot) -> bool:
+    """Whether the catalog file has this runlake's views, and was built where the snapshot now is."""
+    built = snapshot.pointer.catalog
+    return built.definitions == definitions.digest() and built.path == snapshot.path.as_posix()
+
+
+def connect(snapshot: Snapshot) -> Connection:
+    """Connect to a snapshot: through its catalog file if that serves, else through views made in memory."""
+    connection = _through_file(snapshot) or _through_memory(snapshot)
+    connection.execute(f"set variable runlake_dir = {literal(snapshot.path.as_posix())}")
+    open_here[connection] = snapshot.path
+    return connection
+
+
+def _through_file(snapshot: Snapshot) -> Connection | None:
+    """The file does not serve after a move or an upgrade, nor once a shell has changed it or holds it for writing."""
+    path = snapshot.path / CATALOG
+    with suppress(OSError, duckdb.Error):
+        changed = path.stat().st_mtime_ns != snapshot.pointer.catalog.modified_ns or Path(f"{path}.wal").exists()
+        if is_up_to_date(snapshot) and not changed:
+            return duckdb.connect(path, read_only=True).execute(_SETTINGS)
+    return None
+
+
+def _through_memory(snapshot: Snapshot) -> Connection:
+    connection = open_memory()
+    connection.execute(definitions.common())
+    connection.execute(definitions.particular(snapshot.path, snapshot.parts, snapshot.extras.reference_scores))
+    for text in snapshot.extras.views.values():
+        with suppress(duckdb.Error):  # using the view then says that it is missing, and the next ingest says why
+            connection.execute(text)
+    return connection

@@ -1,0 +1,86 @@
+"""The SQL statements that make a catalog."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from runlake import sql
+from runlake.warehouse.catalog.quoting import identifier, literal
+from runlake.warehouse.schema.tables import TABLES
+from runlake.warehouse.snapshot.store import Part
+
+
+@cache
+def digest() -> str:
+    """Tell apart the views of different versions of runlake."""
+    return hashlib.sha256(repr((TABLES, sql.definitions())).encode()).hexdigest()[:16]
+
+
+def script(*statements: str) -> str:
+    """Join statements, any of which may end in a comment."""
+    return "\n;\n".join(statements)
+
+
+def common() -> str:
+    """Define what all catalogs share: runlake's views and macros, on tables that are still empty.
+
+    If the tables had their files already, each mention of one in a new view would open them.
+    """
+    texts = sql.definitions()
+    return script(
+        "create schema internal",
+        table_views(Path(), []),
+        reference_scores({}),
+        *(texts[name] for name in sql.in_dependency_order(texts)),
+        *(f"comment on view {name} is {literal(describe(texts[name]))}" for name in sql.public_views()),
+    )
+
+
+def particular(folder: Path, parts: Sequence[Part], scores: Mapping[str, Sequence[float]]) -> str:
+    """Turn the common definitions into one snapshot's, apart from the user's views."""
+    return script(reference_scores(scores), table_views(folder, parts), _table_comments())
+
+
+def table_views(folder: Path, parts: Sequence[Part]) -> str:
+    """Define each table as a view. It lists its files, so that a lost one is an error and not fewer rows."""
+    base = f"coalesce(getvariable('runlake_dir'), {literal(folder.as_posix())})"
+    unglobbed = rf"regexp_replace({base}, '([\[*?])', '[\1]', 'g')"
+    statements = []
+    for table in TABLES.values():
+        names = ", ".join(literal(f"/{part.path}") for part in parts if part.table == table.name)
+        if names:
+            files = f"list_transform([{names}], lambda file: {unglobbed} || file)"
+            query = f"select * from read_parquet({files}, hive_partitioning = false)"
+        else:
+            columns = ", ".join(f"null::{column.type} as {identifier(column.name)}" for column in table.columns)
+            query = f"select {columns} where false"
+        statements.append(f"create or replace view {table.name} as {query}")
+    return script(*statements)
+
+
+def _table_comments() -> str:
+    statements = []
+    for table in TABLES.values():
+        statements.append(f"comment on view {table.name} is {literal(table.about)}")
+        for column in table.columns:
+            name = f"{table.name}.{identifier(column.name)}"
+            statements.append(f"comment on column {name} is {literal(column.description)}")
+    return script(*statements)
+
+
+def reference_scores(scores: Mapping[str, Sequence[float]]) -> str:
+    rows = ["(null, null, null)"]  # a list of values cannot be empty
+    rows += [f"({literal(name)}, {low!r}, {high!r})" for name, (low, high) in scores.items()]
+    return (
+        "create or replace view reference_scores as "
+        "select environment::varchar as environment, low::double as low, high::double as high "
+        f"from (values {', '.join(rows)}) t(environment, low, high) where environment is not null"
+    )
+
+
+def describe(text: str) -> str:
+    """Return the comment lines at the top of a file of SQL as one line."""
+    header = re.match(r"(?:--.*\n)*", text)
+    return " ".join(line.removeprefix("--").strip() for line in header.group().splitlines()) if header else ""
