@@ -133,9 +133,10 @@ def test_a_full_disk_from_every_file_operation_on(due):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 @pytest.mark.parametrize("limit", [500, 20000], ids=["in a Parquet file", "in the catalog"])
-def test_a_write_that_the_system_refuses_half_way(due, limit):
+def test_a_write_that_the_system_refuses_half_way(due, limit, monkeypatch):
     import resource
 
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # the limit would leave cut-off bytecode for later processes
     done = due.command(
         "ingest", "results", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
