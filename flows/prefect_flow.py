@@ -1,19 +1,17 @@
-"""The ingest as a Prefect flow, with a task for each batch. `prefect_setup.prepare` comes before this import."""
+"""The ingest as a Prefect flow, with tasks to crawl, read and publish.
+
+`prefect_setup.prepare` comes before this import.
+"""
 
 import re
-from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import httpx
-from prefect import flow, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
-from prefect.runtime import task_run
+from prefect import flow, get_run_logger
 from prefect.settings import get_current_settings, temporary_settings
-from prefect.utilities.annotations import quote
 
 from runlake.core.config import Settings, load_settings
 from runlake.core.errors import RunlakeError
@@ -21,38 +19,10 @@ from runlake.core.prefect_setup import without_passwords
 from runlake.flows.crawl.sources import check_sources
 from runlake.flows.history.state import load_state
 from runlake.flows.ingest import IngestResult, Observer, ingest
-from runlake.flows.read.batch import Batch, BatchResult
-from runlake.flows.read.pool import RETRY_DELAYS, Runner
+from runlake.flows.read.tasks import TaskRunner
 from runlake.flows.schedule import announce
 from runlake.flows.schedule.outputs import refresh
-from runlake.transforms.model.files import TransientError
 from runlake.warehouse.snapshot.store import Warehouse
-
-
-def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
-    return isinstance(state.data, TransientError)
-
-
-@task(
-    name="read-batch",
-    retries=len(RETRY_DELAYS),
-    retry_delay_seconds=list(RETRY_DELAYS),
-    retry_condition_fn=_is_passing,
-    cache_policy=NO_CACHE,
-    persist_result=False,
-)
-def read_batch_task(read: Callable[[Batch], BatchResult], batch: Batch) -> quote:
-    """Read a batch of runs into Parquet. Only a passing I/O error is retried: a malformed file stays malformed."""
-    # Quoted both ways, or Prefect would search every file and row of a batch for futures.
-    return quote(read(replace(batch, last_attempt=task_run.get_run_count() > len(RETRY_DELAYS))))
-
-
-class TaskRunner(Runner):
-    """Runs each batch as a Prefect task, which hands it to this machine's workers."""
-
-    def read_patiently(self, batch: Batch) -> BatchResult:
-        result: BatchResult = read_batch_task(self.read_one, quote(batch)).unquote()  # type: ignore[call-overload]
-        return result
 
 
 class _Logging(Observer):
@@ -86,7 +56,7 @@ def ingest_flow(
     """Read new and changed runs into a runlake warehouse, and bring its export and its report up to date."""
     call = caller.get() or Caller()
     settings = load_settings(sources or (), warehouse, config)
-    runner = _cluster().ClusterRunner(dask, settings.warehouse, workers) if dask else TaskRunner(workers)
+    runner = _dask().DaskRunner(dask, settings.warehouse, workers) if dask else TaskRunner(workers)
     with announce.replaced_snapshot(settings) as before:
         call.result = ingest(settings, runner, call.observer, repair)
         try:
@@ -103,7 +73,7 @@ def run_flow(
     if not get_current_settings().api.url:  # nobody would see a failed run, so do not start a server for one
         check_sources(settings, load_state(Warehouse(settings.warehouse).latest()))
         if dask:
-            _cluster().check(dask)
+            _dask().check(dask)
     call = Caller(observer)
     token = caller.set(call)
     config = Path(settings.file).as_posix() if settings.file else None
@@ -121,10 +91,10 @@ def run_flow(
         caller.reset(token)
 
 
-def _cluster() -> Any:
-    from runlake.flows.read import dask as cluster  # here, since Dask is an extra
+def _dask() -> Any:
+    from runlake.flows.read.dask import runner  # here, since Dask is an extra
 
-    return cluster
+    return runner
 
 
 def server_fault(error: BaseException) -> str | None:

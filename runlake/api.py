@@ -40,7 +40,7 @@ def run_ingest(
     """Run the steps as a Prefect flow if that was asked for or a server is configured, and otherwise directly."""
     from runlake.core import prefect_setup
     from runlake.flows.ingest import ingest
-    from runlake.flows.read.pool import Runner
+    from runlake.flows.read.runner import Runner
 
     if workers is not None and workers < 1:
         raise ValueError("workers must be 1 or more")

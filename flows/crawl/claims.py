@@ -1,38 +1,17 @@
-"""Offering a listed tree to the readers, and remembering what kind each file is."""
+"""Offering a listed tree to the readers, which recognise its files and claim them."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 
 from runlake.core import remote
-from runlake.core.paths import within_any
 from runlake.transforms.model.files import File, Folder, TransientError
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head, Reader
-from runlake.transforms.readers import registry, revision
-from runlake.warehouse.snapshot.disk import replace_file
-
-_NEVER_OPENED = re.compile(
-    r"""\.(pt|pth|onnx|nn|pkl|pickle|ckpt|h5|hdf5|pb|pbtxt|safetensors|bin|index|meta|model|cleanrl_model|msgpack|joblib
-          |keras|sentis|tune_metadata|demo|data-\d+-of-\d+|zip|gz|tar|7z|npy|npz|parquet|duckdb|db|sqlite|wandb
-          |png|jpe?g|gif|svg|bmp|tga|psd|pdf|mp4|avi|mov|webm|wav|mp3|ogg|ttf|otf|fbx|obj|blend
-          |py|pyc|ipynb|cs|c|h|cpp|js|css|html|sh|bat|sql|toml|so|dll|exe|dylib|unity|prefab|asset|mat|anim|shader)$
-        |^(\d+|best|checkpoint(-\d+)?|\w*(actor|critic|q_table|optimizer)\w*)$""",
-    re.VERBOSE,
-)
+from runlake.transforms.readers import is_never_opened, registry
 
 
-def is_never_opened(file: File) -> bool:
-    """Whether the name is that of weights, media or code, whose content says nothing about a run."""
-    name = file.name.lower()
-    return "tfevents" not in name and _NEVER_OPENED.search(name) is not None
-
-
-def recognise(file: File) -> str | None:
-    """Return the kind that the first reader to know the file's start gives it."""
+def recognise(file: File, readers: Iterable[Reader] | None = None) -> str | None:
+    """Return the kind that the first reader to know the file's start gives it. By default, all readers are asked."""
     if is_never_opened(file):
         return None
     data = b""
@@ -46,7 +25,7 @@ def recognise(file: File) -> str | None:
         file.report("unreadable", f"could not be read: {getattr(error, 'strerror', None) or error}")
         return None
     head = Head(file.name.lower(), data)
-    for reader in registry().readers.values():
+    for reader in readers or registry().readers.values():
         try:
             if kind := reader.recognise(head):
                 return kind
@@ -65,66 +44,43 @@ def failure(reader: Reader, error: BaseException) -> str:
     return f"the {reader.name} reader failed: {type(error).__name__}: {error}"
 
 
-class Kinds:
-    """Each file's kind, kept beside the snapshots so that an unchanged file is not opened again. Only a cache."""
+def find_claims(top: Folder, readers: Collection[Reader], problems: list[Problem]) -> Iterator[tuple[Reader, Claim]]:
+    """Offer the tree to the trainers' readers, and then what is left to the general ones.
 
-    def __init__(self, warehouse: Path) -> None:
-        self._path = warehouse / "kinds.json"
-        self._revision = [revision(name) for name in registry().readers]
-        self._known: dict[str, list[str | None]] = {}
-        self._changed = False
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            stored = json.loads(self._path.read_bytes())
-            if stored["revision"] == self._revision:
-                self._known = stored["kinds"]
-
-    def __call__(self, file: File) -> str | None:
-        known = self._known.get(file.location)
-        if known and known[0] == file.stamp:
-            return known[1]
-        kind = recognise(file)
-        if not file.problems:
-            self._known[file.location] = [file.stamp, kind]
-            self._changed = True
-        return kind
-
-    def save(self, listed: set[str], roots: set[str]) -> None:
-        """Store the kinds, less those of files below `roots` that are no longer listed."""
-        if self._changed:
-            kinds = {path: kind for path, kind in self._known.items() if path in listed or not within_any(path, roots)}
-            with suppress(OSError):
-                replace_file(self._path, json.dumps({"revision": self._revision, "kinds": kinds}).encode())
-
-
-def find_claims(top: Folder, problems: list[Problem]) -> Iterator[tuple[Reader, Claim]]:
-    """Offer every folder to the trainers' readers from the top down, and then what is left to the general ones."""
-    holders: dict[File, tuple[Folder, str]] = {}
+    Claimed files are taken out of the tree. What went wrong with the others is added to `problems`.
+    """
+    unclaimed: dict[File, tuple[Folder, str]] = {}
     folders = [top]
     for folder in folders:
-        holders.update((file, (folder, key)) for key, file in folder.files.items())
+        unclaimed.update((file, (folder, key)) for key, file in folder.files.items())
         folders += folder.folders.values()
-    for fallback in (False, True):
-        readers = [reader for reader in registry().readers.values() if reader.fallback == fallback]
-        waiting = [top]
-        for folder in waiting:
-            for reader in readers:
-                if _is_bare(folder):
-                    break
-                try:
-                    claims = list(reader.claim(folder))
-                except TransientError:
-                    raise
-                except Exception as error:
-                    problems.append(Problem(folder.location, None, "error", "reader_failed", failure(reader, error)))
-                    continue
-                for claim in claims:
-                    for file in claim.files:
-                        if file in holders:
-                            holder, key = holders.pop(file)
-                            del holder.files[key]
-                    yield reader, claim
-            waiting += [child for child in folder.folders.values() if not _is_bare(child)]
-    problems += [problem for file in holders for problem in file.problems]
+    for general in (False, True):
+        for reader, claim in _offer(top, [reader for reader in readers if reader.fallback == general], problems):
+            for file in claim.files:
+                if file in unclaimed:
+                    folder, key = unclaimed.pop(file)
+                    del folder.files[key]
+            yield reader, claim
+    problems += [problem for file in unclaimed for problem in file.problems]
+
+
+def _offer(top: Folder, readers: list[Reader], problems: list[Problem]) -> Iterator[tuple[Reader, Claim]]:
+    """Offer each folder, from the top down, to one reader after another."""
+    waiting = [top]
+    for folder in waiting:
+        for reader in readers:
+            if _is_bare(folder):
+                break
+            try:
+                claims = list(reader.claim(folder))
+            except TransientError:
+                raise
+            except Exception as error:
+                problems.append(Problem(folder.location, None, "error", "reader_failed", failure(reader, error)))
+                continue
+            for claim in claims:
+                yield reader, claim
+        waiting += [child for child in folder.folders.values() if not _is_bare(child)]
 
 
 def _is_bare(folder: Folder) -> bool:

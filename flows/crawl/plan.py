@@ -2,47 +2,43 @@
 
 import hashlib
 import json
-import os
-import re
 from dataclasses import dataclass, field
-from typing import Any
+from zoneinfo import ZoneInfo
 
-from runlake.core import remote
 from runlake.core.config import Settings
-from runlake.core.paths import relative, within, within_any
-from runlake.core.rules import facts_for
-from runlake.flows.crawl.claims import Kinds, find_claims, is_never_opened, recognise, recognise_side_by_side
-from runlake.flows.crawl.listing import Crawl
-from runlake.flows.crawl.sources import Roots, find_roots, require_known
-from runlake.flows.history.state import ClaimRecord, ProblemRow, RunRecord, State, claim_key
-from runlake.transforms.model.files import File
+from runlake.core.paths import within, within_any
+from runlake.core.rules import Facts, facts_for
+from runlake.flows.crawl.find import Crawl, Found, crawl_sources
+from runlake.flows.history.state import ClaimRecord, ProblemRow, RunRecord, State, problem_row
 from runlake.transforms.model.problems import Problem
-from runlake.transforms.readers import registry, revision
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.readers import is_never_opened, registry, revision
 
 
 @dataclass
-class Task:
+class ReadJob:
     """One claim to read."""
 
     key: str
     reader: str
-    files: list[File]
-    record: ClaimRecord
-    facts: dict[str, Any]
-    """What the user's rules say."""
+    claim: Claim
+    source: str
+    facts: Facts
     earlier: list[RunRecord]
     """The runs that these files, or others at this place, gave before."""
+    files_digest: str
+    reading_digest: str
     files_changed: bool
 
     @property
     def size(self) -> int:
-        return sum(file.size for file in self.files if not is_never_opened(file))
+        return sum(file.size for file in self.claim.files if not is_never_opened(file))
 
 
 @dataclass
 class Plan:
     now: float
-    tasks: list[Task] = field(default_factory=list)
+    jobs: list[ReadJob] = field(default_factory=list)
     unchanged: list[RunRecord] = field(default_factory=list)
     gone: list[RunRecord] = field(default_factory=list)
     """Present at the last ingest, and not now."""
@@ -51,122 +47,81 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def problem_row(problem: Problem, source: str, run_id: str | None = None) -> ProblemRow:
-    row = problem._asdict()
-    return {"source": source, "path": relative(row.pop("location"), source), "run_id": run_id, **row}
-
-
 def make_plan(settings: Settings, state: State) -> Plan:
     """Crawl the sources, and pick the claims that are new, changed or due."""
-    roots = find_roots(settings, state)
-    crawl = Crawl({root for root, only in roots.items() if only is None}, settings.exclude, settings.live_seconds)
-    plan = Plan(crawl.now)
-    found = _find(settings, state, roots, crawl, plan)
+    crawl = crawl_sources(settings, state)
+    plan = Plan(crawl.listing.now, problems=crawl.problems, notes=crawl.notes)
     known_runs = state.runs_by_claim()
-
-    def out_of_sight(claim: ClaimRecord) -> bool:
-        return bool(crawl.unreadable) and any(within_any(path, crawl.unreadable) for path in claim.file_locations())
-
-    scope = {*crawl.roots, *(f"{root}/{name}" for root, only in roots.items() for name in only or ())}
-    vanished = {
-        key: claim
-        for key, claim in state.claims.items()
-        if key not in found and within_any(claim.location, scope) and not out_of_sight(claim)
-    }
-    heirs = {path: key for key, claim in vanished.items() for path in (claim.location, *claim.file_locations())}
     used_rules: set[str] = set()
-    for key, (reader, location, source, files) in found.items():
-        known = state.claims.get(key)
-        earlier = known_runs.get(key, [])
-        facts = {"time_zone": settings.time_zone} | facts_for(location, settings.rules, used_rules)
-        files_digest = _digest("\n".join(f"{file.location} {file.stamp}" for file in files))
-        reading_digest = _digest(revision(reader) + json.dumps(facts, sort_keys=True))
-        if known and not within(known.source, source):  # of overlapping sources, a run keeps the widest
-            source = known.source
-        same_reading = known is not None and (known.reading_digest, known.source) == (reading_digest, source)
-        files_changed = known is None or known.files_digest != files_digest
-        if known and (
-            out_of_sight(known)
-            or (same_reading and not files_changed and (known.read_again_at is None or crawl.now < known.read_again_at))
-        ):
-            plan.unchanged += [run for run in earlier if run.row["source_state"] == "present"]
-            continue
-        # Files can pass from one claim to another: a reader knows them once they have content, or a wider folder
-        # is ingested. Their runs are then this claim's earlier runs, and not missing.
-        for old in {heirs[path] for path in (location, *(file.location for file in files)) if path in heirs}:
-            if vanished.pop(old, None):
-                earlier = [*earlier, *known_runs.get(old, [])]
-        names = [f"~{f.location[len(location) :]}" if within(f.location, location) else f.location for f in files]
-        memo = known.memo if known and same_reading else {}
-        record = ClaimRecord(location, source, names, files_digest, reading_digest, None, memo)
-        plan.tasks.append(Task(key, reader, files, record, facts, earlier, files_changed))
+    for key, found in crawl.found.items():
+        facts = facts_for(found.claim.location, settings.rules, settings.time_zone, used_rules)
+        known, earlier = state.claims.get(key), known_runs.get(key, [])
+        if job := _job_if_needed(key, found, facts, known, earlier, crawl):
+            plan.jobs.append(job)
+        else:
+            plan.unchanged += [run for run in earlier if run.is_present]
 
+    vanished = {key: claim for key, claim in state.claims.items() if _has_vanished(key, claim, crawl)}
+    _hand_over(vanished, plan.jobs, known_runs)
     for key, claim in vanished.items():
-        present = [run for run in known_runs.get(key, []) if run.row["source_state"] == "present"]
-        if not any(within_any(path, crawl.excluded) for path in claim.file_locations()):
-            plan.gone += present
-        elif present:
-            message = "is excluded now, but its run stays in the warehouse until `runlake forget` removes it"
-            plan.problems.append(
-                problem_row(Problem(claim.location, None, "warning", "excluded", message), claim.source)
-            )
-    plan.notes += [
-        f"The rule for {rule.path!r} matches no run here." for rule in settings.rules if rule.path not in used_rules
-    ]
+        _plan_vanished(plan, claim, [run for run in known_runs.get(key, []) if run.is_present], crawl)
+
+    plan.problems += _problems_elsewhere(state, crawl)
+    unused = [rule.path for rule in settings.rules if rule.path not in used_rules]
+    plan.notes += [f"The rule for {path!r} matches no run here." for path in unused]
     plan.notes += [f"The reader {name!r} could not be loaded: {fault}" for name, fault in registry().faults.items()]
-    plan.problems += [
-        row
-        for row in state.problems
-        if row["code"] != "user_view" and not within_any(f"{row['source']}/{row['path']}", scope)
-    ]
     return plan
 
 
-def _find(
-    settings: Settings, state: State, roots: Roots, crawl: Crawl, plan: Plan
-) -> dict[str, tuple[str, str, str, list[File]]]:
-    """Return each claim's reader, location, source and files, by its key."""
-    kinds = Kinds(settings.warehouse)
-    listed: set[str] = set()
-    found: dict[str, tuple[str, str, str, list[File]]] = {}
-    for root, only in roots.items():
-        try:
-            top = crawl.list(root, only)
-        except FileNotFoundError:
-            require_known(root, state)
-            plan.notes.append(f"{root} is gone. Its runs stay in the warehouse, with source_state 'missing'.")
-            continue
-        files = top.walk()
-        for file in files:
-            file.recogniser = kinds
-        if remote.is_s3(root):
-            recognise_side_by_side(files)
-        listed.update(file.location for file in files)
-        for reader, claim in find_claims(top, crawl.problems):
-            key = claim_key(reader.name, claim.location)
-            *_, held = found.setdefault(key, (reader.name, claim.location, top.location, []))
-            held[:] = sorted({*held, *claim.files}, key=lambda file: file.location)
-            if only and claim.location == root:
-                crawl.problems += _left_out(root, claim.files, only)
-        for file in files:
-            file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
-        plan.problems += [problem_row(problem, top.location) for problem in crawl.problems]
-        crawl.problems.clear()
-    kinds.save(listed, crawl.roots)
-    return found
+def _job_if_needed(
+    key: str, found: Found, facts: Facts, known: ClaimRecord | None, earlier: list[RunRecord], crawl: Crawl
+) -> ReadJob | None:
+    reader, claim, source = found
+    files_digest = _digest("\n".join(f"{file.location} {file.stamp}" for file in claim.files))
+    reading_digest = _digest(revision(reader) + json.dumps(facts, sort_keys=True))
+    files_changed = known is None or known.files_digest != files_digest
+    if known:
+        if not within(known.source, source):  # of overlapping sources, a run keeps the widest
+            source = known.source
+        same_reading = known.reading_digest == reading_digest and known.source == source
+        is_due = known.read_again_at is not None and known.read_again_at <= crawl.listing.now
+        if crawl.could_not_see(known) or (same_reading and not files_changed and not is_due):
+            return None
+        if same_reading:
+            claim.memo = known.resume_state
+    claim.time_zone = ZoneInfo(facts.time_zone) if facts.time_zone else None
+    return ReadJob(key, reader, claim, source, facts, list(earlier), files_digest, reading_digest, files_changed)
 
 
-def _left_out(folder: str, files: list[File], named: set[str]) -> list[Problem]:
-    """Warn where a named file is one of several, as with the monitors of a vectorised environment."""
+def _has_vanished(key: str, claim: ClaimRecord, crawl: Crawl) -> bool:
+    return key not in crawl.found and within_any(claim.location, crawl.scope) and not crawl.could_not_see(claim)
 
-    def sort(name: str) -> str:
-        return "tfevents" if "tfevents" in name else re.sub(r"\d+", "", name)
 
-    others = {sort(name) for name in os.listdir(folder) if name not in named}
-    message = "has others like it beside it, which may belong to the same run: ingest the folder to read them all"
-    return [
-        Problem(file.location, None, "warning", "part_of_a_run", message) for file in files if sort(file.name) in others
-    ]
+def _hand_over(vanished: dict[str, ClaimRecord], jobs: list[ReadJob], known_runs: dict[str, list[RunRecord]]) -> None:
+    """Give the runs of a vanished claim to the job that has its files now, and take it out of `vanished`.
+
+    Files pass from one claim to another when a reader knows them once they have content, or a wider folder is ingested.
+    """
+    owners = {path: key for key, claim in vanished.items() for path in (claim.location, *claim.file_locations())}
+    for job in jobs if owners else ():
+        for path in (job.claim.location, *(file.location for file in job.claim.files)):
+            if path in owners and owners[path] in vanished:
+                del vanished[owners[path]]
+                job.earlier += known_runs.get(owners[path], [])
+
+
+def _plan_vanished(plan: Plan, claim: ClaimRecord, present: list[RunRecord], crawl: Crawl) -> None:
+    if not crawl.excluded(claim):
+        plan.gone += present
+    elif present:
+        message = "is excluded now, but its run stays in the warehouse until `runlake forget` removes it"
+        plan.problems.append(problem_row(Problem(claim.location, None, "warning", "excluded", message), claim.source))
+
+
+def _problems_elsewhere(state: State, crawl: Crawl) -> list[ProblemRow]:
+    """The problems of sources that this ingest did not look at still stand."""
+    of_sources = (row for row in state.problems if row["code"] != "user_view")
+    return [row for row in of_sources if not within_any(f"{row['source']}/{row['path']}", crawl.scope)]
 
 
 def _digest(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Writing parts from frames, and deciding which stored parts to rewrite or merge."""
+"""Rewriting the stored parts that hold replaced runs, and merging small ones."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -20,60 +20,68 @@ MERGE_AT = 4
 GROUP_ROWS = 1 << 17
 
 
-def write_frames(
-    folder: Path, table: str, frames: Iterable[pl.DataFrame], runs: Iterable[str], slab: str | None = None
-) -> Part:
-    return write_part(folder, table, (frame.to_arrow() for frame in frames), runs, slab)
+class Candidate(NamedTuple):
+    """A part that may go into the next snapshot."""
+
+    part: Part
+    path: Path
+    replaced: list[str]
+    """The runs whose rows it must lose."""
 
 
-class Rewrite(NamedTuple):
-    """One new part from these, each with its file and the runs to leave out."""
+def select_rewrites(candidates: Sequence[Candidate]) -> tuple[list[Part], list[list[Candidate]]]:
+    """Given one table's parts, return those to keep as they are, and the groups to write anew as one part each."""
+    wanted = [candidate for candidate in candidates if len(candidate.replaced) < len(candidate.part.runs)]
+    groups = _groups_to_merge(wanted)
+    merged = {candidate.part.name for group in groups for candidate in group}
+    kept = []
+    for candidate in wanted:
+        if candidate.part.name in merged:
+            continue
+        if candidate.replaced:
+            groups.append([candidate])
+        else:
+            kept.append(candidate.part)
+    return kept, groups
 
-    table: str
-    inputs: list[tuple[Part, Path, list[str]]]
-    staging: Path
 
+def _groups_to_merge(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """Small parts, which cost more to open than to read, are merged once there are a few.
 
-def select_rewrites(parts: Sequence[tuple[Part, list[str]]]) -> tuple[list[Part], list[list[tuple[Part, list[str]]]]]:
-    """Given one table's parts, each with its stale runs, return those to keep and the groups to write anew.
-
-    A small part is one that costs more to open than to read. Those are merged once there are a few, so a run that
-    grows at every tick keeps replacing a small part of its own, and leaves the large ones alone.
+    So a run that grows at every tick keeps replacing a small part of its own, and leaves the large ones alone.
     """
-    live = [(part, stale) for part, stale in parts if len(stale) < len(part.runs)]
-    total = sum(part.rows for part, _ in live)
-    small = [
-        (part, stale)
-        for part, stale in live
-        if not part.slab and part.rows < MERGED_ROWS // 2 and (part.size < SMALL_BYTES or part.rows < total // 32)
-    ]
-    groups: list[list[tuple[Part, list[str]]]] = []
-    rows = MERGED_ROWS
-    for entry in small if len(small) >= MERGE_AT else ():
+    total = sum(candidate.part.rows for candidate in candidates)
+
+    def is_small(part: Part) -> bool:
+        return not part.slab and part.rows < MERGED_ROWS // 2 and (part.size < SMALL_BYTES or part.rows < total // 32)
+
+    small = [candidate for candidate in candidates if is_small(candidate.part)]
+    if len(small) < MERGE_AT:
+        return []
+    groups: list[list[Candidate]] = [[]]
+    rows = 0
+    for candidate in small:
         if rows >= MERGED_ROWS:
             groups.append([])
             rows = 0
-        groups[-1].append(entry)
-        rows += entry[0].rows
-    groups = [group for group in groups if len(group) > 1]
-    merged = {part.name for group in groups for part, _ in group}
-    rest = [(part, stale) for part, stale in live if part.name not in merged]
-    return [part for part, stale in rest if not stale], groups + [[(part, stale)] for part, stale in rest if stale]
+        groups[-1].append(candidate)
+        rows += candidate.part.rows
+    return [group for group in groups if len(group) > 1]
 
 
-def rewrite(job: Rewrite) -> Part:
-    runs = [run for part, _, stale in job.inputs for run in set(part.runs).difference(stale)]
-    return write_part(job.staging, job.table, _regrouped(_pieces(job)), runs)
+def rewrite(table: str, group: Sequence[Candidate], staging: Path) -> Part:
+    runs = [run for part, _, replaced in group for run in set(part.runs).difference(replaced)]
+    return write_part(staging, table, _regrouped(_row_groups(table, group)), runs)
 
 
-def _pieces(job: Rewrite) -> Iterator[pa.Table]:
-    texts = [column.name for column in TABLES[job.table].columns if column.type == TEXT]
-    for part, path, stale in job.inputs:
+def _row_groups(table: str, group: Sequence[Candidate]) -> Iterator[pa.Table]:
+    texts = [column.name for column in TABLES[table].columns if column.type == TEXT]
+    for part, path, replaced in group:
         if found := disk.fault(path, part.sha256):  # or the damage would get a new, matching checksum
             raise RunlakeError(f"{path} is damaged: {found}. `runlake ingest --repair` reads its rows again.")
-        with pq.ParquetFile(path, read_dictionary=texts if job.table in BULK else None) as file:
+        with pq.ParquetFile(path, read_dictionary=texts if table in BULK else None) as file:
             for index in range(file.num_row_groups):
-                yield _without(file.read_row_group(index, use_threads=False), stale)
+                yield _without(file.read_row_group(index, use_threads=False), replaced)
 
 
 def _without(table: pa.Table, runs: Collection[str]) -> pa.Table:

@@ -19,15 +19,6 @@ if TYPE_CHECKING:
     from runlake.flows.ingest import IngestResult, Observer
 
 SHOWN_PROBLEMS = 20
-LOOKED_FOR = """\
-No runs were found. runlake looked for:
-  ML-Agents          configuration.yaml, run_logs/training_status.json, event files, summaries/
-  JoyRL              logs/, config.yaml, results/*.csv, rewards in .npy files
-  Stable-Baselines3  *monitor.csv, evaluations.npz, progress.csv or .json, event files
-  RLlib and Tune     result.json, progress.csv
-  Spinning Up        progress.txt
-  CleanRL, Tianshou and any other TensorBoard event files (events.out.tfevents.*)
-  CSV, TSV or JSON Lines with a reward column and a step or episode column"""
 
 
 @click.command()
@@ -106,7 +97,7 @@ def summary(result: "IngestResult", where: str, looked: bool = True) -> Iterator
     elif not looked:
         yield "No PATH was given and runlake.toml lists no sources, so only the views were checked."
     elif not result.runs_missing:
-        yield from LOOKED_FOR.splitlines()
+        yield from _looked_for()
     if result.runs_missing:
         yield f"Gone from disk, and kept as 'missing': {_runs(result.runs_missing)}."
     worth_a_line = [row for row in result.problems if row["severity"] != "info" or row["code"] == "being_written"]
@@ -121,6 +112,14 @@ def summary(result: "IngestResult", where: str, looked: bool = True) -> Iterator
     if result.frameworks:
         query = "select environment, algorithm, variant, run_count, reward_mean, caveat from leaderboard"
         yield f'Try: runlake sql "{query}"{where}'
+
+
+def _looked_for() -> Iterator[str]:
+    from runlake.transforms.readers import registry
+
+    yield "No runs were found. runlake looked for:"
+    for name, reader in registry().readers.items():
+        yield f"  {name:<12} {reader.looks_for}".rstrip()
 
 
 def _runs(count: int) -> str:

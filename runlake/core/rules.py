@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from runlake.core.paths import upwards
 
@@ -43,12 +43,25 @@ class Rule:
         return found.groupdict() if found else None
 
 
-def facts_for(location: str, rules: Sequence[Rule], used: set[str]) -> dict[str, Any]:
-    """Return what the rules say of a run, with its labels under `labels`. A later rule wins.
+class Facts(NamedTuple):
+    """What the rules say of one run."""
 
-    The patterns that matched are added to `used`.
-    """
-    facts: dict[str, Any] = {}
+    algorithm: str | None = None
+    environment: str | None = None
+    seed: int | None = None
+    mode: str | None = None
+    variant: str | None = None
+    reward_tag: str | None = None
+    step_unit: str | None = None
+    time_zone: str | None = None
+    labels: Mapping[str, str] = {}
+    weight: int = 1
+    """Grows with how much they say. Of two copies of a run, the one that the user describes counts."""
+
+
+def facts_for(location: str, rules: Sequence[Rule], time_zone: str | None, used: set[str]) -> Facts:
+    """Apply the rules that match, in order, so that a later one wins. Their patterns are added to `used`."""
+    facts: dict[str, Any] = {"time_zone": time_zone}
     for rule in rules:
         captured = rule.match(location)
         if captured is None:
@@ -59,7 +72,9 @@ def facts_for(location: str, rules: Sequence[Rule], used: set[str]) -> dict[str,
         facts |= {name: value for name, value in captured.items() if name in FACTS}
         facts |= {name: _filled(value, captured) for name, value in rule.facts.items()}
         facts["labels"] = facts.get("labels", {}) | labels
-    return facts
+    if "seed" in facts:
+        facts["seed"] = int(facts["seed"])
+    return Facts(**facts, weight=len(facts) + len(facts.get("labels", ())))
 
 
 def _filled(value: Any, captured: Mapping[str, str]) -> Any:

@@ -82,7 +82,7 @@ def test_tables_equal_a_local_ingests_and_workers_do_all_the_heavy_steps(lab, cl
     assert_same_rows(lab.tables(), lab.fresh())
 
     last = prefect_server.flow_runs(lab.warehouse)[-1]
-    steps = {"read-batch", "rewrite", "audit"}
+    steps = {"crawl", "read-batch", "publish", "rewrite", "audit"}
     until(lambda: {run["name"].rpartition("-")[0] for run in prefect_server.task_runs(last)} == steps, 120)
 
     def telemetry(names=tuple(NO_TELEMETRY)):

@@ -6,7 +6,7 @@ import pytest
 
 from helpers import ml_agents
 from helpers.results import START, monitor
-from runlake.flows.crawl import listing as crawl
+from runlake.flows.crawl import listing
 
 
 @pytest.fixture
@@ -16,13 +16,13 @@ def live(lab):
 
 
 def let_an_hour_pass(monkeypatch):
-    listing = crawl.Crawl.list
+    tree = listing.Listing.tree
 
     def later(self, *arguments):
         self.now = time.time() + 3600
-        return listing(self, *arguments)
+        return tree(self, *arguments)
 
-    monkeypatch.setattr(crawl.Crawl, "list", later)
+    monkeypatch.setattr(listing.Listing, "tree", later)
 
 
 def test_half_a_line_waits_and_is_never_a_smaller_number(live):

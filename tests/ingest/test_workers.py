@@ -11,7 +11,7 @@ import pytest
 
 from helpers.lake import DATA, ROOT, read
 from helpers.results import START, assert_same_rows, monitor
-from runlake.flows.read import pool as runner
+from runlake.flows.read import runner
 from runlake.flows.read.batch import read_batch
 
 UNRULY = """

@@ -35,7 +35,7 @@ def finished_tasks(server, flow_run, count):
     return until(found)
 
 
-def test_a_task_reads_each_batch_and_the_tables_equal_a_direct_ingests(prefect_server, warehouse, tmp_path):
+def test_each_step_is_a_task_and_the_tables_equal_a_direct_ingests(prefect_server, warehouse, tmp_path):
     config = tmp_path / "runlake.toml"
     config.write_text("live_minutes = 0")
     source = TRAINERS
@@ -46,8 +46,9 @@ def test_a_task_reads_each_batch_and_the_tables_equal_a_direct_ingests(prefect_s
     assert comparable(warehouse) == comparable(tmp_path / "direct")
     (run,) = prefect_server.flow_runs(warehouse)
     assert run["state_type"] == "COMPLETED"
-    tasks = finished_tasks(prefect_server, run, 2)
-    assert [(task["name"][:10], task["state_type"]) for task in tasks] == [("read-batch", "COMPLETED")] * 2
+    tasks = sorted(finished_tasks(prefect_server, run, 4), key=lambda task: task["start_time"])
+    assert [task["name"].rpartition("-")[0] for task in tasks] == ["crawl", "read-batch", "read-batch", "publish"]
+    assert {task["state_type"] for task in tasks} == {"COMPLETED"}
     summary = prefect_server.artifacts(run)["runlake-summary"]
     assert f"Published snapshot {Warehouse(warehouse).current().id}." in summary
     assert direct.runs_read > 5 and f"| {direct.runs_read} | 0 | 0 | 0 |" in summary
@@ -59,21 +60,21 @@ import runlake
 from runlake.flows.read import batch
 from runlake.core.errors import RunlakeError
 
-real_open, real_read, faults, attempts = open, batch._Work.run, 0, 0
+real_open, real_read, faults, attempts = open, batch._read_and_write, 0, 0
 
 def faulty_open(path, *arguments, **options):
     if str(path).endswith("monitor.csv") and 0 < attempts <= faults:
         raise OSError(number, "the disk is at fault")
     return real_open(path, *arguments, **options)
 
-def counted_read(self):
+def counted_read(jobs):
     global attempts
     attempts += 1
     if number == errno.ENOSPC:
         raise OSError(number, "No space left on device")
-    return real_read(self)
+    return real_read(jobs)
 
-builtins.open, batch._Work.run = faulty_open, counted_read
+builtins.open, batch._read_and_write = faulty_open, counted_read
 for name, (number, faults) in {
     "passes": (errno.EIO, 2), "stays": (errno.EIO, 99), "forbidden": (errno.EACCES, 99), "full": (errno.ENOSPC, 0)
 }.items():
@@ -91,7 +92,9 @@ def test_only_passing_errors_are_retried(prefect_server, results, warehouse):
 
     def attempts(name):
         (run,) = prefect_server.flow_runs(f"{warehouse}{name}")
-        (task,) = finished_tasks(prefect_server, run, 1)
+        (task,) = [
+            task for task in finished_tasks(prefect_server, run, 2 if name == "full" else 3) if "read" in task["name"]
+        ]
         return task["run_count"], run["state_type"]
 
     assert (attempts("passes"), passes) == ((3, "COMPLETED"), [])

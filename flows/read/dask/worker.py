@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from runlake.core import prefect_setup, remote
-from runlake.flows.crawl.claims import is_never_opened
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
 from runlake.transforms.model.files import File, TransientError
-from runlake.transforms.readers import registry, revision
+from runlake.transforms.readers import is_never_opened, registry, revision
 
 
 @cache
@@ -74,7 +73,7 @@ def run_job(job: bytes) -> bytes:
 
 def read_checked(batch: Batch) -> tuple[BatchResult, list[File]]:
     """Also return the files that are not here as they were listed. They have changed, or this is another disk."""
-    files = [file for task in batch.tasks for file in task.files]
+    files = [file for job in batch.jobs for file in job.claim.files]
     objects = [file for file in files if remote.is_url(file.location)]
     # One object shows whether this is the same store, and a request for each would double their number.
     unseen = list(not_as_listed([*(file for file in files if not remote.is_url(file.location)), *objects[:1]]))

@@ -1,0 +1,95 @@
+"""The crawl itself: from an ingest's sources to every claim in them."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from runlake.core import remote
+from runlake.core.config import Settings
+from runlake.core.paths import within_any
+from runlake.flows.crawl.claims import find_claims, recognise, recognise_side_by_side
+from runlake.flows.crawl.kinds import Kinds
+from runlake.flows.crawl.listing import Listing
+from runlake.flows.crawl.sources import find_roots, require_known
+from runlake.flows.history.state import ClaimRecord, ProblemRow, State, claim_key, problem_row
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.problems import Problem
+from runlake.transforms.model.reader import Claim
+from runlake.transforms.readers import registry
+
+
+class Found(NamedTuple):
+    reader: str
+    claim: Claim
+    source: str
+
+
+@dataclass
+class Crawl:
+    """What was seen of the sources."""
+
+    listing: Listing
+    scope: set[str]
+    """The folders and lone files that were looked at."""
+    found: dict[str, Found] = field(default_factory=dict)
+    """By the claim's key."""
+    problems: list[ProblemRow] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def could_not_see(self, claim: ClaimRecord) -> bool:
+        unreadable = self.listing.unreadable
+        return bool(unreadable) and any(within_any(path, unreadable) for path in claim.file_locations())
+
+    def excluded(self, claim: ClaimRecord) -> bool:
+        return any(within_any(path, self.listing.skip_rules.excluded) for path in claim.file_locations())
+
+
+def crawl_sources(settings: Settings, state: State) -> Crawl:
+    roots = find_roots(settings, state)
+    folders = {root for root, only in roots.items() if only is None}
+    lone_files = {f"{root}/{name}" for root, only in roots.items() for name in only or ()}
+    crawl = Crawl(Listing(folders, settings.exclude, settings.live_seconds), folders | lone_files)
+    kinds = Kinds(settings.warehouse)
+    listed: set[str] = set()
+    for root, only in roots.items():
+        try:
+            top, problems = crawl.listing.tree(root, only)
+        except FileNotFoundError:
+            require_known(root, state)
+            crawl.notes.append(f"{root} is gone. Its runs stay in the warehouse, with source_state 'missing'.")
+            continue
+        files = top.walk()
+        listed.update(file.location for file in files)
+        for file in files:
+            file.recogniser = kinds
+        if remote.is_s3(root):
+            recognise_side_by_side(files)
+        _add_claims(crawl.found, top, only, problems)
+        for file in files:
+            file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
+        crawl.problems += [problem_row(problem, top.location) for problem in problems]
+    kinds.save(listed, folders)
+    return crawl
+
+
+def _add_claims(found: dict[str, Found], top: Folder, only: set[str] | None, problems: list[Problem]) -> None:
+    """A reader's claims at one location are one claim."""
+    for reader, claim in find_claims(top, registry().readers.values(), problems):
+        first = Found(reader.name, Claim(claim.location, []), top.location)
+        whole = found.setdefault(claim_key(reader.name, claim.location), first).claim
+        whole.files = sorted({*whole.files, *claim.files}, key=lambda file: file.location)
+        if only and claim.location == top.location:
+            problems += _siblings_left_out(top.location, claim.files, only)
+
+
+def _siblings_left_out(folder: str, files: list[File], named: set[str]) -> list[Problem]:
+    """Warn where a named file is one of several that differ only by a number, as the logs of parallel workers do."""
+
+    def family(name: str) -> str:
+        return "tfevents" if "tfevents" in name else re.sub(r"\d+", "", name)
+
+    others = {family(name) for name in os.listdir(folder) if name not in named}
+    message = "has others like it beside it, which may belong to the same run: ingest the folder to read them all"
+    incomplete = [file for file in files if family(file.name) in others]
+    return [Problem(file.location, None, "warning", "part_of_a_run", message) for file in incomplete]

@@ -1,0 +1,25 @@
+"""What the user adds to the catalog: views of their own, and reference scores."""
+
+import hashlib
+
+from runlake.core.config import Settings
+from runlake.flows.history.state import ProblemRow, problem_row
+from runlake.transforms.model.problems import Problem
+from runlake.warehouse.catalog import user_views
+from runlake.warehouse.snapshot.store import Extras
+
+
+def extras_digest(settings: Settings) -> str:
+    """Return text that changes with the user's views and reference scores."""
+    files = user_views.sql_files(settings.views) if settings.views else []
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+    return hashlib.sha256(ascii((settings.views, stamps, settings.reference_scores)).encode()).hexdigest()[:16]
+
+
+def load_extras(settings: Settings) -> tuple[Extras, list[ProblemRow]]:
+    if settings.views is None:
+        return Extras({}, settings.reference_scores), []
+    views, faults = user_views.load(settings.views)
+    folder = settings.views.as_posix()
+    problems = [Problem(f"{folder}/{name}", None, "warning", "user_view", fault) for name, fault in faults.items()]
+    return Extras(views, settings.reference_scores), [problem_row(problem, folder) for problem in problems]

@@ -1,0 +1,35 @@
+"""A run's rows in `checkpoints`: those that its files list, and those that the trainer has pruned."""
+
+import posixpath
+from functools import partial
+from typing import Any
+
+from runlake.core.paths import relative
+from runlake.flows.crawl.plan import ReadJob
+from runlake.flows.history.carry_over import pruned_checkpoints
+from runlake.flows.history.identity import Match
+from runlake.flows.history.stored import StoredRows
+from runlake.transforms import frames
+
+
+def checkpoint_rows(job: ReadJob, match: Match, damaged: bool, stored: StoredRows) -> list[dict[str, Any]]:
+    run_id, run, earlier, _ = match
+    lone = job.claim.lone
+    from_run = partial(_from_source, relative(job.claim.location, job.source), lone)
+    listed = [frames.checkpoint_record(run_id, save) | {"path": from_run(save.path)} for save in run.checkpoints]
+    if not (earlier and earlier.counts.get("checkpoints")):
+        return listed
+
+    from_earlier_source = partial(_from_source, relative(earlier.row["source"], job.source), lone)
+    before = [row | {"path": from_earlier_source(row["path"])} for row in stored.checkpoints(earlier.run_id)]
+    if not (job.files_changed or damaged):  # then it is the reader that has changed its mind
+        before = [row for row in before if row["remembered"]]
+    taken = {from_run(path) for save in run.checkpoints for path in (save.path, *save.other_paths)}
+    on_disk = {relative(file.location, job.source) for file in job.claim.files}
+    pruned = pruned_checkpoints(listed, before, taken, on_disk, run.started_at)
+    return [row | {"run_id": run_id} for row in pruned] + listed
+
+
+def _from_source(start: str, lone: bool, path: str | None) -> str | None:
+    """Turn a path from the folder `start` into one from the source. A lone log is not where its paths start."""
+    return path if path is None or lone else posixpath.normpath(posixpath.join(start, path))

@@ -1,0 +1,92 @@
+"""The connection to a Dask scheduler, and which of its workers are free."""
+
+import socket
+import threading
+import time
+from collections.abc import Collection, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from runlake.core.errors import RunlakeError
+from runlake.core.prefect_setup import without_passwords
+from runlake.flows.read.pool import WorkerDiedError
+
+try:
+    from distributed import KilledWorker
+    from distributed.comm.addressing import get_address_host_port
+    from prefect_dask.client import PrefectDaskClient
+except ImportError:
+    raise RunlakeError('--dask needs the dask extra. In runlake\'s folder, run: pip install ".[dask]"') from None
+
+CONNECT_SECONDS = 30
+NEXT_WORKER_SECONDS = 60
+"""How long a cluster whose workers have all died has to start another."""
+
+
+class DaskCluster:
+    def __init__(self, address: str) -> None:
+        self.name = f"The Dask scheduler at {without_passwords(address)}"
+        self._changed = threading.Condition()
+        self._busy: set[str] = set()
+        self._closed = False
+        try:
+            place = get_address_host_port(address)
+            socket.create_connection(place, 5).close()  # Dask would try a closed port until its time is up
+            connect: Any = PrefectDaskClient
+            self.client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (ValueError, TypeError, NotImplementedError):
+            raise RunlakeError("--dask takes a scheduler's address, such as tcp://HOST:8786.") from None
+        except (OSError, RuntimeError) as error:
+            raise RunlakeError(f"{self.name} cannot be reached: {error}") from None
+
+    def workers(self, patience: float = 0) -> list[str]:
+        """Return the workers' addresses, or raise if the scheduler is gone. With `patience`, wait that long for one."""
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                if self._closed or self.client.status != "running":
+                    raise ConnectionError
+                workers = list(self.client.nthreads())
+            except (OSError, RuntimeError, AttributeError, CancelledError):
+                raise RunlakeError(f"{self.name} has stopped answering. Nothing was published.") from None
+            if workers or not patience:
+                return workers
+            if time.monotonic() > deadline:
+                raise RunlakeError(f"{self.name} has no workers. Start some with: dask worker ADDRESS")
+            time.sleep(0.2)
+
+    @contextmanager
+    def lend_worker(self, preferred: Collection[str]) -> Iterator[str]:
+        """Lend a worker that has no other job of ours."""
+        with self._changed:
+            while not (idle := set(self.workers(NEXT_WORKER_SECONDS)) - self._busy):
+                self._changed.wait(1)
+            worker = min(idle.intersection(preferred) or idle)
+            self._busy.add(worker)
+        try:
+            yield worker
+        finally:
+            with self._changed:
+                self._busy.discard(worker)
+                self._changed.notify()
+
+    def wait(self, worker: str, future: Any) -> Any:
+        """Return the result of a job that is tied to this worker."""
+        try:
+            while True:
+                try:
+                    return future.result(timeout=CONNECT_SECONDS if future.done() else 1)
+                except TimeoutError:
+                    if worker not in self.workers():  # the job would wait for it for ever
+                        break
+        except (KilledWorker, CancelledError, OSError):
+            self.workers()
+        finally:
+            future.release()
+        raise WorkerDiedError(f"the Dask worker at {worker} died")
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(OSError):
+            self.client.close(timeout=5)

@@ -1,0 +1,111 @@
+"""Cutting the work into batches, and getting each one read whatever fails."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import copy_context
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from runlake.flows.crawl.plan import ReadJob
+from runlake.flows.read.batch import Batch, BatchResult, read_batch
+from runlake.flows.read.job import Verdict
+from runlake.flows.read.pool import WorkerDiedError, WorkerPool
+from runlake.transforms.model.files import TransientError
+
+T = TypeVar("T")
+
+RETRY_DELAYS = (0.2, 1.0)
+"""Seconds to wait before each further attempt at a batch that met a transient I/O error."""
+
+BATCH_COST = 96 << 20
+CLAIM_COST = 160 << 10
+"""Work is counted in bytes of input. A claim costs as much as this many, whatever its size."""
+POOL_FROM = 192 << 20
+"""Below this much work, starting processes takes longer than they save."""
+
+
+class Runner:
+    """Runs an ingest's steps on this machine. Prefect's runners change where they run, and nothing of what they do."""
+
+    def __init__(self, workers: int | None = None) -> None:
+        self._asked = workers
+        self.workers = 1
+        self._pool = WorkerPool()
+
+    def step(self, name: str, function: Callable[..., T], *arguments: Any) -> T:
+        """Run a step that needs the whole state, and so stays in this process: the crawl or the publication."""
+        return function(*arguments)
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run a step that goes through many rows: a rewrite or the audit."""
+        return function(*arguments)
+
+    def split(self, jobs: Sequence[ReadJob]) -> list[list[ReadJob]]:
+        """Choose the number of workers, and cut the jobs into batches that bound memory and keep all busy."""
+        costs = [job.size + CLAIM_COST for job in jobs]
+        total = sum(costs)
+        self.workers = self.choose_workers(total, len(jobs))
+        rounds = math.ceil(total / (BATCH_COST * self.workers))
+        batches: list[list[ReadJob]] = []
+        filled = 0
+        for job, cost in zip(jobs, costs, strict=True):
+            if not batches or filled >= total / (rounds * self.workers) or filled + cost > 1.5 * BATCH_COST:
+                batches.append([])
+                filled = 0
+            batches[-1].append(job)
+            filled += cost
+        return batches
+
+    def choose_workers(self, cost: int, claims: int) -> int:
+        if self._asked is not None:
+            return self._asked
+        if cost < POOL_FROM or claims < 2:
+            return 1
+        import loky
+
+        return int(min(loky.cpu_count(), claims, cost // BATCH_COST))
+
+    def read(self, batches: Sequence[Batch]) -> Iterator[BatchResult]:
+        """Yield each batch's result as it is ready."""
+        if self.workers == 1:
+            yield from map(self.read_patiently, batches)
+            return
+        threads = ThreadPoolExecutor(self.workers)
+        try:
+            futures = [threads.submit(copy_context().run, self.read_patiently, batch) for batch in batches]
+            for future in as_completed(futures):
+                yield future.result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def read_patiently(self, batch: Batch) -> BatchResult:
+        """Read a batch, and try again after a transient I/O error."""
+        for delay in RETRY_DELAYS:
+            try:
+                return self.read_once(batch)
+            except TransientError:
+                time.sleep(delay)
+        return self.read_once(replace(batch, last_attempt=True))
+
+    def read_once(self, batch: Batch) -> BatchResult:
+        """Make one attempt at a batch. If it kills its worker, halve it until the claim that does so stands alone."""
+        try:
+            return self.execute(batch)
+        except WorkerDiedError:
+            if batch.verdict:
+                raise
+        if len(batch.jobs) > 1:
+            return sum(map(self.read_once, batch.halves()), BatchResult())
+        try:
+            return self.execute(batch)  # the first death may have had another cause
+        except WorkerDiedError:
+            message = "the process that read it died, twice; it is tried again at the next ingest"
+            return self.read_once(replace(batch, verdict=Verdict("worker_died", message)))
+
+    def execute(self, batch: Batch) -> BatchResult:
+        return read_batch(batch) if self.workers == 1 else self._pool.run(read_batch, batch)
+
+    def close(self) -> None:
+        self._pool.close()
