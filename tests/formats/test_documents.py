@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers.formats import LFS_POINTER, RESAVED, file_of, reported
-from runlake.transforms.formats.documents import read_json, read_json_lines, read_yaml
+from runlake.transforms.formats.json import read_json, read_json_lines
+from runlake.transforms.formats.yaml import read_yaml
 
 CONFIG = {"env": "CartPole-v1", "net": {"layers": [64, 64], "bias": True, "init": None}, "steps": 500000}
 JSON, YAML = json.dumps(CONFIG, indent=2) + "\n", yaml.safe_dump(CONFIG)

@@ -8,10 +8,11 @@ import pytest
 from helpers.formats import file_of, reported
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.arrays import read_npy, read_npz
-from runlake.transforms.formats.documents import read_json, read_json_lines, read_yaml
+from runlake.transforms.formats.json import read_json, read_json_lines
 from runlake.transforms.formats.records import read_records
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import read_text
+from runlake.transforms.formats.yaml import read_yaml
 
 
 def all_lines(file):

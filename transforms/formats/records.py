@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from runlake.transforms.formats import limits
-from runlake.transforms.formats.documents import read_json_lines
+from runlake.transforms.formats.json import read_json_lines
 from runlake.transforms.formats.table import Table, column_name, typed
 from runlake.transforms.model.files import File
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from runlake.transforms.formats.documents import read_json, read_yaml
+from runlake.transforms.formats.json import read_json
+from runlake.transforms.formats.yaml import read_yaml
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 

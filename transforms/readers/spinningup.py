@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from runlake.transforms.formats.documents import read_json
+from runlake.transforms.formats.json import read_json
 from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.formats.table import Table, header_of, read_table
 from runlake.transforms.kit.launches import label_launches

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from runlake.transforms.formats.documents import read_yaml
+from runlake.transforms.formats.yaml import read_yaml
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 

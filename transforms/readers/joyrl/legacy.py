@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from runlake.transforms.formats.arrays import read_npy
-from runlake.transforms.formats.documents import read_json
+from runlake.transforms.formats.json import read_json
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import finished_lines, read_text
 from runlake.transforms.model.files import File

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from runlake.transforms.formats.documents import read_yaml
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.tfevents import is_event_file
+from runlake.transforms.formats.yaml import read_yaml
 from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.model.files import File

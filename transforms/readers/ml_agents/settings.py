@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import Any
 
-from runlake.transforms.formats.documents import read_yaml
 from runlake.transforms.formats.printed import printed_value
+from runlake.transforms.formats.yaml import read_yaml
 from runlake.transforms.kit.events import Launch
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from runlake.transforms.formats.documents import read_json
+from runlake.transforms.formats.json import read_json
 from runlake.transforms.formats.text import report_line
 from runlake.transforms.model.files import File
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runlake.transforms.formats.documents import read_json
+from runlake.transforms.formats.json import read_json
 from runlake.transforms.model.files import Folder
 from runlake.transforms.readers.rllib.results import Results
 

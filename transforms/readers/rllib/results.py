@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.documents import read_json_lines
+from runlake.transforms.formats.json import read_json_lines
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import report_line
 from runlake.transforms.kit.events import read_events

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.documents import read_json
+from runlake.transforms.formats.json import read_json
 from runlake.transforms.formats.tfevents import is_event_file, time_in_name
 from runlake.transforms.kit.settings import setting_count
 from runlake.transforms.model.files import File

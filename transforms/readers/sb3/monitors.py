@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.documents import read_json_lines
+from runlake.transforms.formats.json import read_json_lines
 from runlake.transforms.formats.table import Table, header_of, read_table
 from runlake.transforms.formats.text import report_line
 from runlake.transforms.model.files import File

@@ -1,4 +1,4 @@
-"""JSON, JSON Lines and YAML as plain data: dicts, lists, text, numbers, booleans and None."""
+"""JSON and JSON Lines as plain data: dicts, lists, text, numbers, booleans and None."""
 
 import io
 import json
@@ -8,10 +8,8 @@ from itertools import count, islice
 from typing import Any, BinaryIO
 
 import numpy as np
-import yaml
 
 from runlake.transforms.formats import limits, text
-from runlake.transforms.formats.plain_yaml import load_yaml
 from runlake.transforms.model.files import File
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -21,10 +19,6 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _DEPTH_CHANGE = np.zeros(256, np.int8)
 _DEPTH_CHANGE[list(b"[{")], _DEPTH_CHANGE[list(b"]}")] = 1, -1
-
-_YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
-_YAML_SETTING = re.compile(r"""(: |^ *- ) *[^\s'"\[{!]""")
-_WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"]$""", re.IGNORECASE)
 
 
 def read_json(file: File) -> Any:
@@ -78,58 +72,6 @@ def read_json_lines(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
         file.report("limit", str(error))
     except OSError as error:
         file.report_unreadable(error)
-
-
-def read_yaml(file: File) -> Any:
-    """Return a YAML mapping or list, or None. Nothing in it is run: see `plain_yaml` for what Python's tags become.
-
-    An empty or half-written document is reported as cut off. The caller checks that the value has the right shape.
-    """
-    content = text.read_text(file, limits.YAML_BYTES)
-    if content is None:
-        return None
-    # Most of a YAML document is still YAML, so only the missing line end shows that a value may be cut short.
-    if content and not content.endswith("\n") and file.fresh:
-        file.report_cut("a YAML document", content.count("\n") + 1)
-        return None
-    content = _finished_yaml(file, content.replace(":\xa0", ": "))
-    start = found.start() if (found := _YAML_START.search(content)) else 0
-    title_lines = content.count("\n", 0, start)
-    try:
-        documents = [document for document in load_yaml(content[start:]) if document is not None]
-    except limits.LimitError as error:
-        file.report("limit", str(error))
-    except yaml.MarkedYAMLError as error:
-        line = title_lines + (error.problem_mark.line if error.problem_mark else 0) + 1
-        if "nesting" in str(error.problem):
-            file.report("limit", f"has more than the limit of {limits.NESTING} levels of nesting")
-        elif line > content.rstrip().count("\n") + 1 or "end of stream" in str(error.problem):
-            file.report_cut("a YAML document", severity="error")
-        else:
-            file.report("malformed", f"is not valid YAML: {error.problem}", line)
-    except (yaml.YAMLError, UnicodeError) as error:
-        file.report("malformed", f"is not valid YAML: {str(error).splitlines()[0]}")
-    else:
-        if len(documents) > 1:
-            file.report("extra_text", "holds several YAML documents; only the first was read", severity="warning")
-        if not documents:
-            file.report_cut("a YAML document", severity="error")
-        elif isinstance(documents[0], dict | list):
-            return documents[0]
-        else:
-            file.report("malformed", "holds text, and no YAML mapping or list")
-    return None
-
-
-def _finished_yaml(file: File, content: str) -> str:
-    """Keep a last setting that only lacks its line end: without it, the run would differ from its repeats."""
-    last = content.rpartition("\n")[2].rstrip()
-    if _WHOLE_YAML_LINE.search(last):
-        return content
-    if _YAML_SETTING.search(last) and not last.endswith((text.LOST, ":")):
-        text.report_no_line_end(file, content.count("\n") + 1)
-        return content
-    return text.finished_lines(file, content)
 
 
 def _first_document(content: str) -> tuple[Any, int]:
