@@ -2,7 +2,8 @@
 
 import os
 
-# Python started in a clone finds this folder before any installed copy. There, the subpackages lie beside it.
+# Python started in a clone finds this folder before any installed copy. If the clone has no symbolic links,
+# the subpackages lie only beside it.
 if not os.path.isdir(os.path.join(__path__[0], "warehouse")):
     __path__.append(os.path.dirname(__path__[0]))
 
