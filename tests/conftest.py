@@ -1,8 +1,14 @@
+import gc
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+SLOW_FIXTURES = {"browser", "cluster", "hyper", "prefect_server", "s3"}
+"""A test that uses one of these needs no `slow` mark of its own."""
+SLOWEST_FOLDERS = {"cluster", "prefect"}
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle, its threads still spin in each process that imports numpy
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -48,12 +54,29 @@ def pytest_make_collect_report(collector):
     return refuse_skip((yield), collector.config)
 
 
+def is_slow(item):
+    needs_corpus = any("corpus" in mark.kwargs.get("reason", "") for mark in item.iter_markers("skipif"))
+    return needs_corpus or not SLOW_FIXTURES.isdisjoint(item.fixturenames) or item.get_closest_marker("slow")
+
+
+def group_of(item):
+    """Name the tests that one process runs together, so that they share a file's fixtures, or a server."""
+    if "prefect_server" in item.fixturenames and item.path.parent.name == "prefect":
+        return "prefect"
+    return f"{item.path.parent.name}-{item.path.stem}"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In parallel, a file's tests share its fixtures, and those that need a server share one. Those go first."""
+    """Mark the slow tests, and start with the groups that have some, so that all processes end at about one time."""
+    slow_groups = set()
     for item in items:
-        slow_start = item.path.parent.name in ("prefect", "cluster")
-        item.add_marker(
-            pytest.mark.xdist_group("servers" if slow_start else f"{item.path.parent.name}-{item.path.stem}")
-        )
-    items.sort(key=lambda item: item.path.parent.name not in ("prefect", "cluster"))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+        if is_slow(item):
+            item.add_marker(pytest.mark.slow)
+            slow_groups.add(group_of(item))
+    items.sort(key=lambda item: (item.path.parent.name not in SLOWEST_FOLDERS, group_of(item) not in slow_groups))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through all that Prefect, Dask and pandas have loaded

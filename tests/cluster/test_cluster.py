@@ -20,6 +20,8 @@ from runlake.core.prefect_setup import NO_TELEMETRY
 
 # ruff: noqa: F811
 
+pytestmark = pytest.mark.slow
+
 
 def install(site, name, version, entry_points=""):
     info = site / f"{name}-{version}.dist-info"

@@ -174,6 +174,7 @@ def test_a_missing_path_is_a_clear_error_and_a_failed_run(prefect_server, wareho
     assert not warehouse.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [["ingest"], ["schedule", "--every", "5m"]])
 def test_an_unreachable_server_is_a_clear_error(words, results, warehouse):
     with socket.socket() as deaf:
@@ -186,6 +187,7 @@ def test_an_unreachable_server_is_a_clear_error(words, results, warehouse):
     assert not warehouse.exists()
 
 
+@pytest.mark.slow
 def test_with_no_server_a_temporary_one_runs_without_telemetry(results, warehouse, tmp_path):
     env = os.environ | {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_SERVER_ANALYTICS_ENABLED": "true"}
     env |= {"PREFECT_API_URL": "", "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "600"}

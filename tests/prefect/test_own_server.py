@@ -50,6 +50,7 @@ def sql(database, *statements):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.slow
 def test_the_server_is_private_outlasts_kills_and_forgets_after_a_week(results, warehouse, add_run, tmp_path):
     """One story, because each start of a server costs some 20 s."""
     foreign = tmp_path / "foreign.db"

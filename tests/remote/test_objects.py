@@ -17,7 +17,7 @@ from runlake.core.errors import RunlakeError
 ODD = "a b/*[x]?+%20#é 結果::1.csv"
 
 
-@pytest.fixture(params=["s3", "file", "memory"])
+@pytest.fixture(params=[pytest.param("s3", marks=pytest.mark.slow), "file", "memory"])
 def place(request, tmp_path):
     if request.param == "s3":
         return request.getfixturevalue("s3").url("out")
