@@ -9,6 +9,7 @@ import runlake
 from helpers.events import EventFile
 from helpers.lake import command
 from helpers.results import START, monitor
+from runlake.core.config import find_warehouse
 from runlake.core.rules import compile_pattern
 
 
@@ -83,16 +84,18 @@ def test_excluding_a_stored_run_neither_removes_it_nor_calls_it_missing(lab):
 @pytest.mark.parametrize(
     ("text", "key"),
     [
-        ("sorces = []", "sorces: no such key"),
-        ('sources = "results"', "sources: must be a list"),
-        ("exclude = [1]", "exclude[1]: must be text"),
+        ("sorces = []", "unknown field `sorces`. The keys here are warehouse, sources"),
+        ('sources = "results"', "sources: Expected `array`"),
+        ("exclude = [1]", "exclude[1]: Expected `str`"),
         ('time_zone = "Mars/Base"', "time_zone: 'Mars/Base' is no time zone"),
         ("grace_minutes = -1", "grace_minutes: must be zero or more"),
-        ('[[rules]]\nalgorithm = "x"', "rules[1].path: is missing"),
-        ('[[rules]]\npath = "a"\n[[rules]]\npath = "b"\nseed = "1"', "rules[2].seed: must be a whole number"),
+        ('[[rules]]\nalgorithm = "x"', "rules[1]: Object missing required field `path`"),
+        ('[[rules]]\npath = "a"\n[[rules]]\npath = "b"\nseed = "1"', "rules[2].seed: Expected `int`, got"),
         ('[[rules]]\npath = "a"\nmode = "eval"', "rules[1].mode: must be one of"),
         ('[[rules]]\npath = "a"\nvariant = "{lr}"', "rules[1].variant: the rule's path does not capture {lr}"),
         ("[reference_scores]\nPong = { low = 3, high = 3 }", "reference_scores.Pong: needs low and high"),
+        ('[rules]\npath = "a"', "rules: Expected `array`, got `object`. Begin each rule with [[rules]]"),
+        ("grace_minutes = true", "grace_minutes: Expected `float`"),
         ("= 3", "line 2"),
     ],
 )
@@ -100,6 +103,12 @@ def test_a_mistake_is_named_with_its_key(lab, text, key):
     lab.configure(text)
     with pytest.raises(runlake.RunlakeError, match=rf"runlake\.toml: .*{re.escape(key)}"):
         lab.ingest()
+
+
+def test_a_mistake_in_a_rule_stops_no_query(tmp_path, monkeypatch):
+    monkeypatch.delenv("RUNLAKE_WAREHOUSE", raising=False)
+    (tmp_path / "runlake.toml").write_text('warehouse = "lake"\n[[rules]]\nseed = "x"')
+    assert find_warehouse(config=tmp_path / "runlake.toml") == (tmp_path / "lake").resolve()
 
 
 @pytest.mark.parametrize(

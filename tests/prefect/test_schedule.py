@@ -88,7 +88,7 @@ def test_ticks_follow_the_settings_refresh_the_outputs_and_outlast_a_failure(
 
         config.write_text("surces = []")
         deployment.run_now()
-        schedule.expect("Failed: .*surces: no such key")
+        schedule.expect("Failed: .*unknown field `surces`")
 
         add_run("second")
         config.write_text('sources = ["."]')  # which now holds the warehouse, its export and the schedule's state
