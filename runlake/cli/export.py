@@ -5,13 +5,13 @@ import click
 from runlake.cli.options import warehouse_options
 from runlake.core.config import find_warehouse
 from runlake.core.escaping import printable
-from runlake.warehouse.export import write as exporting
+from runlake.warehouse.export import write
 from runlake.warehouse.snapshot.store import Warehouse
 
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.option("--format", "form", type=click.Choice(exporting.FORMS), default="parquet", show_default=True)
+@click.option("--format", "form", type=click.Choice(write.FORMS), default="parquet", show_default=True)
 @warehouse_options
 def export(folder: str, form: str, warehouse: str | None, config: str | None) -> None:
     """Write each table and view as one flat file, for BI tools or Excel.
@@ -20,7 +20,7 @@ def export(folder: str, form: str, warehouse: str | None, config: str | None) ->
     replaced. The exit status is 3 if a view failed and all else was written.
     """
     snapshot = Warehouse(find_warehouse(warehouse, config)).current()
-    result = exporting.export(snapshot, folder, form)
+    result = write.export(snapshot, folder, form)
     for kind, lines in (("Warning", result.warnings), ("Error", result.failures)):
         for line in lines:
             click.echo(f"{kind}: {printable(line)}", err=True)

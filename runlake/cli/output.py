@@ -35,7 +35,11 @@ def print_result(result: "duckdb.DuckDBPyConnection", form: str) -> None:
 def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
     keys: list[str] = []
     for name in names:  # a join can repeat a name, and an object would keep only one of the values
-        keys.append(next(key for n in range(len(names)) if (key := f"{name}_{n}" if n else name) not in keys))
+        key, repeats = name, 0
+        while key in keys:
+            repeats += 1
+            key = f"{name}_{repeats}"
+        keys.append(key)
     opening = "["
     for row in rows:
         sys.stdout.write(opening + json.dumps(dict(zip(keys, map(_json_value, row), strict=True)), ensure_ascii=False))
@@ -67,7 +71,9 @@ def _csv(names: Sequence[str], rows: Iterator[Row]) -> None:
     def cell(value: Any) -> str | None:
         if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
             value = f"'{value}"
-        return None if value is None else printable(_plain(value)) if on_terminal else _plain(value)
+        if value is None:
+            return None
+        return printable(_plain(value)) if on_terminal else _plain(value)
 
     on_terminal = sys.stdout.isatty()
     csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell, row) for row in chain([tuple(names)], rows))
@@ -89,19 +95,20 @@ def _numeric(rows: Sequence[Row], index: int) -> bool:
     return any(isinstance(row[index], int | float | Decimal) and not isinstance(row[index], bool) for row in rows)
 
 
+def _padded(text: str, width: int, flush_right: bool) -> str:
+    gap = " " * (width - _width(text))
+    return gap + text if flush_right else text + gap
+
+
 def _table(names: Sequence[str], rows: Iterator[Row]) -> None:
     shown = list(islice(rows, TABLE_ROWS))
     cells = [[printable(name) for name in names], *([_shown(value) for value in row] for row in shown)]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    widths[-1] = widths[-1] if _numeric(shown, -1) else min(widths[-1], max(40, _width(cells[0][-1])))
     right = [_numeric(shown, index) for index in range(len(names))]
+    if not right[-1]:  # long text in the last column runs on, and does not lengthen the rule
+        widths[-1] = min(widths[-1], max(40, _width(cells[0][-1])))
     for line in (cells[0], ["-" * width for width in widths], *cells[1:]):
-        gaps = [" " * (width - _width(text)) for text, width in zip(line, widths, strict=True)]
-        print(
-            "  ".join(
-                gap + text if flush else text + gap for text, gap, flush in zip(line, gaps, right, strict=True)
-            ).rstrip()
-        )
+        print("  ".join(map(_padded, line, widths, right)).rstrip())
     if next(rows, None) is not None:
         print(f"(only the first {TABLE_ROWS} rows; --format csv or json prints all)")
     elif not shown:
