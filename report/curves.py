@@ -1,7 +1,6 @@
 """The curves of the `reward_vs` macro, and the runs that it leaves out."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import duckdb
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runlake.core.errors import RunlakeError
-from runlake.report.selection import Run
+from runlake.report.selection import ListedRun
 from runlake.report.words import counted
 from runlake.warehouse.catalog import Connection, literal
 
@@ -20,12 +19,9 @@ AXIS_TITLES = {"steps": "Environment steps", "episodes": "Episodes", "seconds": 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4bb8", "#8c564b", "#222222", "#9a9f1c")
 """It starts with Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
-_AXIS_NEEDS = {"steps": "step counts", "episodes": "episode counts", "seconds": "times"}
-_FEWER_RUNS = re.compile(r"fewer runs here \(\d+ of (\d+)\)")
-
 
 class Choices(NamedTuple):
-    """The arguments of the macro."""
+    """The arguments of the macro, in its order."""
 
     group_by: str = "variant"
     axis: str = "steps"
@@ -62,17 +58,25 @@ class Curve(NamedTuple):
         return counted(most, "run") if fewest == most else f"{fewest:,} to {most:,} runs"
 
 
+class Reason(NamedTuple):
+    """Why a run is in no curve."""
+
+    code: str
+    text: str
+    is_excluded: bool
+    """Whether no comparison uses such a run, whatever the choices: it is a test, a duplicate or overwritten."""
+
+
 def read_curves(
-    connection: Connection, choices: Choices, runs: Sequence[Run] | None = None
+    connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None = None
 ) -> dict[str | None, list[Curve]]:
     """Return each environment's curves, the one that ends highest first."""
-    arguments = [f"{name} := {_constant(value)}" for name, value in choices._asdict().items()]
-    if runs is not None:
-        arguments.append(f"run_ids := [{', '.join(literal(run.run_id) for run in runs)}]")
+    run_ids = "null" if runs is None else f"[{', '.join(literal(run.run_id) for run in runs)}]"
     query = f"""
-        select environment, algorithm, variant, any_value(bin_width), list(distinct caveat),
+        select environment, algorithm, variant, any_value(bin_width), any_value(group_size),
+               internal.caveat_texts(list_filter(any_value(group_caveats), lambda one: one.code <> 'one_run')),
                list(x::double), list(reward_mean), list(ci_low), list(ci_high), list(run_count)
-        from reward_vs({", ".join(arguments)})
+        from internal.group_curves({_constants(*choices)}, {run_ids})
         where isfinite(reward_mean)
         group by environment, algorithm, variant
         order by lower(environment), environment, algorithm, variant
@@ -82,43 +86,36 @@ def read_curves(
     except duckdb.InvalidInputException as error:
         raise RunlakeError(str(error).removeprefix("Invalid Input Error: ")) from error
     found: dict[str | None, list[Curve]] = {}
-    for environment, algorithm, variant, width, caveats, *columns in rows:
+    for environment, algorithm, variant, width, size, caveats, *columns in rows:
         name = algorithm or "Unknown algorithm"
         label = name if choices.group_by == "algorithm" else f"{name} · {variant}"
-        found.setdefault(environment, []).append(_curve(label, width, caveats, np.array(columns, dtype=float)))
+        x, mean, low, high, run_counts = _with_gaps(np.array(columns, dtype=float), width)
+        found.setdefault(environment, []).append(Curve(label, x, mean, low, high, run_counts, size, caveats))
     return {environment: sorted(curves, key=lambda curve: -curve.ending) for environment, curves in found.items()}
 
 
-def _curve(label: str, width: float, caveats: Iterable[str | None], points: Numbers) -> Curve:
+def _with_gaps(points: Numbers, width: float) -> Numbers:
+    """Sort the columns by their first row, x, and put a column of NaN wherever bins are missing."""
     points = points[:, np.argsort(points[0])]
     points[~np.isfinite(points)] = np.nan
     gaps = np.flatnonzero(np.diff(points[0]) > 1.5 * width) + 1
-    x, mean, low, high, run_counts = np.insert(points, gaps, np.nan, axis=1)
-    clauses = dict.fromkeys(clause for caveat in sorted(filter(None, caveats)) for clause in caveat.split("; "))
-    sizes = [int(fewer[1]) for fewer in map(_FEWER_RUNS.fullmatch, clauses) if fewer]
-    others = [clause for clause in clauses if clause != "one run" and not _FEWER_RUNS.fullmatch(clause)]
-    return Curve(label, x, mean, low, high, run_counts, max([int(np.nanmax(run_counts)), *sizes]), others)
+    return np.insert(points, gaps, np.nan, axis=1)
 
 
-def left_out(connection: Connection, choices: Choices, runs: Sequence[Run]) -> dict[str, list[Run]]:
+def left_out(connection: Connection, choices: Choices, runs: Sequence[ListedRun]) -> dict[Reason, list[ListedRun]]:
     """Return the runs that are in no curve, by reason."""
-    source = ", ".join(map(_constant, (choices.axis, choices.phase, choices.metric)))
-    query = f"select run_id, min(x) from internal.axis_points({source}) group by run_id"
-    starts = dict(connection.execute(query).fetchall())
-    found: dict[str, list[Run]] = {}
+    arguments = _constants(choices.axis, choices.phase, choices.metric, choices.budget)
+    query = f"select run_id, code, reason, is_excluded from internal.runs_without_a_curve({arguments})"
+    reasons = {run_id: Reason(*reason) for run_id, *reason in connection.execute(query).fetchall()}
+    found: dict[Reason, list[ListedRun]] = {}
     for run in runs:
-        if run.variant is None:
-            reason = run.left_out or "not compared"
-        elif run.run_id not in starts:
-            reason = f"no {choices.metric or choices.quantity.lower()} logged"
-        elif starts[run.run_id] is None:
-            reason = f"no {_AXIS_NEEDS[choices.axis]}"
-        elif choices.budget is not None and starts[run.run_id] > choices.budget:
-            reason = "no point within the budget"
-        else:
-            continue
-        found.setdefault(reason, []).append(run)
+        if run.run_id in reasons:
+            found.setdefault(reasons[run.run_id], []).append(run)
     return found
+
+
+def _constants(*values: str | float | None) -> str:
+    return ", ".join(map(_constant, values))
 
 
 def _constant(value: str | float | None) -> str:

@@ -1,26 +1,21 @@
-"""Choosing the runs to draw."""
+"""Choosing runs, by what a user calls them and by filters. `sql/staging/runs_called.sql` has the rule for names."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
 
 from runlake.core.errors import RunlakeError
 from runlake.report.words import listed
-from runlake.warehouse.catalog import Connection
+from runlake.warehouse.catalog import Connection, literal
 
 
-class Run(NamedTuple):
+class ListedRun(NamedTuple):
     run_id: str
     name: str
-    path: str | None
     environment: str | None
     algorithm: str | None
-    mode: str
-    variant: str | None
-    left_out: str | None
-    """Why no comparison uses it, whatever the axis."""
 
 
 class Filters(NamedTuple):
@@ -32,48 +27,72 @@ class Filters(NamedTuple):
     where: str | None = None
 
 
-def all_runs(connection: Connection) -> list[Run]:
-    query = """
-        select run_id, coalesce(r.name, run_id) as shown, r.path, r.environment, r.algorithm, r.mode, v.variant,
-               coalesce(replace(v.left_out, ' of ' || r.duplicate_of, ''), v.left_out)
-        from runs r join variants v using (run_id)
-        order by shown, run_id
-    """
-    return [Run(*row) for row in connection.execute(query).fetchall()]
+def one_run(connection: Connection, word: str) -> str:
+    """Return the id of the run that fits the word best. DuckDB raises if there is none, or a tie."""
+    (run_id,) = _ids(connection, f"select run_id from internal.find_run({_word_and_location(word)})")
+    return run_id
 
 
-def select_runs(connection: Connection, filters: Filters) -> list[Run]:
+def runs_called_exactly(connection: Connection, word: str) -> set[str]:
+    """Return the ids of all runs that the word names with no guessing: no wildcard, id prefix or other letter case."""
+    called = f"select run_id from internal.runs_called({_word_and_location(word)})"
+    if found := _ids(connection, f"{called} where is_exact"):
+        return found
+    advice = "`runlake runs` lists them."
+    if near := _ids(connection, called):
+        names = [f"{run.name} ({run.run_id})" for run in all_runs(connection) if run.run_id in near]
+        advice = f"It must be exact. These come close: {listed(names, 10)}"
+    raise RunlakeError(f"No run has the id, name or path {word!r}. {advice}")
+
+
+def _word_and_location(word: str) -> str:
+    return f"{literal(word)}, {literal(Path(word).resolve().as_posix())}"
+
+
+def all_runs(connection: Connection) -> list[ListedRun]:
+    query = "select run_id, coalesce(name, run_id) as shown, environment, algorithm from runs order by shown, run_id"
+    return [ListedRun(*row) for row in connection.execute(query).fetchall()]
+
+
+def select_runs(connection: Connection, filters: Filters) -> list[ListedRun]:
     """Return at least one run. A pattern that fits none is an error: a typo must not silently drop a curve."""
     runs = all_runs(connection)
     if not runs:
         raise RunlakeError("The warehouse has no runs. Add some with: runlake ingest PATH")
-    passed = [
-        _fitting(runs, filters.environments, "environment", ("environment",)),
-        _fitting(runs, filters.algorithms, "algorithm", ("algorithm",)),
-        _fitting(runs, filters.runs, "name, path or id", ("name", "path", "run_id")),
-    ]
+    wanted = {run.run_id for run in runs}
+    for column, patterns in (
+        ("environment", filters.environments),
+        ("algorithm", filters.algorithms),
+        ("name", filters.runs),
+    ):
+        if patterns:
+            wanted &= {run_id for pattern in patterns for run_id in _fitting(connection, column, pattern)}
     if filters.where is not None:
-        passed.append(_meeting(connection, filters.where))
-    wanted = set.intersection(*passed)
+        wanted &= _meeting(connection, filters.where)
     if not wanted:
         raise RunlakeError("No run passes all the filters together, though each fits some.")
     return [run for run in runs if run.run_id in wanted]
 
 
-def _fitting(runs: Sequence[Run], patterns: Sequence[str], what: str, fields: Sequence[str]) -> set[str]:
-    if not patterns:
-        return {run.run_id for run in runs}
-    texts = [(run.run_id, text.casefold()) for run in runs for field in fields if (text := getattr(run, field))]
-    found: set[str] = set()
-    for pattern in patterns:
-        wildcard = pattern.casefold().replace("[", "[[]")  # only * and ? are special: names often have brackets
-        fits = {run_id for run_id, text in texts if fnmatchcase(text, wildcard)}
-        if not fits:
-            known = sorted({text for run in runs if (text := getattr(run, fields[0]))})
-            there_are = f"There are: {listed(known, 30)}" if known else "No run states one."
-            raise RunlakeError(f"No run has the {what} {pattern!r}. {there_are}")
-        found |= fits
-    return found
+def _fitting(connection: Connection, column: str, pattern: str) -> set[str]:
+    if column == "name":
+        what = "name, path or id"
+        query = f"""
+            select run_id from internal.runs_called({_word_and_location(pattern)})
+            qualify way = 'pattern' or not bool_or(way = 'pattern') over ()
+        """
+    else:
+        what = column
+        query = f"select run_id from runs where internal.fits_pattern({column}, {literal(pattern)})"
+    if found := _ids(connection, query):
+        return found
+    known = sorted({text for run in all_runs(connection) if (text := getattr(run, column))})
+    there_are = f"There are: {listed(known, 30)}" if known else "No run states one."
+    raise RunlakeError(f"No run has the {what} {pattern!r}. {there_are}")
+
+
+def _ids(connection: Connection, query: str) -> set[str]:
+    return {run_id for (run_id,) in connection.execute(query).fetchall()}
 
 
 def _meeting(connection: Connection, condition: str) -> set[str]:
@@ -85,7 +104,7 @@ def _meeting(connection: Connection, condition: str) -> set[str]:
         where (\n{condition}\n)
     """
     try:
-        found = {run_id for (run_id,) in connection.execute(query).fetchall()}
+        found = _ids(connection, query)
     except duckdb.Error as error:
         raise RunlakeError(f"Cannot use the condition {condition!r}: {error}") from error
     if not found:

@@ -2,6 +2,9 @@
 
 `views/` and `macros/` are public. They are built from the definitions of the schema `internal`: `staging/` chooses runs
 and points, `statistics/` reduces them, and `caveats/` says what to beware of. `audits/` checks rows before a publish.
+
+Many table macros read `from (select ...) arguments` first. Meeting an argument stops DuckDB from binding the rest of
+the body when the macro is created, which takes time for every catalog.
 """
 
 import re

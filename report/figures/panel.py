@@ -55,13 +55,13 @@ class Panel:
         others = [curve for curve in curves if curve.label not in colors]
         numbered = [caveat for caveat in caveats if caveat not in shared]
 
-        def marks(group: Sequence[Curve]) -> str:
+        def footnotes(group: Sequence[Curve]) -> str:
             numbers = [str(n) for n, text in enumerate(numbered, 1) if any(text in one.caveats for one in group)]
             return f" [{', '.join(numbers)}]" if numbers else ""
 
-        entries = [(colors[curve.label], f"{curve.label} ({curve.runs}){marks([curve])}") for curve in named]
+        entries = [(colors[curve.label], f"{curve.label} ({curve.runs}){footnotes([curve])}") for curve in named]
         if others:
-            entries.append((GREY, f"{len(others):,} more, ending lower{marks(others)}"))
+            entries.append((GREY, f"{len(others):,} more, ending lower{footnotes(others)}"))
         widest = max(lettering.width(lettering.drawable(text), _LABEL_SIZE) for _, text in entries) + _SWATCH + 0.1
         self.columns = max(1, min(3, int(self.width / widest)))
         room = self.width / self.columns - _SWATCH

@@ -11,28 +11,26 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from runlake.core.errors import RunlakeError
-from runlake.report.curves import PALETTE, UNKNOWN_ENVIRONMENT, Choices, Curve, left_out, read_curves
+from runlake.report.curves import PALETTE, UNKNOWN_ENVIRONMENT, Choices, Curve, Reason, left_out, read_curves
 from runlake.report.figures.lettering import Lettering
 from runlake.report.figures.panel import LEFT, MUTED, NOTE_LINE, NOTE_SIZE, RIGHT, Panel, write
 from runlake.report.output import file_format, save
-from runlake.report.selection import Filters, Run, select_runs
+from runlake.report.selection import Filters, ListedRun, select_runs
 from runlake.report.words import counted, listed
 from runlake.warehouse.catalog import Connection
 
 MOST_PANELS = 60
 _PANELS_ON_A_PAGE = 4
 _MORE_COLORS = (
-    "#393b79",
-    "#e41a1c",
-    "#00c5b5",
-    "#f032e6",
-    "#556b2f",
-    "#ff9896",
-    "#7b0c4b",
-    "#7fdc4f",
-    "#c49c94",
-    "#b5a3ff",
-)
+    "#393b79", "#e41a1c", "#00c5b5", "#f032e6", "#556b2f", "#ff9896", "#7b0c4b", "#7fdc4f", "#c49c94", "#b5a3ff",
+)  # fmt: skip
+_HINTS = {
+    "no_steps": "--axis episodes",
+    "no_episodes": "--axis steps",
+    "no_seconds": "--axis steps",
+    "no_train_reward": "--phase eval",
+}
+"""What to try when nothing is left to plot, by the code of the reason."""
 
 
 def write_plot(
@@ -45,9 +43,8 @@ def write_plot(
     missing = left_out(connection, choices, runs)
     remarks = [_left_out_sentence(reason, group, 10) for reason, group in missing.items()]
     if not curves:
-        hints = {"no step counts": "--axis episodes", "no episode counts": "--axis steps", "no times": "--axis steps"}
-        hints["no training reward logged"] = "--phase eval"
-        remarks += [f"Try {hint}." for reason, hint in hints.items() if reason in missing]
+        codes = {reason.code for reason in missing}
+        remarks += [f"Try {hint}." for code, hint in _HINTS.items() if code in codes]
         raise RunlakeError("\n".join([f"Nothing to plot on the {choices.axis} axis.", *remarks]))
     if len(curves) > MOST_PANELS and form != "pdf":
         raise RunlakeError(
@@ -57,8 +54,8 @@ def write_plot(
     if greyed := sum(len(group[top:]) for group in curves.values()):
         remarks.append(f"In grey, without a label: {counted(greyed, 'curve')}. Filter, or use --group-by or --top.")
 
-    # Tests and copies are never expected in a learning curve, so the picture does not mention them.
-    expected = {reason: [run for run in group if run.variant is not None] for reason, group in missing.items()}
+    # Tests and duplicates are never expected in a learning curve, so the picture does not mention them.
+    expected = {reason: group for reason, group in missing.items() if not reason.is_excluded}
     notes = {name: _notes(expected, {name}) for name in curves}
     footer = [_method(choices), *_notes(expected, {run.environment for run in runs} - curves.keys(), "With no panel")]
     texts = [title or "", choices.quantity, *footer, *(note for group in notes.values() for note in group)]
@@ -106,17 +103,20 @@ def _colors(curves: Mapping[str | None, Sequence[Curve]], top: int) -> dict[str 
     labels = {name: [curve.label for curve in group[:top]] for name, group in curves.items()}
     everywhere = list(dict.fromkeys(label for group in labels.values() for label in group))
     shared = len(everywhere) <= max(top, len(PALETTE))
-    return {
-        name: {label: palette[(everywhere if shared else group).index(label)] for label in group}
-        for name, group in labels.items()
-    }
+    colors = {}
+    for name, group in labels.items():
+        order = everywhere if shared else group
+        colors[name] = {label: palette[order.index(label)] for label in group}
+    return colors
 
 
-def _left_out_sentence(reason: str, runs: Sequence[Run], most: int, opening: str = "Left out") -> str:
-    return f"{opening}, {counted(len(runs), 'run')} ({reason}): {listed([run.name for run in runs], most)}"
+def _left_out_sentence(reason: Reason, runs: Sequence[ListedRun], most: int, opening: str = "Left out") -> str:
+    return f"{opening}, {counted(len(runs), 'run')} ({reason.text}): {listed([run.name for run in runs], most)}"
 
 
-def _notes(missing: Mapping[str, Sequence[Run]], environments: set[str | None], opening: str = "Left out") -> list[str]:
+def _notes(
+    missing: Mapping[Reason, Sequence[ListedRun]], environments: set[str | None], opening: str = "Left out"
+) -> list[str]:
     here = {reason: [run for run in runs if run.environment in environments] for reason, runs in missing.items()}
     return [_left_out_sentence(reason, runs, 2, opening) for reason, runs in here.items() if runs]
 

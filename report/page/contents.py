@@ -4,13 +4,13 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from runlake.report.curves import AXIS_TITLES, PALETTE, Choices, Curve, Numbers, left_out, read_curves
-from runlake.report.page.run_curves import Series, read_run_curves
-from runlake.report.selection import Run, all_runs
+from runlake.report.page.run_curves import RunCurve, read_run_curves
+from runlake.report.selection import ListedRun, all_runs
 from runlake.report.words import counted
 from runlake.warehouse.catalog import Connection
 
@@ -41,9 +41,9 @@ _TABLES = {
         0.15,
         "leaderboard rows, the best of each environment first",
         """select environment, algorithm, variant, run_count, reward_mean, ci_low, ci_high, reward_iqm,
-                  steps_min, steps_max, caveat,
+                  steps_min, steps_max, caveats,
                   rank() over (partition by environment order by reward_mean desc) as place
-           from leaderboard order by place, environment, algorithm, variant""",
+           from internal.variant_scores() order by place, environment, algorithm, variant""",
     ),
     "runs": (
         0.45,
@@ -62,6 +62,12 @@ _TABLES = {
            order by r.started_at desc nulls last, r.name, run_id""",
     ),
 }
+
+
+class _Ranked(NamedTuple):
+    rank: int
+    environment: str | None
+    curve: Curve
 
 
 def to_json(value: object) -> str:
@@ -109,29 +115,32 @@ class Contents:
         kept = self._take(([_cell(value) for value in row] for row in rows), len(rows), share, what)
         return {"columns": columns, "rows": kept, "total": len(rows)}
 
-    def _comparison(self, name: str, choices: Choices, runs: Sequence[Run], share: float) -> dict[str, Any]:
+    def _comparison(self, name: str, choices: Choices, runs: Sequence[ListedRun], share: float) -> dict[str, Any]:
         found = read_curves(self._connection, choices)
-        ranked = [(rank, place, curve) for place, curves in found.items() for rank, curve in enumerate(curves)]
-        ranked.sort(key=lambda entry: entry[0])
+        ranked = [_Ranked(rank, place, curve) for place, curves in found.items() for rank, curve in enumerate(curves)]
+        ranked.sort(key=lambda entry: entry.rank)
 
         # The curves that the page opens with keep more of their points than those that a reader has to tick.
-        first = [curve for rank, _, curve in ranked if rank < len(PALETTE)]
-        others = [curve for rank, _, curve in ranked if rank >= len(PALETTE)]
+        first = [entry.curve for entry in ranked if entry.rank < len(PALETTE)]
+        others = [entry.curve for entry in ranked if entry.rank >= len(PALETTE)]
         room = self._room * share * 0.95
         most_first = _points_that_fit(first, max(room / 2, room - _estimated_size(others, 1000)))
         most_others = _points_that_fit(others, room - _estimated_size(first, most_first))
         limits = [most_first] * len(first) + [most_others] * len(others)
-        thinned = [most for (_, _, curve), most in zip(ranked, limits, strict=True) if len(curve.x) > most]
+        thinned = [most for curve, most in zip(first + others, limits, strict=True) if len(curve.x) > most]
         if thinned:
             self._thinned.append(
                 f"{name}: {counted(len(thinned), 'curve')} cut to as few as {min(thinned)} evenly spaced bins."
             )
-        items = (_curve(place, curve, most) for (_, place, curve), most in zip(ranked, limits, strict=True))
+        items = (_curve(entry.environment, entry.curve, most) for entry, most in zip(ranked, limits, strict=True))
         curves = self._take(items, len(ranked), share, f"curves of {name.lower()}, those that end highest first")
 
         reasons = left_out(self._connection, choices, runs)
-        missing = Counter((run.environment, reason) for reason, group in reasons.items() for run in group)
-        notes = ({"environment": _cell(key[0]), "reason": key[1], "count": count} for key, count in missing.items())
+        missing = Counter((run.environment, reason.text) for reason, group in reasons.items() for run in group)
+        notes = (
+            {"environment": _cell(environment), "reason": text, "count": count}
+            for (environment, text), count in missing.items()
+        )
         return {
             "name": name,
             "x_title": AXIS_TITLES[choices.axis],
@@ -151,7 +160,7 @@ class Contents:
             self._thinned.append(f"Single runs: {counted(longer, 'curve')} averaged down to {most:,} points.")
         found = read_run_curves(self._connection, most)
         wanted = [run_id for run_id in run_ids if run_id in found]
-        items = ((run_id, [_series(series) for series in found[run_id]]) for run_id in wanted)
+        items = ((run_id, [_run_curve(curve) for curve in found[run_id]]) for run_id in wanted)
         return dict(self._take(items, len(wanted), 1, "curves of single runs, the latest first"))
 
 
@@ -186,8 +195,8 @@ def _curve(environment: str | None, curve: Curve, most: int) -> dict[str, Any]:
     return item
 
 
-def _series(series: Series) -> dict[str, Any]:
-    return series._asdict() | {"x": _numbers(series.x, 5), "reward": _numbers(series.reward)}
+def _run_curve(curve: RunCurve) -> dict[str, Any]:
+    return curve._asdict() | {"x": _numbers(curve.x, 5), "reward": _numbers(curve.reward)}
 
 
 def _numbers(values: Numbers, digits: int = 6) -> list[float | None]:

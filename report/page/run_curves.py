@@ -53,7 +53,7 @@ order by series
 """
 
 
-class Series(NamedTuple):
+class RunCurve(NamedTuple):
     phase: str
     reward_kind: str
     axis: str
@@ -67,13 +67,13 @@ class Series(NamedTuple):
     reward: Numbers
 
 
-def read_run_curves(connection: Connection, most: int) -> dict[str, list[Series]]:
-    """Return each run's series, the training curve first. A longer series becomes the means of `most` stretches."""
-    found: dict[str, list[Series]] = {}
+def read_run_curves(connection: Connection, most: int) -> dict[str, list[RunCurve]]:
+    """Return each run's curves, the training curve first. A longer curve becomes the means of `most` bins."""
+    found: dict[str, list[RunCurve]] = {}
     rows = connection.execute(_QUERY.replace("$most", f"{most:d}")).fetchall()
     for run_id, phase, kind, choice, unit, estimated, logged, x, reward in rows:
         axis = ("steps", "episodes", "logged", "seconds")[choice - 1]
         title = AXIS_TITLES.get(axis, f"Logged step ({unit or 'unit unknown'})")
-        series = Series(phase, kind, axis, unit, title, bool(estimated), logged, np.array(x), np.array(reward))
-        found.setdefault(run_id, []).append(series)
+        curve = RunCurve(phase, kind, axis, unit, title, bool(estimated), logged, np.array(x), np.array(reward))
+        found.setdefault(run_id, []).append(curve)
     return found

@@ -66,16 +66,12 @@ def best(form: str, warehouse: str | None, config: str | None) -> None:
 @warehouse_options
 def diff(a: str, b: str, everything: bool, form: str, warehouse: str | None, config: str | None) -> None:
     """Show the settings that differ between two runs, named by id, name or path."""
-    from runlake.cli.naming import at_path
+    from runlake.report.selection import one_run
     from runlake.warehouse.catalog import literal
 
     with connect(warehouse, config=config) as connection:
-
-        def resolved(name: str) -> str:
-            ids = connection.execute(f"select run_id from runs where {at_path(name)}").fetchall()
-            return literal(ids[0][0] if len(ids) == 1 else name)
-
-        query = f"from config_diff({resolved(a)}, {resolved(b)}, incidental := {everything})"
+        pair = ", ".join(literal(one_run(connection, word)) for word in (a, b))
+        query = f"from config_diff({pair}, incidental := {everything})"
         print_result(connection.execute(query), form)
 
 

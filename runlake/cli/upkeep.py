@@ -12,6 +12,8 @@ from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
 from runlake.warehouse.snapshot.store import Warehouse
 
+_COUNTED = ("episodes", "evaluations", "metrics", "checkpoints")
+
 
 @click.command()
 @warehouse_options
@@ -39,26 +41,29 @@ def forget(
 ) -> None:
     """Remove runs from the warehouse, after showing which.
 
-    RUN is a run's id, name or path, or a folder of runs. Result folders are never touched.
+    RUN is a run's exact id, name or path, or a folder of runs. Result folders are never touched.
     """
     from runlake.cli.ingest import terminal_observer
-    from runlake.cli.naming import at_path, below_path
     from runlake.flows.forget import forget as remove
+    from runlake.report.selection import runs_called_exactly
     from runlake.warehouse.catalog import literal
 
     if not (names or missing or overwritten) or "" in names:
         raise click.UsageError("Name a RUN, or give --missing or --overwritten.")
-    matches = [f"({literal(name)} in (run_id, name, path) or {at_path(name)} or {below_path(name)})" for name in names]
-    wanted = (("missing", missing), ("overwritten", overwritten))
-    chosen = " or ".join([*matches, *(f"source_state = '{state}'" for state, flag in wanted if flag)])
+    flagged = [state for state, flag in (("missing", missing), ("overwritten", overwritten)) if flag]
     with connect(warehouse, config=config) as connection:
-        for name, match in zip(names, matches, strict=True):
-            if not connection.execute(f"select 1 from runs where {match}").fetchall():
-                raise RunlakeError(f"No run has the id, name or path {name!r}. `runlake runs` lists them.")
-        states = dict(connection.execute(f"select run_id, source_state from runs where {chosen}").fetchall())
-        counts = [f"(select count(*) from {table} where run_id = runs.run_id) as {table}" for table in _COUNTED]
-        columns = ", ".join(["run_id, name, source_state", *counts, "path"])
-        print_result(connection.execute(f"select {columns} from runs where {chosen} order by path, run_id"), "table")
+        named = {run_id for name in names for run_id in runs_called_exactly(connection, name)}
+        stored = connection.execute("select run_id, source_state from runs").fetchall()
+        states = {run_id: state for run_id, state in stored if run_id in named or state in flagged}
+        counts = ", ".join(
+            f"(select count(*) from {table} where run_id = runs.run_id) as {table}" for table in _COUNTED
+        )
+        query = f"""
+            select run_id, name, source_state, {counts}, path from runs
+            where run_id in (select unnest([{", ".join(map(literal, states))}]::varchar[]))
+            order by path, run_id
+        """
+        print_result(connection.execute(query), "table")
     if not states:
         return
     if "present" in states.values():
@@ -69,6 +74,3 @@ def forget(
         with terminal_observer() as observer:
             remove(load_settings((), warehouse, config), states.keys(), observer)
         click.echo(f"Removed {len(states)}.")
-
-
-_COUNTED = ("episodes", "evaluations", "metrics", "checkpoints")

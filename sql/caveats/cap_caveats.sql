@@ -3,8 +3,8 @@
 -- Caveat: many trainers do not record a cap. Theirs shows only when an episode outlasts another run's cap.
 create or replace macro internal.cap_caveats(run_ids) as table
 with chosen as (
-    select run_ids as wanted, r.run_id, r.environment, r.episode_cap
-    from internal.compared_runs r
+    select r.run_id, r.environment, r.episode_cap
+    from (select run_ids as wanted) arguments, internal.compared_runs r
     where wanted is null or list_contains(wanted::varchar[], r.run_id)
 ),
 
@@ -25,8 +25,10 @@ observed as (
 
 select
     s.environment,
-    'episode caps differ in this environment (' || array_to_string(s.caps, ', ')
-        || case when o.longest > s.caps[-1] then ', at least ' || o.longest else '' end || ')' as caveat
+    internal.caveat_when(
+        true, case when o.longest > s.caps[-1] then 'longer_than_caps' else 'unequal_caps' end,
+        facts := [array_to_string(s.caps, ', '), o.longest::varchar]
+    ) as caveat
 from stated s
 left join observed o on o.environment = s.environment
 where len(s.caps) > 1 or o.longest > s.caps[1];

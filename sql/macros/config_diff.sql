@@ -3,10 +3,10 @@
 -- Caveat: a value is NULL where the run lacks the setting, and the text null where it is set to null; type_a and
 --   type_b say absent or null. Seeds, paths and times are hidden unless incidental := true.
 create or replace macro config_diff(a, b, incidental := false) as table
--- Naming an argument first keeps DuckDB from binding the body, with no run to find, when the macro is created.
 with pair as materialized (
     select one.run_id as run_a, other.run_id as run_b
-    from (select a as wanted) arguments, internal.find_run(a::varchar) one, internal.find_run(b::varchar) other
+    from (select a as wanted) arguments,
+        internal.find_run(a::varchar, null::varchar) one, internal.find_run(b::varchar, null::varchar) other
 ),
 
 side_a as (select c.* from configs c join pair on c.run_id = pair.run_a),

@@ -4,7 +4,7 @@ create or replace macro internal.axis_points(axis, wanted_phase, metric) as tabl
 select
     case when axis = 'steps' then p.env_step when axis = 'episodes' then p.episode else p.elapsed_seconds end as x,
     p.run_id, p.reward, p.reward_kind, axis = 'steps' and p.env_step_estimated as estimated
-from internal.reward_points p
+from (select axis as wanted) arguments, internal.reward_points p
 -- The episodes of a test after training have no place on the axes of the training.
 where metric is null and p.phase = wanted_phase and (wanted_phase = 'train' or p.reward_kind = 'evaluation')
 

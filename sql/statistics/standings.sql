@@ -1,7 +1,6 @@
 -- Question: what did each group of runs score, and why might that not be comparable within its environment?
 -- Grain: one variant with a scored run or, if pooled, one algorithm in one environment.
 create or replace macro internal.standings(pooled) as table
--- Naming the argument first keeps DuckDB from binding the body when the macro is created, which every ingest pays for.
 with scored as (
     select
         case when arguments.is_pooled then null else r.variant_key end as group_key, r as member,
@@ -21,7 +20,7 @@ grouped as (
         max(total_steps) as steps_max,
         count(total_steps) < count(*) as lacks_steps,
         list(distinct reward_kind) as reward_kinds,
-        internal.group_caveat(member, env_step_estimated) as own_caveat
+        internal.group_caveats(member, env_step_estimated) as own_caveats
     from scored
     group by all
 ),
@@ -36,18 +35,17 @@ contexts as (
 
 select
     g.environment, g.algorithm, g.sample_run, g.run_count, g.scores, g.steps_min, g.steps_max,
-    nullif(concat_ws(
-        '; ',
-        case when g.run_count = 1 then 'one run' end,
-        g.own_caveat,
-        case when g.steps_min < 0.9 * g.steps_max then 'averages runs of unequal length' end,
+    [internal.caveat_when(g.run_count = 1, case when pooled then 'one_run_somewhere' else 'one_run' end)]
+    || g.own_caveats
+    || [
+        internal.caveat_when(g.steps_min < 0.9 * g.steps_max, 'unequal_lengths'),
         caps.caveat,
-        case when x.fewest < 0.9 * x.most
-            then format('unequal budgets in this environment ({:,} to {:,} steps)', x.fewest, x.most) end,
-        case when g.lacks_steps and x.rivals > 1 then 'no step counts, so budgets may be unequal' end,
-        case when len(x.reward_kinds) > 1
-            then 'kinds of reward differ in this environment (' || array_to_string(x.reward_kinds, ', ') || ')' end
-    ), '') as caveat
+        internal.caveat_when(
+            x.fewest < 0.9 * x.most, 'unequal_budgets', facts := [format('{:,}', x.fewest), format('{:,}', x.most)]
+        ),
+        internal.caveat_when(g.lacks_steps and x.rivals > 1, 'unknown_budgets'),
+        internal.caveat_when(len(x.reward_kinds) > 1, 'mixed_rewards', facts := [array_to_string(x.reward_kinds, ', ')])
+    ] as caveats
 from grouped g
 left join contexts x on x.environment = g.environment
 left join internal.cap_caveats(null) caps on caps.environment = g.environment;

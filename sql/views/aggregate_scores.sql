@@ -11,7 +11,7 @@ with scaled as materialized (
         coalesce(r.low, min(s.scores[1]) over (partition by s.environment)) as zero,
         coalesce(r.high, max(s.scores[-1]) over (partition by s.environment)) as one,
         case when one <> zero then list_transform(s.scores, lambda score: (score - zero) / (one - zero)) end as normal
-    from internal.strata s
+    from internal.strata() s
     left join reference_scores r on r.environment = s.environment and isfinite(r.high - r.low)
 ),
 
@@ -21,20 +21,27 @@ algorithms as materialized (
         coalesce(sum(len(normal)), 0)::bigint as run_count,
         count(normal) as environment_count,
         min(len(normal)) > 1 and not bool_or(too_large) as has_interval,
-        nullif(concat_ws(
-            '; ',
-            case when bool_or(too_large) then 'too many runs for an interval' end,
-            case when bool_or(by_default and normal is not null)
-                then 'normalised between the worst and the best run, for lack of reference scores' end,
-            case when count(normal) < count(*) then 'leaves out environments where all scores are equal' end,
-            case when count(normal) < max(known.environments)
-                then format('covers {} of {} environments', count(normal), max(known.environments)) end,
-            case when min(len(normal)) < max(len(normal))
-                then 'unequal run counts: the IQM weighs environments by their runs' end,
-            internal.merged_notes(list(notes) filter (normal is not null))
-        ), '') as caveat
+        [
+            internal.caveat_when(bool_or(too_large), 'too_many_runs'),
+            internal.caveat_when(bool_or(by_default and normal is not null), 'default_scale'),
+            internal.caveat_when(count(normal) < count(*), 'equal_scores'),
+            internal.caveat_when(
+                count(normal) < max(known.environments), 'missing_environments',
+                facts := [count(normal), max(known.environments)]
+            ),
+            internal.caveat_when(min(len(normal)) < max(len(normal)), 'unequal_run_counts')
+        ] as own_caveats,
+        list(caveat_codes) filter (normal is not null) as code_lists
     from scaled, (select count(distinct environment) as environments from scaled where normal is not null) known
     group by algorithm_number
+),
+
+described as (
+    select
+        * exclude (own_caveats, code_lists),
+        internal.caveat_column(list_concat(internal.caveat_texts(own_caveats), internal.merged_caveats(code_lists)))
+            as caveat
+    from algorithms
 ),
 
 rounds as (
@@ -89,7 +96,7 @@ select
     round(quantile_cont(m.results[t.place], 0.025) filter (m.round_number >= 0), 10) as ci_low,
     round(quantile_cont(m.results[t.place], 0.975) filter (m.round_number >= 0), 10) as ci_high,
     a.run_count, a.environment_count, a.caveat
-from algorithms a
+from described a
 cross join (values (1, 'iqm'), (2, 'mean'), (3, 'median'), (4, 'optimality_gap')) t(place, statistic)
 left join measured m on m.algorithm_number = a.algorithm_number
 group by all

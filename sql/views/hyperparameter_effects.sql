@@ -5,7 +5,7 @@
 create or replace view hyperparameter_effects as
 with scored as materialized (
     select
-        r as member, r.run_id, s.final_reward, s.total_steps, s.reward_kind,
+        r as member, r.run_id, s.final_reward, s.total_steps, s.reward_kind, md5_number_lower(r.run_id) as run_hash,
         dense_rank() over (order by r.environment, r.algorithm) as contest,
         dense_rank() over (order by r.environment, r.algorithm, r.framework) as family
     from internal.compared_runs r
@@ -49,32 +49,36 @@ grouped as (
         max(s.total_steps) as most,
         min(s.reward_kind) as first_kind,
         max(s.reward_kind) as last_kind,
-        bit_xor(md5_number_lower(s.run_id)) as run_set,
-        internal.group_caveat(s.member, false) as own_caveat
+        bit_xor(s.run_hash) as run_set,
+        internal.group_caveats(s.member, false) as own_caveats
     from scored s
     join varying v on v.family = s.family
     left join settings c on c.run_id = s.run_id and c.key = v.key
     group by s.contest, v.key, c.shown
+),
+
+-- Settings move in step if they have a value that the same runs share.
+compared as (
+    select
+        *,
+        min(parameter) over setting as shared_name,
+        count(*) over in_step - 1 as companions,
+        case when key = min(key) over in_step then max(key) over in_step else min(key) over in_step end as companion,
+        min(fewest) over setting < 0.9 * max(most) over setting as budgets_differ,
+        min(first_kind) over setting <> max(last_kind) over setting as kinds_differ
+    from grouped
+    window setting as (partition by contest, key), in_step as (partition by contest, run_set)
 )
 
 select
-    environment, algorithm, key,
-    min(parameter) over setting as parameter,
-    shown as value, value_number, run_count, reward_mean,
+    environment, algorithm, key, shared_name as parameter, shown as value, value_number, run_count, reward_mean,
     reward_mean - margin as ci_low,
     reward_mean + margin as ci_high,
-    nullif(concat_ws(
-        '; ',
-        case when run_count = 1 then 'one run' end,
-        own_caveat,
-        case when count(*) over twins > 1 then concat(
-            'changes together with ',
-            case when key = min(key) over twins then max(key) over twins else min(key) over twins end,
-            ' and ' || nullif(count(*) over twins - 2, 0) || ' more'
-        ) end,
-        case when min(fewest) over setting < 0.9 * max(most) over setting then 'unequal budgets' end,
-        case when min(first_kind) over setting <> max(last_kind) over setting then 'kinds of reward differ' end
-    ), '') as caveat
-from grouped
-window setting as (partition by contest, key), twins as (partition by contest, run_set)
+    internal.caveat_column(internal.caveat_texts([internal.caveat_when(run_count = 1, 'one_run')] || own_caveats || [
+        internal.caveat_when(companions = 1, 'confounded', facts := [companion]),
+        internal.caveat_when(companions > 1, 'confounded_by_several', facts := [companion, (companions - 1)::varchar]),
+        internal.caveat_when(budgets_differ, 'unequal_budgets'),
+        internal.caveat_when(kinds_differ, 'mixed_rewards')
+    ])) as caveat
+from compared
 order by environment, algorithm, key, value_number, value;

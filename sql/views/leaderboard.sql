@@ -3,13 +3,6 @@
 -- Caveat: compare rows within one environment only, and read the caveat column. The interval is the 95% Student t
 --   interval of reward_mean, and NULL for one run.
 create or replace view leaderboard as
-select
-    s.environment, s.algorithm, n.variant, s.run_count,
-    list_avg(s.scores) as reward_mean,
-    iqm(s.scores) as reward_iqm,
-    reward_mean - internal.t_margin(list_stddev_samp(s.scores), s.run_count) as ci_low,
-    reward_mean + internal.t_margin(list_stddev_samp(s.scores), s.run_count) as ci_high,
-    s.steps_min, s.steps_max, s.caveat
-from internal.standings(false) s
-join internal.named_runs n on n.run_id = s.sample_run
-order by s.environment, reward_mean desc, s.algorithm, n.variant;
+select * exclude (caveats), internal.caveat_column(caveats) as caveat
+from internal.variant_scores()
+order by environment, reward_mean desc, algorithm, variant;

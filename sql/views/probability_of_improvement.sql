@@ -5,7 +5,7 @@
 --   environment has one run or over 500, or there are over 20,000 in all.
 create or replace view probability_of_improvement as
 with sides as materialized (
-    select * from internal.strata
+    select * from internal.strata()
 ),
 
 -- Scores are sorted, so each run of x is placed by how many runs of y lie below it, and how many up to it.
@@ -18,7 +18,7 @@ matches as materialized (
         list_transform(x.scores, lambda own: len(list_filter(y.scores, lambda rival: rival < own)) + 1) as below,
         list_transform(x.scores, lambda own: len(list_filter(y.scores, lambda rival: rival <= own)) + 1) as up_to,
         x.round_count, x.too_large or y.too_large as too_large,
-        x.notes || y.notes as notes
+        x.caveat_codes || y.caveat_codes as caveat_codes
     from sides x
     join sides y on y.environment = x.environment and x.algorithm_number < y.algorithm_number
 ),
@@ -29,11 +29,8 @@ pairs as materialized (
         avg(((list_sum(below) + list_sum(up_to)) / 2 - x_size) / (x_size * y_size)) as share,
         count(*) as environment_count,
         min(least(x_size, y_size)) > 1 and not bool_or(too_large) as has_interval,
-        nullif(concat_ws(
-            '; ',
-            case when bool_or(too_large) then 'too many runs for an interval' end,
-            internal.merged_notes(list(notes))
-        ), '') as caveat
+        [internal.caveat_when(bool_or(too_large), 'too_many_runs')] as own_caveats,
+        list(caveat_codes) as code_lists
     from matches
     group by x_number, y_number
 ),
@@ -93,7 +90,8 @@ select
     round(case when mirrored then 1 - p.share else p.share end, 10) as probability,
     round(case when mirrored then 1 - i.high else i.low end, 10) as ci_low,
     round(case when mirrored then 1 - i.low else i.high end, 10) as ci_high,
-    p.environment_count, p.caveat
+    p.environment_count,
+    internal.caveat_column(internal.caveat_texts(p.own_caveats) || internal.merged_caveats(p.code_lists)) as caveat
 from pairs p
 left join intervals i on i.x_number = p.x_number and i.y_number = p.y_number
 cross join (values (false), (true)) directions(mirrored)

@@ -10,21 +10,22 @@ with logged as (
         count(env_step) filter (phase = 'train') as train_steps
     from internal.reward_points
     group by run_id
+),
+
+reasons as (
+    select
+        r.run_id, r.name, r.environment, r.algorithm, r.config_id, r.duplicate_of,
+        coalesce(
+            internal.exclusion(r.mode, r.duplicate_of, r.source_state), case when l.run_id is null then 'no_reward' end
+        ) as code,
+        case when l.train_points = 0 then 'no_train_reward' when l.train_steps = 0 then 'no_steps' end as steps_code
+    from runs r
+    left join logged l on l.run_id = r.run_id
 )
 
 select
     r.run_id, r.name, r.environment, r.algorithm, n.variant, r.config_id,
-    case
-        when r.mode <> 'train' then 'a ' || r.mode || ' run'
-        when r.duplicate_of is not null then 'a duplicate of ' || r.duplicate_of
-        when r.source_state = 'overwritten' then 'overwritten by a new training'
-        when l.run_id is null then 'no reward logged'
-    end as left_out,
-    case
-        when left_out is not null then left_out
-        when l.train_points = 0 then 'no training reward logged'
-        when l.train_steps = 0 then 'no step counts'
-    end as left_out_of_steps
-from runs r
-left join internal.named_runs n on n.run_id = r.run_id
-left join logged l on l.run_id = r.run_id;
+    internal.left_out_text(r.code, subject := r.duplicate_of) as left_out,
+    internal.left_out_text(coalesce(r.code, r.steps_code), subject := r.duplicate_of) as left_out_of_steps
+from reasons r
+left join internal.named_runs n on n.run_id = r.run_id;

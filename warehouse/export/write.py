@@ -109,7 +109,7 @@ class _Export:
         prefix = catalog.literal(os.path.normcase(here.rstrip("/") + "/").replace("\\", "/"))
         run = connection.execute(f"""
             select min(location) from (
-                select rtrim(source, '/') || if(path in ('', '.'), '', '/' || path) as location,
+                select internal.run_location(source, path) as location,
                        {"lower" if os.name == "nt" else ""}(location || '/') as inside
                 from runs where source_state is distinct from 'missing'
             ) where starts_with(inside, {prefix}) or starts_with({prefix}, inside)

@@ -81,7 +81,7 @@ function showLeaderboard(all, environment) {
 }
 
 function showComparisons(data, runs) {
-  const leaderboard = records(data.leaderboard).map((row) => ({ ...row, caveats: row.caveat?.split("; ") ?? [] }));
+  const leaderboard = records(data.leaderboard).map((row) => ({ ...row, caveat: row.caveats.join("; ") || null }));
   const sizes = new Map();
   for (const { environment } of [...leaderboard, ...data.comparisons.flatMap(({ curves }) => curves)]) sizes.set(environment, 0);
   for (const { environment, variant } of runs) {

@@ -1,0 +1,37 @@
+-- Question: how is a caveat worded?
+-- Grain: one text. Up to two facts fill the braces. Where facts is NULL, the last wording of the code is used.
+-- Caveat: to add one, word it here and raise it with caveat_when. A caveat of standings that has facts needs a second
+--   wording without them, for the views over environments. docs/views.md explains each caveat.
+create or replace macro internal.caveat_text(code, facts) as
+format((map {
+    -- About the runs of one group
+    'one_run': ['one run'],
+    'repeated_seed': ['a seed is repeated'],
+    'pooled_variants': ['pools {} variants', 'pools variants'],
+    'unknown_environment': ['environment unknown'],
+    'warm_start': ['warm start from earlier weights'],
+    'self_play': ['self-play: reward depends on the opponent'],
+    'curriculum': ['curriculum: the task changes during training'],
+    'estimated_steps': ['steps are estimated'],
+    'unequal_lengths': ['averages runs of unequal length'],
+    'fewer_runs': ['fewer runs here ({} of {})'],
+    'run_off_axis': ['leaves out {} run with {}'],
+    'runs_off_axis': ['leaves out {} runs with {}'],
+    'confounded': ['changes together with {}'],
+    'confounded_by_several': ['changes together with {} and {} more'],
+
+    -- About the groups of one environment
+    'unequal_caps': ['episode caps differ in this environment ({})', 'episode caps differ'],
+    'longer_than_caps': ['episode caps differ in this environment ({}, at least {})', 'episode caps differ'],
+    'unequal_budgets': ['unequal budgets in this environment ({} to {} steps)', 'unequal budgets'],
+    'unknown_budgets': ['no step counts, so budgets may be unequal'],
+    'mixed_rewards': ['kinds of reward differ in this environment ({})', 'kinds of reward differ'],
+
+    -- About several environments
+    'one_run_somewhere': ['one run in an environment'],
+    'too_many_runs': ['too many runs for an interval'],
+    'default_scale': ['normalised between the worst and the best run, for lack of reference scores'],
+    'equal_scores': ['leaves out environments where all scores are equal'],
+    'missing_environments': ['covers {} of {} environments'],
+    'unequal_run_counts': ['unequal run counts: the IQM weighs environments by their runs']
+})[code][case when facts is null then -1 else 1 end], coalesce(facts[1], ''), coalesce(facts[2], ''));

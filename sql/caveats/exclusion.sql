@@ -1,0 +1,8 @@
+-- Question: why does no comparison use a run, whatever it logged?
+-- Grain: one code for left_out_text, or NULL for a compared run.
+create or replace macro internal.exclusion(mode, duplicate_of, source_state) as
+case
+    when mode <> 'train' then mode || '_run'
+    when duplicate_of is not null then 'duplicate_of'
+    when source_state = 'overwritten' then 'overwritten'
+end;

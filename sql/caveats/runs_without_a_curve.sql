@@ -1,0 +1,26 @@
+-- Question: which runs are in no curve of reward_vs with these arguments, and why?
+-- Grain: one such run. is_excluded says that no comparison uses it, whatever the arguments.
+create or replace macro internal.runs_without_a_curve(axis, phase, metric, budget) as table
+with starts as (
+    select p.run_id, min(p.x) as first_x from internal.axis_points(axis, phase, metric) p group by p.run_id
+),
+
+reasons as (
+    select
+        r.run_id,
+        internal.exclusion(r.mode, r.duplicate_of, r.source_state) as excluded,
+        case
+            when excluded = 'duplicate_of' then 'duplicate'  -- one reason for all of them
+            when excluded is not null then excluded
+            when s.run_id is null and metric is not null then 'no_metric'
+            when s.run_id is null then 'no_' || phase || '_reward'
+            when s.first_x is null then 'no_' || axis
+            when s.first_x > budget then 'past_budget'
+        end as code
+    from starts s
+    right join main.runs r on r.run_id = s.run_id
+)
+
+select run_id, code, internal.left_out_text(code, subject := metric) as reason, excluded is not null as is_excluded
+from reasons
+where code is not null;

@@ -1,0 +1,153 @@
+-- Question: what are the curves of reward_vs, and what holds for each as a whole?
+-- Grain: one row of reward_vs, with its group's size and the caveats that all of the group's rows have.
+create or replace macro internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) as table
+with extents as (
+    select
+        p.run_id,
+        max(case when budget is null or p.x <= budget then p.x end) as last_x,
+        max(p.x) is null as lacks_axis,
+        any_value(p.reward_kind) as reward_kind,
+        bool_or(p.estimated) as estimated
+    from internal.axis_points(axis, phase, metric) p
+    group by p.run_id
+),
+
+members as materialized (
+    select
+        g.member, g.group_name, e.* exclude (run_id),
+        dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name) as group_number
+    from internal.run_groups(group_by, run_ids) g
+    join extents e on e.run_id = g.member.run_id
+),
+
+grouped as (
+    select
+        group_number,
+        any_value(member.environment) as environment,
+        any_value(member.algorithm) as algorithm,
+        any_value(group_name) as variant,
+        case
+            when bin_width is null
+                then internal.round_width(max(last_x), case when axis = 'seconds' then 0.001 else 1 end)
+            when bin_width::double > 0 and max(last_x) / bin_width::double <= 1e6 then bin_width::double
+            else error(concat('bin_width must be above 0 and give at most a million bins, not ', bin_width))
+        end as width,
+        count(*) as group_size,
+        list(distinct reward_kind) as reward_kinds,
+        internal.group_caveats(member, estimated) as own_caveats
+    from members
+    where last_x is not null
+    group by group_number
+),
+
+-- One number holds both the group and the run, since each column of a key slows the largest aggregation.
+widths as (
+    select member.run_id as run_id, (group_number << 32) + row_number() over () as run_number, width
+    from members
+    join grouped using (group_number)
+),
+
+binned as materialized (
+    select run_number, run_number >> 32 as group_number, bin::bigint as bin, reward
+    from (
+        select w.run_number, ceil(case when p.x > 0 then p.x / w.width else 1 end) as bin, avg(p.reward) as reward
+        from internal.axis_points(axis, phase, metric) p
+        join widths w on w.run_id = p.run_id
+        where p.x is not null and (budget is null or p.x <= budget)
+        group by all
+    )
+),
+
+spans as (
+    select
+        *,
+        lead(bin) over run as next_bin,
+        lead(reward) over run as next_reward
+    from binned
+    where run_number in (select run_number from binned group by run_number having count(*) <= max(bin) - min(bin))
+    window run as (partition by run_number order by bin)
+    qualify next_bin > bin + 1
+),
+
+filled as (
+    select group_number, bin, reward from binned
+    union all
+    select group_number, gap, reward + (next_reward - reward) * (gap - bin) / (next_bin - bin)
+    from (select *, unnest(range(bin + 1, next_bin)) as gap from spans)
+),
+
+averaged as (
+    select group_number, bin, count(*) as run_count, avg(reward) as reward_mean, stddev_samp(reward) as deviation
+    from filled
+    group by group_number, bin
+),
+
+described as (
+    select
+        g.*,
+        list_sort(list_distinct(flatten(list(g.reward_kinds) over (partition by g.environment)))) as rival_kinds,
+        [internal.caveat_when(g.group_size = 1, 'one_run')] || g.own_caveats || [
+            internal.caveat_when(
+                o.left_out > 0, case o.left_out when 1 then 'run_off_axis' else 'runs_off_axis' end,
+                facts := [o.left_out::varchar, internal.left_out_text('no_' || axis)]
+            ),
+            caps.caveat,
+            internal.caveat_when(
+                len(rival_kinds) > 1 and g.environment is not null, 'mixed_rewards',
+                facts := [array_to_string(rival_kinds, ', ')]
+            )
+        ] as group_caveats
+    from grouped g
+    left join (select group_number, count(*) as left_out from members where lacks_axis group by group_number) o
+        on o.group_number = g.group_number
+    left join internal.cap_caveats(run_ids) caps on caps.environment = g.environment
+),
+
+worded as (
+    select *, internal.caveat_column(internal.caveat_texts(group_caveats)) as group_note from described
+)
+
+select
+    g.environment, g.algorithm, g.variant,
+    round(a.bin * g.width, 9) as x,
+    g.width as bin_width,
+    a.reward_mean,
+    a.reward_mean - internal.t_margin(a.deviation, a.run_count) as ci_low,
+    a.reward_mean + internal.t_margin(a.deviation, a.run_count) as ci_high,
+    a.run_count,
+    case
+        when a.run_count < g.group_size then concat_ws(
+            '; ', internal.caveat_text('fewer_runs', [a.run_count::varchar, g.group_size::varchar]), g.group_note
+        )
+        else g.group_note
+    end as caveat,
+    g.group_size, g.group_caveats
+from averaged a
+join worded g on g.group_number = a.group_number
+
+-- A branch of its own, so that the arguments are checked even when there are no rows.
+union all by name
+select null::varchar as caveat
+where case
+    when coalesce(axis, '') not in ('steps', 'episodes', 'seconds')
+        then error(concat('axis must be steps, episodes or seconds, not ', coalesce(axis, 'NULL')))
+    when coalesce(phase, '') not in ('train', 'eval')
+        then error(concat('phase must be train or eval, not ', coalesce(phase, 'NULL')))
+    when metric is not null and phase <> 'train' then error('choose a metric or a phase, not both')
+    when not (bin_width::double > 0 and isfinite(bin_width::double))
+        then error(concat('bin_width must be above 0, not ', bin_width))
+    when not (budget::double > 0 and isfinite(budget::double))
+        then error(concat('budget must be above 0, not ', budget))
+    when metric is not null and not exists (select 1 from metrics m where m.tag = metric)
+        then error(concat('metric must be a tag in the metrics table, and no run logged ', metric))
+    when coalesce(group_by, '') not in ('variant', 'algorithm')
+        and not exists (select 1 from configs c where group_by in (c.key, c.parameter))
+        and not exists (select 1 from run_attributes a where a.kind = 'label' and a.key = group_by)
+        then error(concat(
+            'group_by must be variant, algorithm, a label or a setting, and no run has ', coalesce(group_by, 'NULL')
+        ))
+    else false
+end
+order by environment, algorithm, variant, x
+-- Keeps a caller's filter from pruning that branch.
+offset 0;
