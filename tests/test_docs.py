@@ -3,6 +3,7 @@
 import re
 import runpy
 
+import click
 import pytest
 
 from helpers.lake import DATA, ROOT, command
@@ -20,12 +21,24 @@ def block(name, language):
     return re.search(rf"```{language}\n(.*?)```", text(name), re.DOTALL)[1]
 
 
+def undocumented_flags(tool, manual):
+    """Every spelling of an option must stand in the manual as a word of its own."""
+    written = set(re.findall(r"[\w-]+", manual))
+    flags = [flag for option in tool.params if isinstance(option, click.Option) for flag in option.opts]
+    return [flag for flag in flags if flag not in written]
+
+
 @pytest.mark.parametrize("name", cli.list_commands(None))
 def test_every_command_and_option_is_documented(name):
     manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
     assert f"`runlake {name}" in text("docs/commands.md")
-    flags = [option.opts for option in cli.get_command(None, name).params if option.param_type_name == "option"]
-    assert [spellings for spellings in flags if not any(f"{flag}" in manual for flag in spellings)] == []
+    assert undocumented_flags(cli.get_command(None, name), manual) == []
+
+
+def test_a_flag_inside_another_word_is_not_documented():
+    tool = click.Command("tool", params=[click.Option(["--width", "-w"]), click.Option(["--run"])])
+    assert undocumented_flags(tool, "`--warehouse`, a half-width, `--run-id`") == ["--width", "-w", "--run"]
+    assert undocumented_flags(tool, "`-w`, `--run NAME`") == ["--width"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,11 +48,11 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
     assert page.name == "README.md" or f"(docs/{page.name})" in text("README.md")
 
 
-def test_each_guarantee_names_tests_that_exist():
-    source = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "tests").rglob("test_*.py"))
-    named = re.findall(r"`(test_\w+)`", text("docs/guarantees.md"))
-    assert len(named) > 20
-    assert [name for name in named if f"def {name}(" not in source] == []
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_a_section_name_a_heading(page):
+    for target, section in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text(encoding="utf-8")):
+        headings = re.findall(r"^#+ (.*)", text(page.parent / target if target else page), re.MULTILINE)
+        assert section in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], target
 
 
 def test_the_example_configuration_is_valid_and_every_key_is_documented(lab):

@@ -163,7 +163,7 @@ def test_every_finding_has_a_documented_event():
     text = sql.definitions()["run_health"]
     findings = re.findall(r"(?:'finding': |\brun_id, )'(\w+)'(?!,\s+reward)", text)
     assert {"collapse", "nan", "stale_status"} <= set(findings)
-    manual = (ROOT / "docs" / "schedule.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "views.md").read_text(encoding="utf-8")
     assert [finding for finding in findings if f"`{finding}`" not in manual] == []
 
 
