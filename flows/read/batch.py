@@ -9,7 +9,7 @@ from runlake.flows.crawl.claims import failure
 from runlake.flows.crawl.plan import ReadJob
 from runlake.flows.history.stored import StoredRows
 from runlake.flows.history.update import Outcome
-from runlake.flows.read.job import Verdict, Worksite, read_job
+from runlake.flows.read.job import Refusal, Worksite, read_job
 from runlake.flows.read.parts import NewParts
 from runlake.flows.read.status import Clock
 from runlake.transforms.model.files import TransientError
@@ -28,7 +28,7 @@ class Batch:
     clock: Clock
     last_attempt: bool = False
     """Whether a transient I/O error becomes a problem. Until then it fails the batch, which is tried again."""
-    verdict: Verdict | None = None
+    refusal: Refusal | None = None
     """Given for a lone claim that is known to bring down whatever reads it."""
 
     def halves(self) -> list["Batch"]:
@@ -55,22 +55,22 @@ def read_batch(batch: Batch) -> BatchResult:
     except TransientError as error:
         if not batch.last_attempt or any(remote.is_url(job.claim.location) for job in batch.jobs):
             raise
-        verdict = Verdict("io_error", f"could not be read, and is tried again at the next ingest: {error}")
+        refusal = Refusal("io_error", f"could not be read, and is tried again at the next ingest: {error}")
     except (KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:  # a panic in polars and a reader's sys.exit are no Exception
-        if batch.verdict:
+        if batch.refusal:
             raise
-        verdict = Verdict("reader_failed", failure(registry().readers[batch.jobs[0].reader], error))
+        refusal = Refusal("reader_failed", failure(registry().readers[batch.jobs[0].reader], error))
     if len(batch.jobs) == 1:
-        return read_batch(replace(batch, verdict=verdict))
+        return read_batch(replace(batch, refusal=refusal))
     return sum(map(read_batch, batch.halves()), BatchResult())
 
 
 def _read_and_write(batch: Batch) -> BatchResult:
     _prefetch(batch.jobs)
     stored = StoredRows(batch.snapshot, batch.parts)
-    site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.verdict)
+    site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.refusal)
     outcomes = [read_job(job, site) for job in batch.jobs]
     return BatchResult(outcomes, site.parts.write())
 

@@ -25,7 +25,7 @@ from runlake.transforms.model.run import Run
 from runlake.transforms.readers import registry
 
 
-class Verdict(NamedTuple):
+class Refusal(NamedTuple):
     """The problem that a claim gets in place of being read."""
 
     code: str
@@ -50,11 +50,11 @@ class Worksite(NamedTuple):
     parts: NewParts
     ingest_id: str
     clock: Clock
-    verdict: Verdict | None
+    refusal: Refusal | None
 
 
 def read_job(job: ReadJob, site: Worksite) -> Outcome:
-    reading = _run_reader(job, site.stored, site.verdict)
+    reading = _run_reader(job, site.stored, site.refusal)
     matches, left_behind = identify(job.key, reading.runs, job.earlier, reading.damaged, site.stored.saves)
     owners = {file.location: match.run_id for match in matches for file in match.run.own_files}
     records = []
@@ -69,22 +69,22 @@ def read_job(job: ReadJob, site: Worksite) -> Outcome:
     return Outcome(job.key, claim, records, [earlier.run_id for earlier in job.earlier], left_behind)
 
 
-def _run_reader(job: ReadJob, stored: StoredRows, verdict: Verdict | None) -> Reading:
+def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Reading:
     """The reader gets copies of the files, so that each attempt reports its own problems."""
     reader = registry().readers[job.reader]
     files = [replace(file, problems=[]) for file in job.claim.files]
     claim = replace(job.claim, files=files, recall=partial(stored.recall, [record.run_id for record in job.earlier]))
     runs: list[Run] = []
-    if verdict is None:
+    if refusal is None:
         try:
             runs = list(reader.read(claim))
         except TransientError:
             raise
         except Exception as error:
-            verdict = Verdict("reader_failed", failure(reader, error))
+            refusal = Refusal("reader_failed", failure(reader, error))
     problems = list(dict.fromkeys(problem for file in files for problem in file.problems))
-    if verdict:
-        problems.append(Problem(claim.location, None, "error", *verdict))
+    if refusal:
+        problems.append(Problem(claim.location, None, "error", *refusal))
         claim.memo = {}
     if problems and not runs:
         runs = [Run(claim.name)]  # a broken run is listed too
@@ -133,7 +133,7 @@ def _keep_what_was_known(job: ReadJob, match: Match, damaged: bool, site: Worksi
     if match.earlier is None or not (damaged or match.start_file_gone):
         return False
     # If the files are as they were, fewer rows mean that the reader has changed its mind.
-    files_at_fault = job.files_changed or match.earlier.carried_over or site.verdict is not None
+    files_at_fault = job.files_changed or match.earlier.carried_over or site.refusal is not None
     return files_at_fault and carry_over(match.run, match.earlier, site.stored)
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from runlake.flows.crawl.plan import ReadJob
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
-from runlake.flows.read.job import Verdict
+from runlake.flows.read.job import Refusal
 from runlake.flows.read.pool import WorkerDiedError, WorkerPool
 from runlake.transforms.model.files import TransientError
 
@@ -94,7 +94,7 @@ class Runner:
         try:
             return self.execute(batch)
         except WorkerDiedError:
-            if batch.verdict:
+            if batch.refusal:
                 raise
         if len(batch.jobs) > 1:
             return sum(map(self.read_once, batch.halves()), BatchResult())
@@ -102,7 +102,7 @@ class Runner:
             return self.execute(batch)  # the first death may have had another cause
         except WorkerDiedError:
             message = "the process that read it died, twice; it is tried again at the next ingest"
-            return self.read_once(replace(batch, verdict=Verdict("worker_died", message)))
+            return self.read_once(replace(batch, refusal=Refusal("worker_died", message)))
 
     def execute(self, batch: Batch) -> BatchResult:
         return read_batch(batch) if self.workers == 1 else self._pool.run(read_batch, batch)

@@ -34,7 +34,7 @@ SECONDS_PER_STEP = {"ppo": 0.0012, "sac": 0.0045}
 
 
 @dataclass(frozen=True)
-class Curve:
+class LogisticCurve:
     """A logistic learning curve from `low` to `high`, half-way at `midpoint` steps."""
 
     low: float
@@ -46,18 +46,18 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Launch:
+class TrainerCall:
     """One call of mlagents-learn."""
 
     run_id: str
     config: dict[str, Any]
-    curves: dict[str, Curve]
+    curves: dict[str, LogisticCurve]
     flags: list[str] = field(default_factory=list)
     start_step: int = 0
     killed_at_step: int | None = None
 
 
-class Clock:
+class SimulatedClock:
     """Simulated time, so that a run seems to take as long as a real one."""
 
     def __init__(self, start: float) -> None:
@@ -85,7 +85,7 @@ class SyntheticTrainer(RLTrainer):
     """An RLTrainer whose episodes and losses are drawn from a curve."""
 
     def __init__(
-        self, behavior: str, settings: TrainerSettings, path: str, curve: Curve, step: int, rng: random.Random
+        self, behavior: str, settings: TrainerSettings, path: str, curve: LogisticCurve, step: int, rng: random.Random
     ) -> None:
         super().__init__(behavior, settings, True, False, os.path.join(path, behavior), 100)
         self.policies[behavior] = None
@@ -167,9 +167,9 @@ class SyntheticTrainer(RLTrainer):
         return True
 
 
-def run_launch(launch: Launch, number: int) -> None:
+def run_launch(launch: TrainerCall, number: int) -> None:
     """Follow `mlagents.trainers.learn.run_training`. ML-Agents keeps global state, so this needs its own process."""
-    clock = Clock(FIRST_LAUNCH_TIME + 3600 * number)
+    clock = SimulatedClock(FIRST_LAUNCH_TIME + 3600 * number)
     time.time = time.perf_counter = clock
     Path("config.yaml").write_text(yaml.safe_dump(launch.config))
     sys.argv = ["mlagents-learn", "config.yaml", f"--run-id={launch.run_id}", *launch.flags]
@@ -248,20 +248,20 @@ def curriculum(behavior_name: str, values: list[float]) -> dict[str, Any]:
     return {"curriculum": lessons}
 
 
-def launches() -> list[Launch]:
+def launches() -> list[TrainerCall]:
     """Every launch of the sample, in the order of their simulated start times."""
     repeats = [
-        Launch(
+        TrainerCall(
             f"ball-{algorithm}-{seed}",
             {"behaviors": {"SyntheticBall": behavior(algorithm)}},
-            {"SyntheticBall": Curve(1, 100, midpoint, 0.4, 20, 1000)},
+            {"SyntheticBall": LogisticCurve(1, 100, midpoint, 0.4, 20, 1000)},
             [f"--seed={seed}"],
         )
         for algorithm, midpoint in (("ppo", 150_000), ("sac", 80_000))
         for seed in (1, 2, 3)
     ]
     push = {"behaviors": {"SyntheticPush": behavior("ppo", checkpoint_interval=100_000)}}
-    push_curves = {"SyntheticPush": Curve(-1, 5, 220_000, 0.5, 600, 40)}
+    push_curves = {"SyntheticPush": LogisticCurve(-1, 5, 220_000, 0.5, 600, 40)}
     walls = {
         "behaviors": {"SyntheticBigWall": behavior("ppo"), "SyntheticSmallWall": behavior("ppo", max_steps=300_000)},
         "environment_parameters": {
@@ -270,16 +270,16 @@ def launches() -> list[Launch]:
         },
     }
     wall_curves = {
-        "SyntheticBigWall": Curve(-1, 1, 240_000, 0.5, 200, 30),
-        "SyntheticSmallWall": Curve(-1, 1, 90_000, 0.5, 200, 20),
+        "SyntheticBigWall": LogisticCurve(-1, 1, 240_000, 0.5, 200, 30),
+        "SyntheticSmallWall": LogisticCurve(-1, 1, 90_000, 0.5, 200, 20),
     }
     tennis = {"behaviors": {"SyntheticTennis": behavior("ppo", self_play={"save_steps": 20_000, "window": 10})}}
     return [
         *repeats,
-        Launch("push-resumed", push, push_curves, killed_at_step=265_000),
-        Launch("push-resumed", push, push_curves, ["--resume"], start_step=199_900),
-        Launch("walls-curriculum", walls, wall_curves),
-        Launch("tennis-self-play", tennis, {"SyntheticTennis": Curve(-1, 1, 250_000, 0.5, 15, 120)}),
+        TrainerCall("push-resumed", push, push_curves, killed_at_step=265_000),
+        TrainerCall("push-resumed", push, push_curves, ["--resume"], start_step=199_900),
+        TrainerCall("walls-curriculum", walls, wall_curves),
+        TrainerCall("tennis-self-play", tennis, {"SyntheticTennis": LogisticCurve(-1, 1, 250_000, 0.5, 15, 120)}),
     ]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from runlake import sql
 from runlake.warehouse.catalog import Connection, identifier, literal
 from runlake.warehouse.export.dictionary import DATA_DICTIONARY, PARAMETERS, RUN_SETTINGS, Entry
-from runlake.warehouse.schema.tables import TABLES, Table
+from runlake.warehouse.schema.tables import TABLES, TableSpec
 
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\w|lpt\w) *$)\w[\w -]{0,49}", re.IGNORECASE)
 
@@ -17,7 +17,7 @@ _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\w|lpt\w) *$)\w[\w -]{0,49}", re.IG
 class Content(NamedTuple):
     name: str
     query: str
-    table: Table | None = None
+    table: TableSpec | None = None
     """Its declaration. A view has none."""
 
 

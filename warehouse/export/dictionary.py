@@ -6,12 +6,12 @@ from typing import NamedTuple
 from runlake import sql
 from runlake.warehouse.catalog.definitions import describe
 from runlake.warehouse.schema.parameters import SHARED_NAMES
-from runlake.warehouse.schema.tables import BOOL, DOUBLE, INT, RUN_ID, TEXT, Column, Table, Type
+from runlake.warehouse.schema.tables import BOOL, DOUBLE, INT, RUN_ID, TEXT, Column, TableSpec, Type
 
 PARAMETERS = [name for name in SHARED_NAMES if name != "seed"]
 """The settings in `run_settings`. The seed is in `runs`, where a value that means "random" has become NULL."""
 
-RUN_SETTINGS = Table(
+RUN_SETTINGS = TableSpec(
     "run_settings",
     "one run, with the settings that have a shared name",
     ("run_id",),
@@ -26,7 +26,7 @@ RUN_SETTINGS = Table(
     "Where a run's keys for one name disagree, the number is NULL and the text lists them. configs has every setting.",
 )
 
-DATA_DICTIONARY = Table(
+DATA_DICTIONARY = TableSpec(
     "data_dictionary",
     "one column of an exported file",
     ("file", "column_name"),
@@ -74,7 +74,7 @@ class Entry(NamedTuple):
     table_description: str
 
 
-def table_entries(table: Table) -> list[Entry]:
+def table_entries(table: TableSpec) -> list[Entry]:
     return [
         Entry(name, kind, name in table.key, _joins_to(table.name, name), description, table.about)
         for name, kind, description, _ in table.columns

@@ -18,7 +18,7 @@ class Column(NamedTuple):
     """What a row gets when its reader gives no value."""
 
 
-class Table(NamedTuple):
+class TableSpec(NamedTuple):
     name: str
     grain: str
     key: tuple[str, ...]
@@ -45,7 +45,7 @@ LAUNCH = Column("launch", INT, "Which start of the trainer in this folder wrote 
 SUPERSEDED = Column("superseded", BOOL, "Whether another launch replaces the row. No view uses such rows.", False)
 SOURCE = Column("source", TEXT, "The ingested folder or URL.")
 
-RUNS = Table(
+RUNS = TableSpec(
     "runs",
     "one policy's training or test; in ML-Agents, one behavior of a run folder",
     ("run_id",),
@@ -80,7 +80,7 @@ RUNS = Table(
     "Empty and broken runs are listed too.",
 )
 
-CHECKPOINTS = Table(
+CHECKPOINTS = TableSpec(
     "checkpoints",
     "one saved model; a final copy of the same step is the same row",
     (),
@@ -104,7 +104,7 @@ CHECKPOINTS = Table(
     "The best checkpoint is only the best of those that were listed at some ingest.",
 )
 
-CONFIGS = Table(
+CONFIGS = TableSpec(
     "configs",
     "one setting of a run",
     ("run_id", "key"),
@@ -120,7 +120,7 @@ CONFIGS = Table(
     "A setting that is null has a row. One that is absent has none.",
 )
 
-EPISODES = Table(
+EPISODES = TableSpec(
     "episodes",
     "one finished episode, never a mean",
     ("run_id", "phase", "episode"),
@@ -142,7 +142,7 @@ EPISODES = Table(
     "Has no rows for runs that logged only means, such as all ML-Agents runs.",
 )
 
-EVALUATIONS = Table(
+EVALUATIONS = TableSpec(
     "evaluations",
     "one evaluation round",
     (),
@@ -163,7 +163,7 @@ EVALUATIONS = Table(
     ),
 )
 
-METRICS = Table(
+METRICS = TableSpec(
     "metrics",
     "one logged scalar, as written",
     (),
@@ -180,7 +180,7 @@ METRICS = Table(
     "A tag can have several points at one step. One NaN makes avg() and max() NaN: filter with isfinite(value).",
 )
 
-RUN_ATTRIBUTES = Table(
+RUN_ATTRIBUTES = TableSpec(
     "run_attributes",
     "one fact about a run that is no setting",
     ("run_id", "kind", "key"),
@@ -192,7 +192,7 @@ RUN_ATTRIBUTES = Table(
     ),
 )
 
-PROBLEMS = Table(
+PROBLEMS = TableSpec(
     "problems",
     "one thing that could not be read or looks wrong",
     (),
@@ -208,7 +208,7 @@ PROBLEMS = Table(
     "Lists the problems that stand now. A problem leaves when its file reads cleanly.",
 )
 
-INGESTS = Table(
+INGESTS = TableSpec(
     "ingests",
     "one published ingest",
     ("ingest_id",),
