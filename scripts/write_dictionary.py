@@ -6,7 +6,6 @@ from pathlib import Path
 
 from runlake.core.escaping import escape_markdown
 from runlake.transforms.model.settings import INCIDENTAL
-from runlake.warehouse.export.dictionary import about
 from runlake.warehouse.schema.parameters import SHARED_NAMES
 from runlake.warehouse.schema.tables import TABLES
 
@@ -22,7 +21,7 @@ def code(names: list[str] | tuple[str, ...]) -> str:
 
 
 def blocks() -> Iterator[str]:
-    yield "<!-- Written by scripts/write_dictionary.py. Change warehouse/tables.py, then run it. -->"
+    yield "<!-- Written by scripts/write_dictionary.py. Change warehouse/schema/tables.py, then run it. -->"
     yield "# Tables"
     yield paragraph(
         "What the files do not say is NULL, and times are in UTC. Tables join to `runs` on `run_id`. "
@@ -31,7 +30,7 @@ def blocks() -> Iterator[str]:
     for table in TABLES.values():
         yield f"## `{table.name}`"
         key = f"Key: {code(table.key)}." if table.key else "It has no key: equal rows are real data."
-        yield paragraph(f"{escape_markdown(about(table))} {key}")
+        yield paragraph(f"{escape_markdown(table.about)} {key}")
         rows = [f"| `{name}` | {kind} | {escape_markdown(meaning)} |" for name, kind, meaning, _ in table.columns]
         yield "\n".join(["| Column | Type | Meaning |", "|---|---|---|", *rows])
     yield "## Shared parameter names"
