@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from prefect import Flow, Task
 from prefect.cache_policies import NO_CACHE
-from prefect.context import FlowRunContext
+from prefect.context import FlowRunContext, TaskRunContext
 from prefect.settings import get_current_settings, temporary_settings
 
 from runlake.core.errors import RunlakeError
@@ -110,4 +110,6 @@ def _context_for_workers() -> Iterator[bool]:
             stack.enter_context(temporary_settings({"PREFECT_API_URL": str(run.client.api_url)}))  # type: ignore[dict-item]
         # The flow's function would be pickled with all that it refers to, and a worker needs only its name.
         stack.enter_context(run.model_copy(update={"flow": Flow(on_worker.greet, name=run.flow.name)}))
+        if step := TaskRunContext.get():  # the same goes for the task that publishes, whose arguments hold the state
+            stack.enter_context(step.model_copy(update={"parameters": {}}))
         yield temporary
