@@ -2,7 +2,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runlake.transforms.kit.event_runs import paired
+from runlake.transforms.kit.pairing import paired
 
 places = st.lists(st.tuples(st.integers(1, 2), st.integers(0, 4)), max_size=6)
 

@@ -1,33 +1,28 @@
 """CleanRL: one event file in `runs/<env_id>__<exp_name>__<seed>__<time>/`, with a table of the script's arguments."""
 
 import re
-from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.formats.tfevents import looks_like_events
-from runlake.transforms.kit import event_runs
-from runlake.transforms.kit.events import EventLog, read_events
+from runlake.transforms.kit.events import EventLog
+from runlake.transforms.kit.folder_reader import Facts, FolderReader
+from runlake.transforms.kit.logs import EventFiles
 from runlake.transforms.kit.names import known_algorithm
-from runlake.transforms.kit.settings import setting_count, setting_text, whole_numbers
-from runlake.transforms.model.files import Folder
-from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.kit.settings import setting_count
+from runlake.transforms.kit.tags import Episodes, Tags
+from runlake.transforms.model.reader import Claim, Head
 from runlake.transforms.model.run import Run
 
-KIND = "cleanrl/events"
 RETURN = "charts/episodic_return"
-OLD_RETURN = "charts/episode_reward"
-MEAN_RETURN = "charts/avg_episodic_return"
 LENGTH = "charts/episodic_length"
 EVALUATION = "eval/episodic_return"
 
 _ROW = re.compile(r"^\|([^|\n]+)\|(.*)\|$", re.MULTILINE)
 _FOLDER = re.compile(r"(?P<environment>.+?)__(?P<experiment>.+)__(?P<seed>\d{1,18})__\d{10}", re.ASCII)
-_NOT_TRAINING = ("charts/offline/", "charts/teacher/")
-_INCIDENTAL = re.compile(
-    r"wandb_.*|hf_entity|upload_model|prod_mode|local_rank|(actor_|learner_)?device_ids|(actor|learner)_devices"
-)
 # fmt: off
 _SCRIPT_WORDS = frozenset({
     "action", "atari", "continuous", "envpool", "isaacgym", "jax", "lstm", "ma", "multigpu", "pettingzoo", "procgen",
@@ -37,10 +32,23 @@ _SCRIPT_WORDS = frozenset({
 """What follows the algorithm in the names of CleanRL's own scripts."""
 
 
-class CleanRlReader(Reader):
+class CleanRlReader(FolderReader[EventLog]):
     name = "cleanrl"
     looks_for = "event files with its arguments or charts/episodic_return"
     never_opened = r".*\.cleanrl_model"
+    log = EventFiles()
+    tags = Tags(
+        step_units={r"charts/(offline|teacher)/.*": None, r"(charts|losses)/.*": "env_step"},
+        mean_reward=["charts/avg_episodic_return"],
+        episodes=[Episodes(RETURN, LENGTH), Episodes("charts/episode_reward", LENGTH)],
+    )
+    incidental = (
+        r"wandb_.*|hf_entity|upload_model|prod_mode|local_rank|(actor_|learner_)?device_ids|(actor|learner)_devices"
+    )
+    facts = Facts(
+        environment=["env_id", "gym_id"], experiment=["exp_name"], seed=["seed"], step_budget=["total_timesteps"]
+    )
+    checkpoints = r"[^/]*\.(?:cleanrl_model|pt|pth)"
 
     def recognise(self, head: Head) -> str | None:
         data = head.data
@@ -49,46 +57,35 @@ class CleanRlReader(Reader):
         table = b"|param|value|" in data
         arguments = b"|exp_name|" in data and (b"|env_id|" in data or b"|gym_id|" in data)
         charts = RETURN.encode() in data and (table or LENGTH.encode() in data)
-        return KIND if (table and arguments) or charts else None
+        return self.log_kind if (table and arguments) or charts else None
 
-    def claim(self, folder: Folder) -> Iterable[Claim]:
-        return event_runs.claim_events(folder, KIND)
+    def settings_of(self, claim: Claim, log: EventLog) -> dict[Any, Any]:
+        table = log.texts.get("hyperparameters/text_summary") or log.texts.get("hyperparameters") or ""
+        rows = _ROW.findall(table.partition("|-|-|")[2])
+        return {key: value if key == "exp_name" else printed_value(value) for key, value in rows}
 
-    def read(self, claim: Claim) -> Iterable[Run]:
-        log = read_events(claim, event_runs.event_files(claim), keep=[RETURN, OLD_RETURN, LENGTH, EVALUATION])
-        run = event_runs.begin_run(claim, log)
-        _add_arguments(run, log)
+    def tags_of(self, run: Run, log: EventLog) -> Tags:
         # Other scripts give the old tag other meanings, so it counts only beside the old arguments.
-        tag = OLD_RETURN if RETURN not in log.tags and "gym_id" in run.settings else RETURN
-        by_episode = _add_episodes(run, log, tag)
-        evaluated = _final_evaluation(log)
+        episodes = self.tags.episodes if "gym_id" in run.settings else self.tags.episodes[:1]
+        reward = log.find(*(choice.reward for choice in episodes))
+        units = dict(self.tags.step_units)
+        if reward and _is_logged_by_episode(log, reward):
+            units = {reward: "episode", LENGTH: "episode"}
+        if _final_evaluation(log) is not None:
+            units[EVALUATION] = "episode"
+        return replace(self.tags, step_units=units, episodes=episodes)
 
-        def unit(name: str) -> str | None:
-            if (name == EVALUATION and evaluated is not None) or (by_episode and name in (tag, LENGTH)):
-                return "episode"
-            own = name.startswith(("charts/", "losses/")) and not name.startswith(_NOT_TRAINING)
-            return "env_step" if own and not by_episode else None
-
-        log.add_to(run, step_unit=unit)
-        run.reward_tag = MEAN_RETURN if MEAN_RETURN in log.tags else None
-        run.total_steps = event_runs.last_step(log, [name for name in log.tags if unit(name) == "env_step"])
+    def complete(self, run: Run, log: EventLog, claim: Claim) -> None:
+        _name_training(run)
+        _note_sampling(run)
         _add_status(run, log)
-        _add_final_model(run, evaluated)
-        return [run]
+        _add_final_model(run, _final_evaluation(log))
 
 
-def _add_arguments(run: Run, log: EventLog) -> None:
-    table = log.texts.get("hyperparameters/text_summary") or log.texts.get("hyperparameters") or ""
-    rows = _ROW.findall(table.partition("|-|-|")[2])
-    arguments = {key: value if key == "exp_name" else printed_value(value) for key, value in rows}
-    run.add_settings(arguments, incidental=lambda key: _INCIDENTAL.fullmatch(key) is not None)
+def _name_training(run: Run) -> None:
     if script := run.settings.get("exp_name"):
         # It is all that tells two scripts with the same arguments apart, such as dqn_atari and dqn_atari_jax.
         run.settings["exp_name"] = script._replace(incidental=False)
-    run.environment = setting_text(run, "env_id", "gym_id")
-    run.seed = setting_count(run, "seed")
-    run.step_budget = setting_count(run, "total_timesteps")
-    run.experiment = setting_text(run, "exp_name")
     if named := _FOLDER.fullmatch(run.name):
         run.infer("environment", named["environment"])
         run.infer("seed", None if "seed" in run.settings else int(named["seed"]))
@@ -104,34 +101,23 @@ def _add_arguments(run: Run, log: EventLog) -> None:
             break
 
 
-def _add_episodes(run: Run, log: EventLog, tag: str) -> bool:
-    """Add the training episodes. Return whether the script was changed to log them by number and not by step."""
-    if tag not in log.tags:
-        return False
-    points = log.series(tag)
-    steps = points["step"]
-    lengths = whole_numbers(event_runs.paired(points, log.series(LENGTH)))
+def _is_logged_by_episode(log: EventLog, reward: str) -> bool:
+    """Whether the script was changed to log episodes by their number and not by step."""
+    points = log.series(reward)
     # No more episodes can have ended than steps were taken, and as many only if each took one step.
-    highest = int(steps.to_numpy().max())
-    by_episode = 1 < highest <= (~points["superseded"]).sum() and bool((lengths != 1).fill_null(True).any())
-    columns = {
-        "reward": points["value"],
-        "length": lengths,
-        "logged_episode" if by_episode else "env_step": steps,
-        "ended_at": points["logged_at"],
-        "elapsed_seconds": points["logged_at"] - (log.started_at or 0),
-        "launch": points["launch"],
-        "superseded": points["superseded"],
-    }
-    run.add_episodes(pl.DataFrame(columns))
+    if not 1 < points["step"].to_numpy().max() <= (~points["superseded"]).sum():
+        return False
+    return bool((log.beside(reward, LENGTH) != 1).fill_null(True).any())
 
+
+def _note_sampling(run: Run) -> None:
+    """Some scripts log only the first of the episodes that end on one step."""
     workers = setting_count(run, "num_envs") or 1
-    if workers > 1 and not by_episode and not lengths.null_count():
-        known = lengths.to_numpy()
-        if known.sum() + workers * known.max() < 0.9 * highest:
-            # Some scripts log only the first of the episodes that end on one step.
-            run.add_attribute("logging", "episodes_sampled", True)
-    return by_episode
+    for episodes, _ in run.episodes:
+        if workers > 1 and "env_step" in episodes and "length" in episodes and not episodes["length"].has_nulls():
+            lengths = episodes["length"].to_numpy()
+            if lengths.sum() + workers * lengths.max() < 0.9 * episodes["env_step"].to_numpy().max():
+                run.add_attribute("logging", "episodes_sampled", True)
 
 
 def _final_evaluation(log: EventLog) -> pl.DataFrame | None:

@@ -1,18 +1,16 @@
 """Any other folder of event files. Nothing says what its tags or steps mean, so no reward or unit is guessed."""
 
 import re
-from collections.abc import Iterable
 
-from runlake.transforms.formats.tfevents import is_event_file, looks_like_events
-from runlake.transforms.kit import event_runs
-from runlake.transforms.kit.events import read_events
+from runlake.transforms.formats.tfevents import looks_like_events
+from runlake.transforms.kit.events import EventLog, read_events
+from runlake.transforms.kit.folder_reader import FolderReader
+from runlake.transforms.kit.logs import EventFiles
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count
-from runlake.transforms.model.files import Folder
-from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.reader import Claim, Head
 from runlake.transforms.model.run import Run
-
-KIND = "tensorboard/events"
 
 _HPARAMS_FOLDER = re.compile(r"\d{10}\.\d+", re.ASCII)
 """`add_hparams` of PyTorch and tensorboardX writes into a subfolder that is named by the time."""
@@ -25,35 +23,31 @@ _COUNTER = re.compile(r"(seed|run|s)?[\d:.T-]*", re.ASCII)
 _FOLDERS_ASKED = 3
 
 
-class TensorBoardReader(Reader):
+class TensorBoardReader(FolderReader[EventLog]):
     name = "tensorboard"
     looks_for = "any other event files (events.out.tfevents.*)"
     fallback = True
+    log = EventFiles()
 
     def recognise(self, head: Head) -> str | None:
-        return KIND if looks_like_events(head.data) else None
+        return self.log_kind if looks_like_events(head.data) else None
 
-    def claim(self, folder: Folder) -> Iterable[Claim]:
-        if events := [file for file in folder.files.values() if is_event_file(file)]:
-            # Several such subfolders are a sweep that shares one writer, and each is then a run.
-            timed = [child for child in folder.folders.values() if _HPARAMS_FOLDER.fullmatch(child.name)]
-            if len(timed) == 1:
-                events += filter(is_event_file, timed[0].files.values())
-            yield Claim(folder.location, events)
-        for file in folder.files.values():
-            if not is_event_file(file) and file.kind == KIND:
-                yield Claim(file.location, [file])
+    def log_files(self, folder: Folder) -> list[File]:
+        events = self.log.files_in(folder)
+        # Several such subfolders are a sweep that shares one writer, and each is then a run.
+        timed = [child for child in folder.folders.values() if _HPARAMS_FOLDER.fullmatch(child.name)]
+        return [*events, *self.log.files_in(timed[0])] if events and len(timed) == 1 else events
 
-    def read(self, claim: Claim) -> Iterable[Run]:
-        own = claim.files if claim.lone else list(claim.folder.files.values())
-        log = read_events(claim, own)
-        run = event_runs.begin_run(claim, log)
-        below = [file for file in claim.files if file not in own]
-        for part in [log, read_events(claim, below)] if below else [log]:
-            part.add_to(run)
-            run.add_settings(part.hparams)
-            for tag, text in part.texts.items():
-                run.add_attribute("text", tag.removesuffix("/text_summary"), text)
+    def read_log(self, claim: Claim, files: list[File]) -> EventLog:
+        """Leave the subfolder to `complete`: its writer is no launch of the training."""
+        return read_events(claim, files if claim.lone else claim.folder.files.values())
+
+    def complete(self, run: Run, log: EventLog, claim: Claim) -> None:
+        _add_notes(run, log)
+        for below in claim.folder.folders.values():
+            summary = read_events(claim, below.files.values())
+            summary.add_to(run)
+            _add_notes(run, summary)
         run.seed = setting_count(run, "seed")
 
         names = claim.location.split("/")
@@ -62,7 +56,12 @@ class TensorBoardReader(Reader):
             run.name = f"{parent}/{claim.name}"
         run.experiment = parent
         _infer(run, (names[:-1] if claim.lone else names)[-_FOLDERS_ASKED:])
-        return [run]
+
+
+def _add_notes(run: Run, log: EventLog) -> None:
+    run.add_settings(log.hparams)
+    for tag, text in log.texts.items():
+        run.add_attribute("text", tag.removesuffix("/text_summary"), text)
 
 
 def _infer(run: Run, folders: list[str]) -> None:

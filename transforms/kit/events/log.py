@@ -13,6 +13,7 @@ from runlake.transforms.kit.events.copies import without_copies
 from runlake.transforms.kit.events.grouping import Launch, group_launches
 from runlake.transforms.kit.events.resume import ResumableSegment, read_in_segments, scalars_of
 from runlake.transforms.kit.events.rows import as_rows, as_segment, labels_of, points_of, time_column
+from runlake.transforms.kit.pairing import paired
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
@@ -58,14 +59,16 @@ def read_events(
                 if room < 0:
                     segment.kept = {tag: segment.scalars.points(tag) for tag in keep if tag in segment.spans}
                     segment.scalars = None
-    return EventLog(group_launches(without_copies(read)), claim)
+    return EventLog(group_launches(without_copies(read)), claim, keep)
 
 
 class EventLog:
     """The launches of one run, and what they logged. Times are epoch seconds."""
 
-    def __init__(self, launches: list[Launch], claim: Claim) -> None:
+    def __init__(self, launches: list[Launch], claim: Claim, keep: Collection[str]) -> None:
         self._recall = claim.recall
+        self._keep = keep
+        self._kept: dict[str, pl.DataFrame] = {}
         self.launches = launches
         """Earliest first, those without scalars too."""
         self.tags: list[str] = list(dict.fromkeys(tag for launch in launches for tag in launch.spans))
@@ -75,6 +78,7 @@ class EventLog:
         """The start of the first launch that counts."""
         self.ended_at = max(filter(None, (launch.ended_at for launch in counted)), default=None)
         """The last record of the launches that count."""
+        self.duration_seconds = self.ended_at - self.started_at if self.started_at and self.ended_at else None
         self.texts: dict[str, str] = {}
         """Each tag's last text, from a launch that counts if one has it. `Launch.texts` has them by launch."""
         self.hparams: dict[str, Any] = {}
@@ -85,9 +89,7 @@ class EventLog:
 
     @property
     def max_step(self) -> int | None:
-        """The highest step of any tag, each taken from the last launch that counts for it."""
-        reach = {tag: span.high for launch in self.launches if launch.counts for tag, span in launch.spans.items()}
-        return max(reach.values(), default=None)
+        return self.last_step(self.tags)
 
     @property
     def start_fingerprints(self) -> list[str]:
@@ -115,6 +117,16 @@ class EventLog:
                         rows.setdefault(tag, []).append([*row, launch.number, launch.is_superseded(row[0])])
         return {tag: pl.DataFrame(found, _HISTOGRAM, orient="row") for tag, found in rows.items()}
 
+    def find(self, *tags: str | None) -> str | None:
+        """Return the first of these tags that has scalars."""
+        return next((tag for tag in tags if tag in self.tags), None)
+
+    def last_step(self, tags: Collection[str]) -> int | None:
+        """Return the highest step of these tags, each taken from the last launch that counts for it."""
+        counted = [launch for launch in self.launches if launch.counts]
+        reach = {tag: launch.spans[tag].high for launch in counted for tag in tags if tag in launch.spans}
+        return max(reach.values(), default=None)
+
     def files_of(self, tag: str) -> list[File]:
         """Return the files that hold a scalar tag."""
         segments = (segment for launch in self.launches for segment in launch.segments)
@@ -127,6 +139,8 @@ class EventLog:
 
     def series(self, tag: str) -> pl.DataFrame:
         """Return a tag's points as written: step, value, logged_at, launch and superseded. Empty for an absent tag."""
+        if tag in self._kept:
+            return self._kept[tag]
         parts: list[tuple[NDArray[Any], ...]] = [tuple(np.empty(0, kind) for kind in ("i8", "f8", "f8", "i8", "?"))]
         for launch in self.launches:
             cutoff = launch.verdict.cutoffs.get(tag)
@@ -139,7 +153,14 @@ class EventLog:
         with np.errstate(invalid="ignore"):
             step, value, time, number, superseded = (np.concatenate(column) for column in zip(*parts, strict=True))
         columns = {"step": step, "value": value, "logged_at": time_column(time)}
-        return pl.DataFrame(columns | {"launch": number, "superseded": superseded})
+        points = pl.DataFrame(columns | {"launch": number, "superseded": superseded})
+        if tag in self._keep:
+            self._kept[tag] = points
+        return points
+
+    def beside(self, tag: str, other: str) -> pl.Series:
+        """Return, for each point of `tag`, the value of `other` that was logged with it, or NULL."""
+        return paired(self.series(tag), self.series(other))
 
     def add_to(self, run: Run, step_unit: StepUnit = None) -> None:
         """Put every scalar in the run's `metrics`. `step_unit` is one unit, or a function that gives a tag's."""

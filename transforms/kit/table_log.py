@@ -1,0 +1,68 @@
+"""A table, or JSON Lines, as a log: each column of numbers is a tag."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from runlake.transforms.kit.pairing import paired
+from runlake.transforms.model.files import File
+from runlake.transforms.model.run import Run
+
+
+@dataclass
+class TableLog:
+    """A file's rows. Without any, as while the trainer starts, it has no tags and no `step_column`."""
+
+    file: File
+    step_column: str | None = None
+    rows: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Each row's step, launch and superseded, and its logged_at and elapsed_seconds where the file has them."""
+    columns: dict[str, pl.Series] = field(default_factory=dict)
+    """By tag, a value or NULL for each row."""
+    start_fingerprints: list[str] = field(default_factory=list)
+    started_at: float | None = None
+    ended_at: float | None = None
+    duration_seconds: float | None = None
+
+    @property
+    def tags(self) -> list[str]:
+        return list(self.columns)
+
+    def find(self, *tags: str | None) -> str | None:
+        """Return the first of these tags that is there, as the file spells it. Letter case is ignored."""
+        spellings = {name.lower(): name for name in reversed(self.columns)} | {name: name for name in self.columns}
+        return next(filter(None, (spellings.get(tag) or spellings.get(tag.lower()) for tag in tags if tag)), None)
+
+    def extent(self, values: pl.Series) -> tuple[float, float] | tuple[None, None]:
+        """Return a column's lowest and highest finite value in the rows that are not superseded."""
+        numbers = values.to_numpy()[~self.rows["superseded"].to_numpy()]
+        numbers = numbers[np.isfinite(numbers)]
+        return (float(numbers.min()), float(numbers.max())) if len(numbers) else (None, None)
+
+    def last_step(self, tags: Collection[str]) -> int | None:
+        """Return the highest step that counts. All tags share it."""
+        highest = self.extent(self.rows["step"])[1] if tags else None
+        return None if highest is None else int(highest)
+
+    def series(self, tag: str) -> pl.DataFrame:
+        """Return the `rows` in which a tag has a value, with that as `value`."""
+        return self.rows.hstack([self.columns[tag].alias("value")]).drop_nulls("value")
+
+    def beside(self, tag: str, other: str) -> pl.Series:
+        """Return, for each point of `tag`, the value of `other` in its row, or else in another row of its step."""
+        values = self.columns[other].filter(self.columns[tag].is_not_null())
+        return values.fill_null(paired(self.series(tag), self.series(other))) if values.has_nulls() else values
+
+    def add_to(self, run: Run, step_unit: Callable[[str], str | None]) -> None:
+        """Put every number in the run's `metrics`."""
+        by_unit: dict[str | None, list[str]] = {}
+        for tag in self.columns:
+            by_unit.setdefault(step_unit(tag), []).append(tag)
+        rows = self.rows.drop("elapsed_seconds", strict=False)
+        for unit, tags in by_unit.items():
+            names = pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), rows.height))
+            values = pl.concat([self.columns[tag] for tag in tags]).alias("value")
+            points = pl.concat([rows] * len(tags)).hstack([names, values]).rechunk()
+            run.add_metrics(points.drop_nulls("value") if values.has_nulls() else points, step_unit=unit)
