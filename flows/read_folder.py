@@ -1,0 +1,82 @@
+"""The crawl and the readers alone, with no warehouse: for trying a reader on a folder, and testing it."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from runlake.core.errors import RunlakeError
+from runlake.flows.crawl.claims import find_claims, recognise
+from runlake.flows.crawl.listing import Listing
+from runlake.transforms import frames
+from runlake.transforms.model.files import File
+from runlake.transforms.model.problems import Problem
+from runlake.transforms.model.reader import Claim, Reader
+from runlake.transforms.model.run import Run
+from runlake.transforms.readers import registry
+
+
+@dataclass(frozen=True)
+class FoundRun:
+    """A run as its reader gave it. The frames have the columns of their tables, except `run_id`."""
+
+    framework: str
+    location: str
+    run: Run
+    episodes: pl.DataFrame
+    evaluations: pl.DataFrame
+    metrics: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class FolderContent:
+    runs: list[FoundRun]
+    """In order of location."""
+    problems: list[Problem]
+
+
+def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) -> FolderContent:
+    """Read the runs in and below a local folder, with one reader or else with all that are installed.
+
+    Nothing is written, no rule applies, and no file counts as being written. An exception in `Reader.read` is raised.
+    """
+    if not Path(folder).is_dir():
+        raise RunlakeError(f"{folder} is not a folder.")
+    root = Path(folder).resolve().as_posix()
+    readers = [reader] if reader else list(registry().readers.values())
+    top, problems = Listing({root}).tree(root)
+    for file in top.walk():
+        file.recogniser = partial(recognise, readers=readers)
+
+    # As in an ingest, a reader's claims at one location are one claim.
+    claimed: dict[tuple[str, str], set[File]] = {}
+    for claimant, claim in find_claims(top, readers, problems):
+        claimed.setdefault((claim.location, claimant.name), set()).update(claim.files)
+    by_name = {reader.name: reader for reader in readers}
+    runs = []
+    for (location, name), files in sorted(claimed.items()):
+        claim = Claim(location, sorted(files, key=lambda file: file.location))
+        runs += [_with_frames(name, location, run) for run in by_name[name].read(claim)]
+        problems += [problem for file in claim.files for problem in file.problems]
+    return FolderContent(runs, list(dict.fromkeys(problems)))
+
+
+def _with_frames(framework: str, location: str, run: Run) -> FoundRun:
+    episodes = frames.episode_blocks("", frames.uniform_episodes(run))
+    evaluations = [frames.Block("", rows) for rows in run.evaluations]
+    metrics = [frames.Block("", rows) for rows in (*run.metrics, *(segment.load() for segment in run.slabs))]
+    return FoundRun(
+        framework,
+        location,
+        run,
+        _frame("episodes", episodes),
+        _frame("evaluations", evaluations),
+        _frame("metrics", metrics),
+    )
+
+
+def _frame(table: str, blocks: list[frames.Block]) -> pl.DataFrame:
+    pieces = [frames.from_rows(table, []), *frames.stack(table, blocks)]
+    return pl.concat(piece.cast({pl.Enum: pl.String}) for piece in pieces).drop("run_id")
