@@ -1,15 +1,15 @@
-"""Readers from other packages, readers that fail, workers that die, and passing I/O errors."""
+"""Readers that fail, workers that die, and passing I/O errors."""
 
 import builtins
 import errno
 import os
-import re
 import subprocess
 import sys
 
 import pytest
 
-from helpers.lake import DATA, ROOT, read
+from helpers.lake import DATA, read
+from helpers.plugins import install
 from helpers.results import START, assert_same_rows, monitor
 from runlake.flows.read import runner
 from runlake.flows.read.batch import read_batch
@@ -40,26 +40,6 @@ class Unruly(Reader):
 
 READER = Unruly()
 """
-
-
-def install(folder, source, entry):
-    """Lay a module out as an installed package, and return the environment that finds it."""
-    (folder / "plugin-1.0.dist-info").mkdir(parents=True)
-    (folder / "plugin-1.0.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: plugin\nVersion: 1.0\n")
-    (folder / "plugin-1.0.dist-info/entry_points.txt").write_text(f"[runlake.readers]\n{entry}\n")
-    (folder / f"{re.search(r'= *(.*):', entry)[1]}.py").write_text(source)
-    return os.environ | {"PYTHONPATH": str(folder)}
-
-
-def test_the_documented_reader_works_through_its_entry_point(lab):
-    page = (ROOT / "docs/extending.md").read_text()
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
-    entry = re.search(r'readers"\]\n(.*)', blocks["toml"])[1].replace('"', "")
-    (lab.results / "first").mkdir()
-    (lab.results / "first/acme.json").write_text(blocks["json"])
-    assert lab.command("ingest", "results", env=install(lab.folder / "site", blocks["python"], entry)).returncode == 0
-    assert lab.sql("select framework, algorithm, seed, total_steps from runs") == [("acme", "PPO", 3, 60)]
-    assert lab.sql("select env_step, reward from reward_curves order by 1") == [(12, 12), (29, 17), (60, 31)]
 
 
 def test_a_reader_that_fails_or_a_worker_that_dies_costs_only_its_run(lab):

@@ -10,8 +10,10 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
+from runlake import core, transforms
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Reader
+from runlake.warehouse import schema
 
 ENTRY_POINT_GROUP = "runlake.readers"
 
@@ -34,21 +36,23 @@ class Registry(NamedTuple):
 
 @cache
 def registry() -> Registry:
-    found: list[Reader] = []
+    readers: dict[str, Reader] = {}
     faults = {}
-    own = [importlib.import_module(f"{__name__}.{module.name}").READER for module in pkgutil.iter_modules(__path__)]
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         try:
             reader = entry.load()
             if not isinstance(reader, Reader):
                 raise TypeError(f"{entry.value} is no instance of runlake.readers.Reader")
-            if any(reader.name == other.name for other in (*own, *found)):
+            if reader.name in readers:
                 raise ValueError(f"there is already a reader named {reader.name!r}")
             re.compile(reader.never_opened)
-            found.append(reader)
+            readers[reader.name] = reader
         except Exception as error:
             faults[entry.name] = f"{type(error).__name__}: {error}"
-    ordered = sorted([*found, *own], key=lambda reader: reader.fallback)
+    for module in pkgutil.iter_modules(__path__):
+        own = importlib.import_module(f"{__name__}.{module.name}").READER
+        readers.setdefault(own.name, own)  # a plug-in of the same name keeps its place
+    ordered = sorted(readers.values(), key=lambda reader: reader.fallback)
     return Registry({reader.name: reader for reader in ordered}, faults)
 
 
@@ -66,19 +70,15 @@ def is_never_opened(file: File) -> bool:
 def revision(name: str) -> str:
     """Return text that changes whenever the reader may give other rows: its version, its code and the shared code."""
     reader = registry().readers[name]
-    here = Path(__file__).parent
-    module = Path(inspect.getfile(type(reader)))
-    files = sorted(module.parent.glob("*.py")) if module.parent.parent == here else [module]
-    return f"{reader.version}:{_digest(tuple(files))}:{_shared_code()}"
+    return f"{reader.version}:{_digest([Path(inspect.getfile(type(reader)))])}:{_shared_code()}"
 
 
 @cache
 def _shared_code() -> str:
-    transforms = Path(__file__).parent.parent
-    return _digest(
-        tuple(file for file in sorted(transforms.rglob("*.py")) if transforms / "readers" not in file.parents)
-    )
+    """Digest every package that readers import. That includes the readers, as one may use another's knowledge."""
+    folders = (Path(package.__path__[0]) for package in (transforms, schema, core))
+    return _digest([file for folder in folders for file in sorted(folder.rglob("*.py"))])
 
 
-def _digest(files: tuple[Path, ...]) -> str:
+def _digest(files: list[Path]) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file())).hexdigest()[:12]
