@@ -7,6 +7,12 @@ from hypothesis import HealthCheck, settings
 SLOW_FIXTURES = {"browser", "cluster", "hyper", "prefect_server", "s3"}
 """A test that uses one of these needs no `slow` mark of its own."""
 SLOWEST_FOLDERS = {"cluster", "prefect"}
+QUICKER_PREFECT = {
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",  # runlake uses no blocks
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.5",
+}
+"""Every server that a test starts has these settings. By default it stores events and task runs up to 5 s late."""
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle, its threads still spin in each process that imports numpy
 settings.register_profile(
@@ -23,7 +29,17 @@ def no_settings_from_outside(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(("RUNLAKE_", "PREFECT_API"))]:
             patch.delenv(name)
         patch.setenv("PREFECT_HOME", str(home / "prefect"))
+        for name, value in QUICKER_PREFECT.items():
+            patch.setenv(name, value)
         patch.chdir(home)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a power cut could tell the difference. The processes that tests start still make the real call."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)  # which refuses a closed file too
         yield
 
 

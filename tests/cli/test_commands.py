@@ -29,13 +29,13 @@ def test_ingest_says_what_it_found_and_what_it_could_not_read(lab):
     assert done.returncode == 3
     assert "Found 1 run (1 sb3)" in done.stdout and "error: a/0.monitor.csv:4: " in done.stdout
     suggested = done.stdout.rpartition('Try: runlake sql "')[2].partition('"')[0]
-    assert "CartPole-v1" in lab.command("sql", suggested).stdout
-    again = lab.command("ingest", "results")
+    assert "CartPole-v1" in lab.invoke("sql", suggested).stdout
+    again = lab.invoke("ingest", "results")
     assert (again.returncode, "nothing was published" in again.stdout) == (0, True)
 
 
 def test_a_folder_with_no_runs_says_what_was_looked_for(lab):
-    done = lab.command("ingest", "results")
+    done = lab.invoke("ingest", "results")
     assert (done.returncode, "training_status.json" in done.stdout) == (0, True)
 
 
@@ -54,7 +54,7 @@ def test_exit_statuses(lab, arguments, status, message):
 
 
 def test_a_mistake_in_sql_gets_duckdbs_message(lake):
-    done = lake.command("sql", "select rewrad from episodes")
+    done = lake.invoke("sql", "select rewrad from episodes")
     assert (done.returncode, 'Candidate bindings: "reward"' in done.stderr, "Traceback" in done.stderr) == (
         1,
         True,
@@ -80,11 +80,11 @@ def test_commands_api_and_a_stock_client_agree(lake, tmp_path):
 
 
 def test_best_and_diff(lake):
-    [best] = json.loads(lake.command("best", "--format", "json").stdout)
+    [best] = json.loads(lake.invoke("best", "--format", "json").stdout)
     assert (best["step"], best["reward"], best["path"]) == (1990, 5.0, "ball/Ball/Ball-1990.onnx")
-    rows = json.loads(lake.command("diff", "results/ball/", "short", "--format", "json").stdout)
+    rows = json.loads(lake.invoke("diff", "results/ball/", "short", "--format", "json").stdout)
     assert {row["key"]: row["value_b"] for row in rows}["max_steps"] == "9"
-    assert "it's" in lake.command("diff", "ball", "it's").stderr
+    assert "it's" in lake.invoke("diff", "ball", "it's").stderr
 
 
 AWKWARD = """
@@ -95,7 +95,7 @@ select '=1+1|<b>' || chr(27) || '[2J' as t, 'nan'::double as n, null as x, -1.5 
 
 def test_text_stays_text_in_every_format(lake):
     def printed(form):
-        return lake.command("sql", "-", "--format", form, input=AWKWARD).stdout
+        return lake.invoke("sql", "-", "--format", form, input=AWKWARD).stdout
 
     assert json.loads(printed("json")) == [
         {"t": "=1+1|<b>\x1b[2J", "n": "NaN", "x": None, "x_1": -1.5, "w": "2024-01-01T19:04:05+00:00"}
@@ -106,8 +106,8 @@ def test_text_stays_text_in_every_format(lake):
 
 
 def test_only_a_table_is_cut_short_and_it_says_so(lake):
-    assert "only the first 1000 rows" in lake.command("sql", "from range(25000)").stdout
-    assert len(json.loads(lake.command("sql", "from range(25000)", "--format", "json").stdout)) == 25000
+    assert "only the first 1000 rows" in lake.invoke("sql", "from range(25000)").stdout
+    assert len(json.loads(lake.invoke("sql", "from range(25000)", "--format", "json").stdout)) == 25000
 
 
 @pytest.mark.parametrize(

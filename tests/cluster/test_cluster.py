@@ -61,7 +61,7 @@ def local_tables(lab, plugin):
 
 def assert_refused(done, words, lab):
     assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr, done.stderr
-    assert lab.command("path").returncode == 1
+    assert lab.invoke("path").returncode == 1
 
 
 def test_a_temporary_prefect_server_serves_workers_on_this_machine(lab, cluster, plugin):

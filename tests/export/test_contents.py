@@ -2,11 +2,9 @@ import json
 
 import pyarrow.parquet as pq
 import pytest
-from click.testing import CliRunner
 
 from helpers.export import exported, leave_out_slow_views, with_views
 from helpers.results import monitor
-from runlake.cli import cli
 
 quick = pytest.fixture(scope="module", autouse=True)(leave_out_slow_views)
 
@@ -82,8 +80,8 @@ def test_a_failing_view_is_reported_and_costs_no_other_file(lab):
     assert exported(lab).failures == []
     monitor(lab.results / "b", [9], start=1_800_000_000)
     lab.ingest()
-    done = CliRunner().invoke(cli, ["export", str(lab.folder / "bi"), "-w", str(lab.warehouse)])
-    assert done.exit_code == 3
+    done = lab.invoke("export", "bi")
+    assert done.returncode == 3
     assert "The view fragile was not exported" in done.stderr and "too good" in done.stderr
     assert len(rows(lab, "sound")) == len(rows(lab, "runs")) == 2
     assert not (lab.folder / "bi" / "fragile.parquet").exists(), "its old rows would pass for new"

@@ -77,6 +77,6 @@ def test_csv_lies_beside_parquet_and_repeats_its_warnings(lab, monkeypatch):
     assert {name: len(sheet(lab.folder / "bi" / name)) - 1 for name in csv.rows} == csv.rows
     assert sheet(lab.folder / "bi" / "runs.csv")[1][1] == "'=1+1"
     assert not exported(lab).changed
-    done = lab.command("export", "bi", "--format", "csv")
+    done = lab.invoke("export", "bi", "--format", "csv")
     assert (done.returncode, done.stdout.split(":")[0]) == (0, "Up to date")
     assert "Warning: episodes.csv: It has 3 rows" in done.stderr

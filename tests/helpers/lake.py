@@ -5,12 +5,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
 import runlake
+from runlake.cli import cli
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot.store import Warehouse
 
@@ -60,8 +63,16 @@ def query(warehouse, text):
         return connection.execute(text).fetchall()
 
 
+def invoke(*arguments, cwd=".", input=None):
+    """Run `runlake` in this process, and return what `command` would. An error that it does not catch is raised."""
+    words = [str(word) for word in arguments]
+    with chdir(cwd):
+        done = CliRunner().invoke(cli, words, input=input, prog_name="runlake", catch_exceptions=False)
+    return subprocess.CompletedProcess(words, done.exit_code, done.stdout, done.stderr)
+
+
 def command(*arguments, **options):
-    """Run `runlake` as a process of its own."""
+    """Run `runlake` as a process of its own. Its start takes up to a second, so prefer `invoke`."""
     words = [sys.executable, "-m", "runlake", *map(str, arguments)]
     options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
     return subprocess.run(words, capture_output=True, encoding="utf-8", timeout=300, **options)

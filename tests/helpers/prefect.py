@@ -35,12 +35,12 @@ def until(condition, seconds=600):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "what the test waited for did not happen"
-        time.sleep(0.3)
+        time.sleep(0.2)
     return value
 
 
 class Api:
-    """A server's REST API. Task runs and events are stored a few seconds late: read them with `until`."""
+    """A server's REST API. Task runs and events are stored a little late: read them with `until`."""
 
     def __init__(self, url, env=None):
         self.url = url

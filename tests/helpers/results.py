@@ -8,7 +8,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import runlake
-from helpers.lake import command, query, tables
+from helpers.lake import command, invoke, query, tables
 
 START = 1_700_000_000
 
@@ -38,6 +38,9 @@ class Lab:
 
     def ingest(self, *paths, **options):
         return runlake.ingest(paths or self.results, self.warehouse, config=self.config, **options)
+
+    def invoke(self, *arguments, **options):
+        return invoke(*arguments, "-w", self.warehouse, cwd=self.folder, **options)
 
     def command(self, *arguments, **options):
         return command(*arguments, "-w", self.warehouse, cwd=self.folder, **options)

@@ -90,7 +90,7 @@ def test_awkward_names_in_results_and_warehouse(lab):
 def test_an_export_is_not_read_back_as_runs(lab):
     monitor(lab.results / "a", [1, 2, 3])
     lab.ingest()
-    assert lab.command("export", "out", "--format", "csv").returncode == 0
+    assert lab.invoke("export", "out", "--format", "csv").returncode == 0
     monitor(lab.folder / "out/b", [4], START + 1)
     result = lab.ingest(lab.folder / "out")
     assert (result.frameworks, result.problems) == ({"sb3": 1}, [])

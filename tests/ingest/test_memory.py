@@ -156,13 +156,13 @@ def test_forget_shows_first_and_removes_only_when_told(lab):
     lab.ingest()
     shutil.rmtree(lab.results / "a")
     lab.ingest()
-    shown = lab.command("forget", "--missing")
+    shown = lab.invoke("forget", "--missing")
     assert shown.stdout.splitlines()[2].split()[1:4] == ["a", "missing", "2"]
     assert lab.column("select count(*) from runs") == [2]
-    assert lab.command("forget", "results/a/", "--yes").returncode == 0
+    assert lab.invoke("forget", "results/a/", "--yes").returncode == 0
     assert_same_rows(lab.tables(), lab.fresh())
     assert lab.ingest().ingest_id is None
-    assert "No run has" in lab.command("forget", "a").stderr
+    assert "No run has" in lab.invoke("forget", "a").stderr
 
 
 def table(path, rewards):

@@ -7,7 +7,7 @@ import pytest
 
 import runlake
 from helpers.events import EventFile
-from helpers.lake import command
+from helpers.lake import invoke
 from helpers.results import START, monitor
 from runlake.core.config import find_warehouse
 from runlake.core.rules import compile_pattern
@@ -68,7 +68,7 @@ def test_sources_exclusions_and_warehouse_come_from_the_nearest_file(lab):
     monitor(lab.results / "good", [1])
     monitor(lab.results / "x/debug-3/run", [2])
     lab.configure('warehouse = "lake"\nsources = ["results"]\nexclude = ["debug-*"]')
-    assert command("ingest", cwd=lab.results).returncode == 0
+    assert invoke("ingest", cwd=lab.results).returncode == 0
     assert runlake.connect(lab.folder / "lake").execute("select name from runs").fetchall() == [("good",)]
 
 

@@ -134,10 +134,10 @@ def test_verify_names_a_damaged_file_and_ingest_rebuilds_it(lake, target):
 
 
 def test_a_lost_file_is_an_error_until_any_ingest_restores_it(lake):
-    assert "is sound" in lake.command("verify").stdout
+    assert "is sound" in lake.invoke("verify").stdout
     [file] = snapshot(lake).path.glob("episodes/*")
     file.unlink()
-    done = lake.command("verify")
+    done = lake.invoke("verify")
     assert (done.returncode, file.name in done.stdout) == (1, True)
     with pytest.raises(duckdb.Error, match=file.name):
         lake.sql("from episodes")
