@@ -90,6 +90,7 @@ class Machine:
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_step_by_step_ingests_agree_with_a_fresh_one(lab, seed):
     machine = Machine(lab, seed)
     steps = [machine.append, machine.resume, machine.rewrite, machine.delete, machine.crash, machine.ingest]

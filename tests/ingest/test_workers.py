@@ -42,6 +42,7 @@ READER = Unruly()
 """
 
 
+@pytest.mark.slow
 def test_a_reader_that_fails_or_a_worker_that_dies_costs_only_its_run(lab):
     for number in range(4):
         monitor(lab.results / f"run{number}", [number], START + number)
@@ -59,6 +60,7 @@ def test_a_reader_that_fails_or_a_worker_that_dies_costs_only_its_run(lab):
     assert lab.column("select reward from episodes order by 1") == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_tables_from_a_script_with_no_main_guard(lab):
     script = lab.folder / "script.py"
     script.write_text(f"import runlake\nprint(runlake.ingest({str(DATA)!r}, 'warehouse', workers=2).runs_failed)")

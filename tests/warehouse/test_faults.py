@@ -79,6 +79,7 @@ def assert_recovers(lab):
     assert integrity.damaged_parts(Warehouse(lab.warehouse).current(), thorough=True) == {}
 
 
+@pytest.mark.slow
 def test_a_crash_at_every_file_operation(due):
     """What kill -9 leaves is the folder as it is at that moment, so each moment is copied and then put back."""
     moments = {}
@@ -101,6 +102,7 @@ def test_a_crash_at_every_file_operation(due):
     assert seen == sorted(seen) and set(seen) == {OLD, NEW}
 
 
+@pytest.mark.slow
 def test_a_full_disk_from_every_file_operation_on(due):
     operations = []
     with before_every_file_operation(operations.append):
