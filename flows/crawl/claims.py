@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.transforms.model.files import File, Folder, TransientError
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head, Reader
@@ -14,13 +14,10 @@ def recognise(file: File, readers: Iterable[Reader] | None = None) -> str | None
     """Return the kind that the first reader to know the file's start gives it. By default, all readers are asked."""
     if is_never_opened(file):
         return None
-    data = b""
     try:
-        if file.size:
-            with file.open() as stream:
-                data = stream.read(HEAD_BYTES)
+        data = file.read_start(HEAD_BYTES) if file.size else b""
     except (OSError, TransientError) as error:
-        if isinstance(error, TransientError) and remote.is_url(file.location):
+        if isinstance(error, TransientError) and storage.is_url(file.location):
             raise
         file.report("unreadable", f"could not be read: {getattr(error, 'strerror', None) or error}")
         return None
@@ -36,7 +33,7 @@ def recognise(file: File, readers: Iterable[Reader] | None = None) -> str | None
 
 def recognise_side_by_side(files: list[File]) -> None:
     """Readers ask for one kind after another, and in object storage each would wait for a request."""
-    with ThreadPoolExecutor(remote.SIDE_BY_SIDE) as threads:
+    with ThreadPoolExecutor(storage.SIDE_BY_SIDE) as threads:
         list(threads.map(lambda file: file.kind, (file for file in files if not is_never_opened(file))))
 
 

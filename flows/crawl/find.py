@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.config import Settings
 from runlake.core.paths import within_any
 from runlake.flows.crawl.claims import find_claims, recognise, recognise_side_by_side
@@ -63,7 +63,7 @@ def crawl_sources(settings: Settings, state: State) -> Crawl:
         listed.update(file.location for file in files)
         for file in files:
             file.recogniser = kinds
-        if remote.is_s3(root):
+        if storage.is_s3(root):
             recognise_side_by_side(files)
         _add_claims(crawl.found, top, only, problems)
         for file in files:

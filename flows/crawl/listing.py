@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Collection, Sequence
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.paths import upwards, within_any
 from runlake.flows.crawl.skipping import SkipRules
 from runlake.transforms.model.files import File, Folder
@@ -31,7 +31,7 @@ class Listing:
         """List a folder and all below it, or `only` the files of these names in it."""
         self._problems = []
         top = _folder(root)
-        if remote.is_url(root):
+        if storage.is_url(root):
             top = self._list_objects(top)
         elif only is None:
             self._list_disk(top)
@@ -106,7 +106,7 @@ class Listing:
         self._problems.append(Problem(location, None, "error", "unreadable", f"could not be listed: {error.strerror}"))
 
     def _list_objects(self, top: Folder) -> Folder:
-        entries = sorted(remote.list_objects(top.location))
+        entries = sorted(storage.list_objects(top.location))
         if [entry.url for entry in entries] == [top.location]:  # the URL names one object
             top = _folder(top.location.rpartition("/")[0])
         paths = [tuple(filter(None, entry.url[len(top.location) + 1 :].split("/"))) for entry in entries]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.config import Settings
 from runlake.core.errors import RunlakeError
 from runlake.core.paths import upwards, within, within_any
@@ -16,7 +16,7 @@ Roots = dict[str, set[str] | None]
 def check_sources(settings: Settings, state: State) -> None:
     """A path that never gave a run must exist. One that did may be a deleted folder or an unmounted disk."""
     for source in settings.sources:
-        if not remote.is_url(source) and not os.path.exists(source):
+        if not storage.is_url(source) and not os.path.exists(source):
             require_known(source, state)
         if within(source, settings.warehouse.as_posix()):
             raise RunlakeError(f"{source} is in the warehouse. Results and warehouse need separate folders.")
@@ -30,7 +30,7 @@ def require_known(gone: str, state: State) -> None:
 def find_roots(settings: Settings, state: State) -> Roots:
     claims = {claim.location: claim for claim in state.claims.values()}
     sources = dict.fromkeys(wider for source in settings.sources for wider in _widened(source, claims))
-    files = {source for source in sources if not remote.is_url(source) and os.path.isfile(source)}
+    files = {source for source in sources if not storage.is_url(source) and os.path.isfile(source)}
     folders = sources.keys() - files
     roots: Roots = {}
     for source in sources:

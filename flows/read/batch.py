@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.flows.crawl.claims import failure
 from runlake.flows.crawl.plan import ReadJob
 from runlake.flows.history.stored import StoredRows
@@ -53,7 +53,7 @@ def read_batch(batch: Batch) -> BatchResult:
     except OSError:
         raise
     except TransientError as error:
-        if not batch.last_attempt or any(remote.is_url(job.claim.location) for job in batch.jobs):
+        if not batch.last_attempt or any(storage.is_url(job.claim.location) for job in batch.jobs):
             raise
         refusal = Refusal("io_error", f"could not be read, and is tried again at the next ingest: {error}")
     except (KeyboardInterrupt, GeneratorExit):
@@ -76,10 +76,10 @@ def _read_and_write(batch: Batch) -> BatchResult:
 
 
 def _prefetch(jobs: Sequence[ReadJob]) -> None:
-    objects = [file for job in jobs if remote.is_s3(job.claim.location) for file in job.claim.files]
+    objects = [file for job in jobs if storage.is_s3(job.claim.location) for file in job.claim.files]
     try:
-        remote.prefetch(
-            remote.Entry(f.location, f.size, f.modified, f.stamp) for f in objects if not is_never_opened(f)
+        storage.prefetch(
+            storage.StoredObject(f.location, f.size, f.modified, f.stamp) for f in objects if not is_never_opened(f)
         )
-    except remote.StoreError as error:
+    except storage.StoreError as error:
         raise TransientError(str(error)) from None

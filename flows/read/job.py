@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.paths import relative, within
 from runlake.flows.crawl.claims import failure
 from runlake.flows.crawl.plan import ReadJob
@@ -140,7 +140,7 @@ def _keep_what_was_known(job: ReadJob, match: Match, damaged: bool, site: Worksi
 def _may_pass(reading: Reading) -> bool:
     """Whether a problem may go with no change to the files."""
     codes = {problem.code for problem in reading.problems}
-    archived = "unreadable" in codes and remote.is_url(reading.claim.location)  # a restored object keeps its stamp
+    archived = "unreadable" in codes and storage.is_url(reading.claim.location)  # a restored object keeps its stamp
     return archived or "io_error" in codes or "worker_died" in codes
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from runlake.cli.options import warehouse_options
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
 
@@ -104,7 +104,7 @@ def schedule(
     if report:
         require("plotly")
     if export:
-        export = remote.normalise(export) if remote.is_url(export) else str(Path(export).expanduser().absolute())
+        export = storage.normalise(export) if storage.is_url(export) else str(Path(export).expanduser().absolute())
     parameters = {
         "sources": list(settings.sources) if paths else None,
         "warehouse": str(settings.warehouse),

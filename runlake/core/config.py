@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.errors import RunlakeError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def find_file(config: Location | None = None) -> Path | None:
 
 def find_warehouse(warehouse: Location | None = None, config: Location | None = None) -> Path:
     if named := warehouse or os.environ.get("RUNLAKE_WAREHOUSE"):
-        if remote.is_url(str(named)):
+        if storage.is_url(str(named)):
             raise RunlakeError("A warehouse is a folder on a disk. Only sources and export targets can be URLs.")
         return Path(named).expanduser().resolve()
     if file := find_file(config):
@@ -61,7 +61,7 @@ def load_settings(
 
     written = ConfigFile(find_file(config))
     keys = written.keys
-    listed = [text if remote.is_url(text) else written.path(text) for text in written.texts("sources", keys.sources)]
+    listed = [text if storage.is_url(text) else written.path(text) for text in written.texts("sources", keys.sources)]
     return Settings(
         warehouse=find_warehouse(warehouse, config),
         sources=tuple(dict.fromkeys(map(_location, list(paths) or listed))),
@@ -80,4 +80,4 @@ def load_settings(
 def _location(path: Location) -> str:
     if not str(path):
         raise RunlakeError("A source's path is empty.")
-    return remote.normalise(str(path)) if remote.is_url(str(path)) else Path(path).expanduser().resolve().as_posix()
+    return storage.normalise(str(path)) if storage.is_url(str(path)) else Path(path).expanduser().resolve().as_posix()

@@ -123,6 +123,9 @@ class _Relaying(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         method, key = "LIST" if "list-type" in query else self.command, unquote(path).partition(bucket.prefix)[2]
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if bucket.slow_downs > 0:
+            bucket.slow_downs -= 1
+            return self.slow_down()
         cut = bucket.before(method, key)
         del self.headers["Expect"]
         onward = http.client.HTTPConnection(HOST, bucket.server.port)
@@ -141,6 +144,13 @@ class _Relaying(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data[: len(data) // 2] if cut else data)
         self.close_connection = bool(cut)
+
+    def slow_down(self):
+        body = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
+        self.send_response_only(503)
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
@@ -161,6 +171,8 @@ class Bucket:
         self.requests = []
         self.before = lambda method, key: None
         """Called before each request is passed on. If it returns true, the answer breaks off half-way."""
+        self.slow_downs = 0
+        """So many of the next requests are answered with S3's 503 SlowDown."""
         self.relay = _Relay((HOST, 0), _Relaying)
         self.relay.bucket = self
         self.port = self.relay.server_address[1]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO, Self
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.transforms.model.problems import BEING_WRITTEN, Problem, Severity
 
 _TRANSIENT = {
@@ -45,11 +45,26 @@ class File:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """Open for reading. A lasting fault raises OSError, and one that may pass raises TransientError."""
+        place = self.location
+        with (
+            self._telling_faults_apart(),
+            storage.open_url(place, self.stamp) if storage.is_url(place) else open(place, "rb") as stream,
+        ):
+            yield stream
+
+    def read_start(self, count: int) -> bytes:
+        """Return the first bytes. Raises as `open` does."""
+        if storage.is_url(self.location):
+            with self._telling_faults_apart():
+                return storage.read_start(self.location, count, self.stamp)
+        with self.open() as stream:
+            return stream.read(count)
+
+    @contextmanager
+    def _telling_faults_apart(self) -> Iterator[None]:
         try:
-            place = self.location
-            with remote.open_url(place, self.stamp) if remote.is_url(place) else open(place, "rb") as stream:
-                yield stream
-        except remote.StoreError as error:
+            yield
+        except storage.StoreError as error:
             raise TransientError(str(error)) from None
         except OSError as error:
             if error.errno in _TRANSIENT or isinstance(error, ConnectionError | TimeoutError):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.errors import RunlakeError
 from runlake.warehouse.schema.tables import Type
 from runlake.warehouse.snapshot.disk import checksum, flush
@@ -113,22 +113,22 @@ class Prefix:
     """Object storage. An object appears whole or not at all, and is known by its name alone."""
 
     def __init__(self, url: str) -> None:
-        self.location = remote.normalise(url)
+        self.location = storage.normalise(url)
 
     def record(self) -> Record:
-        return Record.parse(remote.read_bytes(f"{self.location}/{RECORD}"))
+        return Record.parse(storage.read_bytes(f"{self.location}/{RECORD}"))
 
     def has(self, name: str) -> bool:
-        return remote.exists(f"{self.location}/{name}")
+        return storage.exists(f"{self.location}/{name}")
 
     def holds(self, name: str, file: File) -> bool:
         return self.has(name)
 
     def put(self, local: Path, name: str) -> None:
-        remote.upload(local, f"{self.location}/{name}")
+        storage.upload(local, f"{self.location}/{name}")
 
     def remove(self, name: str) -> None:
-        remote.remove(f"{self.location}/{name}")
+        storage.remove(f"{self.location}/{name}")
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

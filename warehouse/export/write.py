@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from runlake.core import remote
+from runlake.core import storage
 from runlake.core.errors import RunlakeError
 from runlake.warehouse import catalog
 from runlake.warehouse.catalog import definitions
@@ -46,7 +46,7 @@ def export(snapshot: Snapshot, target: str, form: str = "parquet") -> Exported:
     target = re.sub(r"(?i)^(file|local)://(/(?=[a-z]:))?", "", target)  # a folder, and so under a folder's checks
     if not target:
         raise RunlakeError("The export's path is empty.")
-    place = Prefix(target) if remote.is_url(target) else Folder(target)
+    place = Prefix(target) if storage.is_url(target) else Folder(target)
     try:
         return _Export(snapshot, place, form).run()
     except OSError as error:

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from runlake.core import prefect_setup, remote
+from runlake.core import prefect_setup, storage
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
 from runlake.transforms.model.files import File, TransientError
 from runlake.transforms.readers import is_never_opened, registry, revision
@@ -74,9 +74,9 @@ def run_job(job: bytes) -> bytes:
 def read_checked(batch: Batch) -> tuple[BatchResult, list[File]]:
     """Also return the files that are not here as they were listed. They have changed, or this is another disk."""
     files = [file for job in batch.jobs for file in job.claim.files]
-    objects = [file for file in files if remote.is_url(file.location)]
+    objects = [file for file in files if storage.is_url(file.location)]
     # One object shows whether this is the same store, and a request for each would double their number.
-    unseen = list(not_as_listed([*(file for file in files if not remote.is_url(file.location)), *objects[:1]]))
+    unseen = list(not_as_listed([*(file for file in files if not storage.is_url(file.location)), *objects[:1]]))
     return read_batch(batch), unseen
 
 
@@ -86,14 +86,14 @@ def not_as_listed(files: Iterable[File]) -> Iterable[File]:
 
 def _is_as_listed(file: File) -> bool:
     try:
-        if remote.is_url(file.location):
-            return remote.exists(file.location)
+        if storage.is_url(file.location):
+            return storage.exists(file.location)
         if is_never_opened(file):
             return os.path.exists(file.location)
         with open(file.location, "rb") as stream:  # on a network disk, opening renews what is cached of the file
             status = os.fstat(stream.fileno())
     except OSError:
         return False
-    except remote.StoreError as error:
+    except storage.StoreError as error:
         raise TransientError(str(error)) from None
     return status.st_size == file.size and abs(status.st_mtime - file.modified) < 1
