@@ -1,4 +1,11 @@
-"""A user's own CSV, TSV or JSON Lines file, with a reward column and a step or episode column."""
+"""A user's own CSV, TSV or JSON Lines file, with a reward column and a step or episode column.
+
+The modules, in reading order:
+
+    columns  what each column means, by its name
+    split    which rows belong to which run, and whether they are a run's progress at all
+    rows     one run's rows as episodes, evaluations and metrics
+"""
 
 import json
 import re
@@ -15,7 +22,8 @@ from runlake.transforms.readers.tables.columns import understand
 from runlake.transforms.readers.tables.rows import add_rows
 from runlake.transforms.readers.tables.split import NoSeriesError, split_runs
 
-_TABLE, _RECORDS, _ARRAY = _KINDS = "csv/table", "csv/json-lines", "csv/json-array"
+_TABLE, _RECORDS, _ARRAY = "csv/table", "csv/json-lines", "csv/json-array"
+_KINDS = (_TABLE, _RECORDS, _ARRAY)
 _PROSE = (".md", ".rst", ".tex")
 _REWARD_WORD = re.compile("rew|ret|score")
 _TEST_NAME = re.compile(r"eval(uation)?|(eval(uation)?|test(ing)?)[-_ ](rewards?|results?|scores?|log)", re.IGNORECASE)
@@ -76,7 +84,7 @@ def _runs(file: File, table: Table | None) -> list[Run]:
     runs = []
     for part in parts:
         run = Run(f"{stem} ({part.title})" if len(parts) > 1 else stem)
-        if _TEST_NAME.fullmatch(stem) and "phase" not in columns.facts and not columns.evaluation_reward:
+        if _TEST_NAME.fullmatch(stem) and not (columns.phase or columns.evaluation_reward):
             part.phases = {"test": part.phases["train"]}
             run.inferred.add("mode")
         add_rows(run, part, columns, file)
@@ -85,6 +93,7 @@ def _runs(file: File, table: Table | None) -> list[Run]:
 
 
 def _keys(line: str) -> Iterator[str]:
+    """Yield the names that `read_records` would give to the values in a line."""
     try:
         pending: list[tuple[str, dict[str, Any]]] = [("", json.loads(line))]
     except (ValueError, RecursionError):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 _REWARD = {"reward", "rewards", "return", "returns", "rew", "ret", "score", "scores"}
@@ -11,6 +11,8 @@ _SCOPES = {"train", "training", "rollout", "charts", "env", "environment", "metr
 _MEAN = {"mean", "avg", "average", "moving", "running", "rolling", "smooth", "smoothed", "ma", "ema", "ewma", "median"}
 _WINDOW = {"last", "over", "window", "episodes"}
 _EVALUATION = {"eval", "evaluation", "test", "val", "validation"}
+_VOCABULARY = _REWARD | _PLAIN | _SCOPES | _MEAN | _WINDOW | _EVALUATION
+_KNOWN_WORD = re.compile("|".join(sorted(_VOCABULARY, key=len, reverse=True)) + r"|\d+")
 _TRANSITION = re.compile(r"(next_?)?(actions?|obs|observations?|states?)(_?\d+)?")
 
 # Names with their words run together, so that env_steps, EnvSteps and "Env steps" are one. The first found is used.
@@ -27,33 +29,31 @@ _COUNTERS = (
     (r"(training)?iter(ations?)?", "iteration"),
     (r"epochs?", "epoch"),
 )
-_FACTS = {
-    "algorithm": r"algo(rithm)?(name)?",
-    "environment": r"(env|environment)(id|name)?",
-    "seed": r"(random)?seed",
-    "phase": r"phase|mode|split",
-    "worker": r"worker(id)?|rank|env(index|idx)",
-    "logged_at": r"timestamp|walltime|unixtime",
-    "elapsed": r"(elapsed|wall)(time)?(s|sec|secs|seconds)",
-}
 _LABEL = r"(run|trial|experiment|exp|variant|config|model|agent|method|task|game)(id|name|number)?|name|label|rep"
 
 
 @dataclass
 class Columns:
+    """The name of the column that has each role, or None."""
+
+    episode: str | None
+    length: str | None
+    algorithm: str | None
+    environment: str | None
+    seed: str | None
+    phase: str | None
+    worker: str | None
+    logged_at: str | None
+    elapsed: str | None
+    labels: list[str]
+    """Other columns that name a run."""
+    counter: str | None = None
+    counter_unit: str | None = None
+    """None where the name does not say what is counted, as with `step` or `frames`."""
     reward: str | None = None
     """The training reward of one episode or step."""
     mean_reward: str | None = None
     evaluation_reward: str | None = None
-    episode: str | None = None
-    length: str | None = None
-    counter: str | None = None
-    counter_unit: str | None = None
-    """None where the name does not say what is counted, as with `step` or `frames`."""
-    facts: dict[str, str] = field(default_factory=dict)
-    """The columns of the algorithm, environment, seed, phase, worker and times."""
-    labels: list[str] = field(default_factory=list)
-    """Other columns that name a run."""
     is_foreign: bool = False
     """Whether other columns show that the rows are single transitions, a show's episodes or a share's prices."""
 
@@ -76,37 +76,41 @@ def understand(names: Iterable[str]) -> Columns:
     def find(pattern: str) -> str | None:
         return next((name for name, word in joined.items() if re.fullmatch(pattern, word)), None)
 
-    columns = Columns(episode=find(_EPISODE), length=find(_LENGTH))
-    columns.counter, columns.counter_unit = next(
-        ((name, unit) for pattern, unit in _COUNTERS if (name := find(pattern))), (None, None)
+    columns = Columns(
+        episode=find(_EPISODE),
+        length=find(_LENGTH),
+        algorithm=find("algo(rithm)?(name)?"),
+        environment=find("(env|environment)(id|name)?"),
+        seed=find("(random)?seed"),
+        phase=find("phase|mode|split"),
+        worker=find("worker(id)?|rank|env(index|idx)"),
+        logged_at=find("timestamp|walltime|unixtime"),
+        elapsed=find("(elapsed|wall)(time)?(s|sec|secs|seconds)"),
+        labels=[name for name, word in joined.items() if re.fullmatch(_LABEL, word)],
     )
-    columns.facts = {fact: name for fact, pattern in _FACTS.items() if (name := find(pattern))}
-    columns.labels = [name for name, word in joined.items() if re.fullmatch(_LABEL, word)]
-
-    # A game's score, or a running total, is the reward only where no other column is.
-    rewards = sorted(
-        (name for name, parts in words.items() if _is_reward(parts, columns.episode is not None)),
-        key=lambda name: ("score" in name.lower(), "cum" in name.lower(), "ep" not in name.lower()),
-    )
-    for name in reversed(rewards):
-        if not _EVALUATION.isdisjoint(words[name]):
-            if columns.evaluation_reward is None or _is_mean(words[name]) >= _is_mean(words[columns.evaluation_reward]):
-                columns.evaluation_reward = name
-        elif _is_mean(words[name]):
-            columns.mean_reward = name
-        else:
-            columns.reward = name
-    stepwise = columns.reward is not None and _PLAIN.isdisjoint(words[columns.reward])
-    columns.is_foreign = stepwise and bool(
-        any(_TRANSITION.fullmatch(name.lower()) for name in words)
-        or (columns.episode is None and find("done|terminal|terminated|price|close|ticker"))
-        or ("score" in str(columns.reward).lower() and find("season|title|airdate"))
-    )
+    for pattern, unit in _COUNTERS:
+        if name := find(pattern):
+            columns.counter, columns.counter_unit = name, unit
+            break
+    _choose_rewards(columns, words)
+    if columns.reward and _PLAIN.isdisjoint(words[columns.reward]):  # The name does not say that it is an episode's.
+        columns.is_foreign = bool(
+            any(_TRANSITION.fullmatch(name.lower()) for name in words)
+            or (columns.episode is None and find("done|terminal|terminated|price|close|ticker"))
+            or ("score" in columns.reward.lower() and find("season|title|airdate"))
+        )
     return columns
 
 
-_VOCABULARY = _REWARD | _PLAIN | _SCOPES | _MEAN | _WINDOW | _EVALUATION
-_KNOWN_WORD = re.compile("|".join(sorted(_VOCABULARY, key=len, reverse=True)) + r"|\d+")
+def _choose_rewards(columns: Columns, words: dict[str, tuple[str, ...]]) -> None:
+    rewards = [name for name in words if _is_reward(words[name], beside_episodes=columns.episode is not None)]
+    # A game's score, or a running total, is the reward only where no other column is.
+    rewards.sort(key=lambda name: ("score" in name.lower(), "cum" in name.lower(), "ep" not in name.lower()))
+    means = [name for name in rewards if _is_mean(words[name])]
+    evaluated = [name for name in (*means, *rewards) if _EVALUATION.intersection(words[name])]
+    columns.evaluation_reward = next(iter(evaluated), None)
+    columns.mean_reward = next((name for name in means if name not in evaluated), None)
+    columns.reward = next((name for name in rewards if name not in (*means, *evaluated)), None)
 
 
 @lru_cache(maxsize=4096)
@@ -125,13 +129,10 @@ def _in_training_scope(name: str) -> bool:
 
 def _is_reward(words: tuple[str, ...], beside_episodes: bool) -> bool:
     found = _REWARD.intersection(words)
-    named = len(found) == 1 and (beside_episodes or found.isdisjoint({"score", "scores"}))
-    return named and all(word in _VOCABULARY or word.isdigit() for word in words) and not _is_numbered(words)
-
-
-def _is_numbered(words: tuple[str, ...]) -> bool:
-    """Whether a name such as reward_0 is that of one agent, seed or part, and not of a mean over a window."""
-    return any(map(str.isdigit, words)) and not _is_mean(words)
+    if len(found) != 1 or (found <= {"score", "scores"} and not beside_episodes):
+        return False
+    # A number is the window of a mean. In a name such as reward_0 it is one agent, seed or part.
+    return all(word in _VOCABULARY or (word.isdigit() and _is_mean(words)) for word in words)
 
 
 def _is_mean(words: tuple[str, ...]) -> bool:

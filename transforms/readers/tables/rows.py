@@ -10,50 +10,52 @@ from runlake.transforms.kit.launches import label_launches
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.tables.columns import Columns
-from runlake.transforms.readers.tables.split import Part, shown
+from runlake.transforms.readers.tables.split import RunPart, shown
 
 _ROWS_TO_TELL = 8
 """So many episode lengths in a row hardly ever rise by chance."""
 
 
-def add_rows(run: Run, part: Part, columns: Columns, file: File) -> None:
-    _add_facts(run, part, columns)
-    if "train" not in part.phases:
-        run.mode = "test"
+def add_rows(run: Run, part: RunPart, columns: Columns, file: File) -> None:
+    _add_keys(run, part, columns)
+    run.marks = [_start_fingerprint(part)]
+    run.mode = "train" if "train" in part.phases else "test"
     for phase, rows in part.phases.items():
-        own = rows.drop(*part.keys, columns.facts.get("phase", ""), strict=False)
-        _Series(run, file, columns, own, phase).add()
+        _Phase(run, file, columns, rows.drop(*part.keys, columns.phase or "", strict=False), phase).add()
 
 
-def _add_facts(run: Run, part: Part, columns: Columns) -> None:
-    facts = {name: fact for fact, name in columns.facts.items()}
+def _add_keys(run: Run, part: RunPart, columns: Columns) -> None:
+    """Store the values that name the run as its seed, algorithm, environment, settings or labels."""
     for name, value in part.keys.items():
-        fact = facts.get(name)
-        if value is None:
-            continue
-        if fact == "seed" and isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-            run.seed = int(value)
-        elif fact in ("algorithm", "environment") and isinstance(value, str):
-            setattr(run, fact, value)
-        elif name in part.settings:
-            run.add_settings({name: int(value) if isinstance(value, float) and value.is_integer() else value})
-        else:
+        whole = int(value) if isinstance(value, float) and value.is_integer() else None
+        if name == columns.seed and whole is not None and abs(whole) < 2**53:
+            run.seed = whole
+        elif name == columns.algorithm and isinstance(value, str):
+            run.algorithm = value
+        elif name == columns.environment and isinstance(value, str):
+            run.environment = value
+        elif value is not None and name in part.settings:
+            run.add_settings({name: value if whole is None else whole})
+        elif value is not None:
             run.add_attribute("label", name, shown(value))
-    # Many runs begin with the same episode and reward, so the mark takes all the first row's numbers.
-    first = next(iter(part.phases.values())).row(0, named=True)
-    numbers = sorted(shown(float(value)) for value in first.values() if isinstance(value, int | float))
+
+
+def _start_fingerprint(part: RunPart) -> str:
+    """Many runs begin with the same episode and reward, so this takes all the first row's numbers."""
+    first_row = next(iter(part.phases.values())).row(0)
+    numbers = sorted(shown(float(value)) for value in first_row if isinstance(value, int | float))
     keys = sorted(shown(value).lower() for value in part.keys.values() if value is not None)
-    run.marks = [hashlib.sha256(repr((keys, numbers)).encode()).hexdigest()[:16]]
+    return hashlib.sha256(repr((keys, numbers)).encode()).hexdigest()[:16]
 
 
-class _Series:
-    """The rows of one run and phase."""
+class _Phase:
+    """The rows of one run and phase. Their values can correct what the names say of `length`, `counter` and `unit`."""
 
     def __init__(self, run: Run, file: File, columns: Columns, rows: pl.DataFrame, phase: str) -> None:
         self.run, self.file, self.columns, self.rows, self.phase = run, file, columns, rows, phase
-        self.worker = columns.facts.get("worker")
+        self.worker, self.axis = columns.worker, str(columns.axis)
         self.length, self.counter, self.unit = columns.length, columns.counter, columns.counter_unit
-        self.axis = str(columns.axis)
+        self.clock = columns.logged_at if self._holds_epoch_seconds(columns.logged_at) else None
         self.launches = self._launches()
         if columns.episode and columns.counter:
             self._settle_counter(columns.counter)
@@ -62,32 +64,36 @@ class _Series:
 
     def add(self) -> None:
         columns, rows = self.columns, self.rows
+        is_main = self.phase == self.run.mode
         reward = columns.reward if self._has_values(columns.reward) and not self._is_running_total() else None
         step, unit = (self.counter, self.unit) if self.counter else (self.axis, "episode")
         if columns.episode and unit is None and not rows[columns.episode].null_count():
             step, unit = columns.episode, "episode"
-        used = {step, columns.episode, self.worker, columns.facts.get("logged_at") if self._has_clock() else None}
+        used = {step, columns.episode, self.worker, self.clock}
         has_episodes = columns.episode is not None and not self._holds_means()
         if reward and has_episodes:
             self._add_episodes(reward)
             used |= {reward, self.length}
-        elif self.phase == self.run.mode:
+        elif is_main:
             self.run.reward_tag = columns.mean_reward if self._has_values(columns.mean_reward) else reward
-        points = self.launches.with_columns(rows[step].alias("step"), *self._clock("logged_at"))
-        prefix = "" if self.phase == self.run.mode else f"{self.phase}/"
+
+        points = self.launches.with_columns(self._renamed(step=step, logged_at=self.clock))
         for column in rows.get_columns():
             if column.name not in used and column.dtype.is_numeric():
                 values = points.with_columns(column.cast(pl.Float64).alias("value")).drop_nulls("value")
-                self.run.add_metrics(values, tag=prefix + column.name, step_unit=unit)
+                tag = column.name if is_main else f"{self.phase}/{column.name}"
+                self.run.add_metrics(values, tag=tag, step_unit=unit)
+        score = columns.evaluation_reward
+        if score is None and not is_main and not has_episodes:  # A training's test rows are its evaluations.
+            score = columns.mean_reward or reward
+        if score:
+            self.run.add_evaluations(points.with_columns(reward=rows[score]).drop_nulls("reward"), step_unit=unit)
 
-        if scored := columns.evaluation_reward or (prefix and not has_episodes and (columns.mean_reward or reward)):
-            rounds = points.with_columns(rows[scored].alias("reward")).drop_nulls("reward")
-            self.run.add_evaluations(rounds, step_unit=unit)
         if self.phase == "train" and self.counter and self.unit == "env_step":
             steps = rows[self.counter].filter(~self.launches["superseded"]).drop_nulls()
             self.run.total_steps = int(steps.to_numpy().max()) if len(steps) else None
-        if self.phase == self.run.mode and self._has_clock():
-            times = rows[columns.facts["logged_at"]].drop_nulls().to_numpy()
+        if is_main and self.clock:
+            times = rows[self.clock].drop_nulls().to_numpy()
             self.run.started_at, self.run.ended_at = float(times.min()), float(times.max())
 
     def _launches(self) -> pl.DataFrame:
@@ -141,22 +147,19 @@ class _Series:
         return bool(np.mean(strides == strides[0]) > 0.9 and np.mean(skips > 1) > 0.5)
 
     def _add_episodes(self, reward: str) -> None:
-        rows = self.rows
-        episodes = self.launches.with_columns(
-            rows[self.axis].alias("logged_episode"), rows[reward].alias("reward"), *self._clock("ended_at")
+        numeric = {column.name for column in self.rows.get_columns() if column.dtype.is_numeric()}
+        measures = self._renamed(
+            logged_episode=self.axis,
+            reward=reward,
+            ended_at=self.clock,
+            elapsed_seconds=self.columns.elapsed if self.columns.elapsed in numeric else None,
+            env_step=self.counter if self.unit == "env_step" else None,
         )
-        if self.worker and rows[self.worker].dtype.is_numeric():
-            episodes = episodes.with_columns(rows[self.worker].cast(pl.Int64, strict=False).alias("worker"))
-        if (elapsed := self.columns.facts.get("elapsed")) and rows[elapsed].dtype.is_numeric():
-            episodes = episodes.with_columns(rows[elapsed].alias("elapsed_seconds"))
-        if self.length:
-            episodes = episodes.with_columns(rows[self.length].cast(pl.Int64, strict=False).alias("length"))
-        if self.counter and self.unit == "env_step":
-            episodes = episodes.with_columns(rows[self.counter].alias("env_step"))
+        counts = self._renamed(length=self.length, worker=self.worker if self.worker in numeric else None)
+        episodes = self.launches.with_columns(*measures, *(count.cast(pl.Int64, strict=False) for count in counts))
         # A row with no reward is an episode unless another row gives that episode's reward.
-        lacks = pl.col("reward").is_null()
         if episodes["reward"].null_count():
-            number = pl.col("logged_episode")
+            lacks, number = pl.col("reward").is_null(), pl.col("logged_episode")
             first_of_none = lacks.all().over("launch", number) & pl.struct("launch", number).is_first_distinct()
             episodes = episodes.filter(~lacks | (first_of_none & number.is_not_null()))
         if self.length and self.phase == "train" and "env_step" not in episodes.columns:
@@ -168,22 +171,23 @@ class _Series:
         if name is None or "cum" not in name.lower():
             return False
         changes = np.diff(self.rows[name].drop_nulls().to_numpy())
-        if total := len(changes) >= _ROWS_TO_TELL and bool((changes > 0).all() or (changes < 0).all()):
+        is_total = len(changes) >= _ROWS_TO_TELL and bool((changes > 0).all() or (changes < 0).all())
+        if is_total:
             self._note("running_total", f"its {name} only moves one way, like a total over episodes: it is no reward")
-        return total
+        return is_total
 
     def _has_values(self, name: str | None) -> bool:
         return name is not None and self.rows[name].null_count() < self.rows.height
 
-    def _has_clock(self) -> bool:
+    def _holds_epoch_seconds(self, name: str | None) -> bool:
         """Whether a time column holds seconds since 1970, and not milliseconds or seconds since the start."""
-        name = self.columns.facts.get("logged_at")
         if name is None or not self._has_values(name) or not self.rows[name].dtype.is_numeric():
             return False
         return self.rows[name].is_between(1e9, 1e10).all()
 
-    def _clock(self, alias: str) -> list[pl.Series]:
-        return [self.rows[self.columns.facts["logged_at"]].alias(alias)] if self._has_clock() else []
+    def _renamed(self, **names: str | None) -> list[pl.Series]:
+        """Return the table's columns under the warehouse's names, without those that are given as None."""
+        return [self.rows[name].alias(stored) for stored, name in names.items() if name]
 
     def _note(self, code: str, message: str) -> None:
         if not self.file.has_problem(code):

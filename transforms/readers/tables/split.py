@@ -1,6 +1,6 @@
 """Tells apart the runs in one table, and declines tables that are no series."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -26,14 +26,14 @@ class NoSeriesError(Exception):
 
 
 @dataclass
-class Part:
+class RunPart:
     """One run's rows."""
 
     keys: dict[str, Value]
     """The value of each column that names the run."""
     settings: list[str]
     """Those of the keys that were found by their values and not by their names."""
-    phases: dict[str, pl.DataFrame] = field(default_factory=dict)
+    phases: dict[str, pl.DataFrame]
     """The rows of train and of test, in order."""
 
     @property
@@ -45,34 +45,22 @@ def shown(value: Value) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def split_runs(table: Table, columns: Columns) -> list[Part]:
+def split_runs(table: Table, columns: Columns) -> list[RunPart]:
     """Return the table's runs, with number types for the columns that have a role."""
-    assert columns.axis is not None
-    counts = [table.integers(name) for name in (columns.episode, columns.counter) if name]
-    measures = (columns.reward, columns.mean_reward, columns.evaluation_reward, columns.length)
-    measured = [table.numbers(name) for name in measures if name]
-    frame = table.frame.with_columns(column for column in counts + measured if column is not None)
-    if 2 * frame[columns.axis].count() <= table.frame[columns.axis].count():
-        raise NoSeriesError(f"its column {columns.axis} holds too few whole numbers")
-    frame = _placed(frame, table, columns)
-
-    keys = [name for fact in ("algorithm", "environment", "seed") if (name := columns.facts.get(fact))] + columns.labels
-    apart = [name for name in (columns.facts.get("worker"),) if name]
-    phase = columns.facts.get("phase")
-    if phase and frame[phase].dtype == pl.String:
-        known = frame[phase].str.to_lowercase().replace_strict(_PHASES, default=None, return_dtype=pl.String)
-        if known.null_count() == frame[phase].null_count():
-            frame = frame.with_columns(known.fill_null("train"))
-            apart.append(phase)
-    if phase and phase not in apart:
-        keys.append(phase)
+    frame = _without_unplaced_rows(_typed(table, columns), table, columns)
+    phase = None
+    if columns.phase and (phases := _known_phases(frame[columns.phase])) is not None:
+        frame, phase = frame.with_columns(phases), columns.phase
+    # A column such as `mode` whose values are no phases names runs, as a label does.
+    naming = (columns.algorithm, columns.environment, columns.seed, *columns.labels, columns.phase)
+    keys = [name for name in naming if name and name != phase]
     if blank := [name for name in keys if frame[name].null_count()]:
         # A name may be given only once, as in merged cells. It holds for as long as the axis rises.
-        stretch = (pl.col(columns.axis).diff() <= 0).fill_null(False).cum_sum()
-        frame = frame.with_columns(pl.col(blank).forward_fill().backward_fill().over(stretch))
+        segment = _restarts_so_far(pl.col(str(columns.axis)))
+        frame = frame.with_columns(pl.col(blank).forward_fill().backward_fill().over(segment))
     keys = [name for name in keys if not _varies_within_run(frame, name, columns)]
     frame = frame.with_columns(_one_spelling(frame[name]) for name in keys)
-    settings = _settings(frame, keys + apart, columns)
+    settings = _swept_settings(frame, [name for name in (*keys, columns.worker, phase) if name], columns)
     keys += settings
 
     count = frame.select(keys).n_unique() if keys else 1
@@ -82,17 +70,39 @@ def split_runs(table: Table, columns: Columns) -> list[Part]:
         raise NoSeriesError(f"it holds more than the limit of {MOST_RUNS:,} runs")
     parts = []
     for values, rows in (frame.partition_by(keys, as_dict=True) if keys else {(): frame}).items():
-        part = Part(dict(zip(keys, values, strict=True)), settings)
-        by_phase = rows.partition_by(phase, as_dict=True) if phase and phase in apart else {("train",): rows}
-        part.phases = {str(name): _in_order(rows, columns, name == "train") for (name,), rows in by_phase.items()}
-        parts.append(part)
+        by_phase = rows.partition_by(phase, as_dict=True) if phase else {("train",): rows}
+        ordered = {str(name): _in_order(rows, columns, name == "train") for (name,), rows in by_phase.items()}
+        parts.append(RunPart(dict(zip(keys, values, strict=True)), settings, ordered))
     return parts
 
 
-def _placed(frame: pl.DataFrame, table: Table, columns: Columns) -> pl.DataFrame:
+def _typed(table: Table, columns: Columns) -> pl.DataFrame:
+    counts = [table.integers(name) for name in (columns.episode, columns.counter) if name]
+    measures = (columns.reward, columns.mean_reward, columns.evaluation_reward, columns.length)
+    measured = [table.numbers(name) for name in measures if name]
+    frame = table.frame.with_columns(column for column in counts + measured if column is not None)
+    axis = str(columns.axis)
+    if 2 * frame[axis].count() <= table.frame[axis].count():
+        raise NoSeriesError(f"its column {axis} holds too few whole numbers")
+    return frame
+
+
+def _known_phases(column: pl.Series) -> pl.Series | None:
+    """Return a column as train and test, or None if it has other values."""
+    if column.dtype != pl.String:
+        return None
+    known = column.str.to_lowercase().replace_strict(_PHASES, default=None, return_dtype=pl.String)
+    return known.fill_null("train") if known.null_count() == column.null_count() else None
+
+
+def _restarts_so_far(axis: pl.Expr) -> pl.Expr:
+    return (axis.diff() <= 0).fill_null(False).cum_sum()
+
+
+def _without_unplaced_rows(frame: pl.DataFrame, table: Table, columns: Columns) -> pl.DataFrame:
     """Leave out a total below the other rows, and rows that have neither episode nor step."""
-    last = zip(frame.columns, frame.row(-1), strict=True)
-    if any(str(cell).lower() in _TOTALS and (frame[name] == cell).sum() == 1 < frame.height for name, cell in last):
+    totals = {name: cell for name, cell in frame.row(-1, named=True).items() if str(cell).lower() in _TOTALS}
+    if frame.height > 1 and any((frame[name] == cell).sum() == 1 for name, cell in totals.items()):
         report_line(table.file, "bad_line", "is a total, and was left out", table.line(frame.height - 1), "warning")
         frame = frame.head(-1)
     axes = [name for name in (columns.episode, columns.counter) if name]
@@ -122,7 +132,7 @@ def _varies_within_run(frame: pl.DataFrame, name: str, columns: Columns) -> bool
     return bool(frame.select(2 * (follows & changes).sum() > pl.len()).item())
 
 
-def _settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> list[str]:
+def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> list[str]:
     """Return the columns that tell a sweep's runs apart: each time the axis starts again, they take a new value."""
     axis = pl.col(str(columns.axis))
     roles = {*keys, columns.axis, columns.counter, columns.length, columns.reward, columns.mean_reward}
@@ -131,13 +141,13 @@ def _settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> list[st
     repeats = rows.group_by(*keys, axis).len(_ROWS)[_ROWS].to_numpy()
     if not others or len(repeats) < 2 or np.median(repeats) < 1.5:
         return []
-    again = (axis.diff() <= 0).fill_null(False).cum_sum()
+    restarts = _restarts_so_far(axis)
     # Runs follow each other, or take turns at each step.
-    for turn in (again.over(keys) if keys else again, pl.int_range(pl.len()).over(*keys, axis)):
-        stretches = rows.group_by(*keys, turn.alias(_TURN))
-        most = stretches.agg(pl.exclude(*keys, _TURN).n_unique()).max()
+    for turn in (restarts.over(keys) if keys else restarts, pl.int_range(pl.len()).over(*keys, axis)):
+        segments = rows.group_by(*keys, turn.alias(_TURN))
+        most = segments.agg(pl.exclude(*keys, _TURN).n_unique()).max()
         fixed = [name for name in others if most[name].item() == 1 and rows[name].n_unique() > 1]
-        if fixed and 2 * stretches.len(_ROWS).height <= rows.height:
+        if fixed and 2 * segments.len(_ROWS).height <= rows.height:
             return fixed
     return []
 
@@ -146,10 +156,11 @@ def _in_order(rows: pl.DataFrame, columns: Columns, training: bool) -> pl.DataFr
     """Return a series in the order in which it happened, undoing a spreadsheet's sort where that is certain."""
     axis = str(columns.axis)
     values = rows.drop_nulls(columns.reward or columns.mean_reward or axis)[axis].drop_nulls()
-    if "worker" in columns.facts or not training or len(values) < 2:
+    if columns.worker or not training or len(values) < 2:
         return rows
     changes = np.diff(values.to_numpy())
-    if 2 * np.count_nonzero(changes == 0) >= len(values) - 1 and (changes == 0).sum() > 1:
+    repeats, falls = np.count_nonzero(changes == 0), np.count_nonzero(changes < 0)
+    if repeats > 1 and 2 * repeats >= len(changes):
         if columns.episode:
             raise NoSeriesError(f"it has several rows for each {axis}, like a log of single steps")
         if np.count_nonzero(changes) < 2:
@@ -157,8 +168,8 @@ def _in_order(rows: pl.DataFrame, columns: Columns, training: bool) -> pl.DataFr
     # A column named episodes may also count those of each batch. Only numbers that lie close together are an index.
     gaps = np.diff(np.sort(values.to_numpy()))
     is_index = columns.episode is not None and gaps.min() > 0 and np.median(gaps) == gaps.min()
-    if (changes < 0).all() or ((changes < 0).any() and is_index):
+    if falls == len(changes) or (falls and is_index):
         return rows.sort(axis, nulls_last=True, maintain_order=True)
-    if np.count_nonzero(changes < 0) > max(2, len(changes) // 4):
+    if falls > max(2, len(changes) // 4):
         raise NoSeriesError(f"its {axis} goes up and down; sort it, or add a column named run that tells runs apart")
     return rows
