@@ -1,4 +1,17 @@
-"""Stable-Baselines3, RL Zoo and OpenAI Baselines."""
+"""Stable-Baselines3, RL Zoo and OpenAI Baselines.
+
+The modules, in reading order. A monitor file passes through the first six.
+
+    kinds     what a file is
+    layout    which files make a claim
+    runs      a claim's files, sorted into trainings
+    monitors  one monitor file as columns
+    training  one training as a run
+    episodes  its monitors merged, and added as rows; `steps` corrects their steps on the way
+
+A training's other files are read by `progress` and `evaluations`, which `logs` joins to the event files, and by
+`models` and `zoo`.
+"""
 
 from collections.abc import Iterable
 

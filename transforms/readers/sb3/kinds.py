@@ -46,12 +46,8 @@ _TAGS_BESIDE_FPS = (b"train/learning_rate", b"rollout/exploration")
 
 
 def kind_of(head: Head) -> str | None:
-    data = head.data
-    if looks_like_events(data):
-        own = any(tag in data for tag in _OWN_TAGS) or (
-            b"time/fps" in data and (len(data) < 512 or any(tag in data for tag in _TAGS_BESIDE_FPS))
-        )
-        return EVENTS if own and b"charts/" not in data and b"ray/tune/" not in data else None
+    if looks_like_events(head.data):
+        return EVENTS if _are_own_events(head.data) else None
     text = head.text
     if head.name == "args.yml":
         return ZOO_ARGUMENTS if "trained_agent" in text and "algo" in text else None
@@ -72,16 +68,18 @@ def kind_of(head: Head) -> str | None:
     return PROGRESS if _is_progress(columns) else None
 
 
-def find_tag(tags: Collection[str], *names: str) -> str | None:
-    """Return the first of these lower-case names that is a tag, in any case and with spaces or underscores."""
-    spelled = {tag.lower().replace(" ", "_"): tag for tag in tags}
-    return next(filter(None, (spelled.get(name.replace(" ", "_")) for name in names)), None)
+def _are_own_events(data: bytes) -> bool:
+    if b"charts/" in data or b"ray/tune/" in data:  # CleanRL and Ray Tune.
+        return False
+    if any(tag in data for tag in _OWN_TAGS):
+        return True
+    return b"time/fps" in data and (len(data) < 512 or any(tag in data for tag in _TAGS_BESIDE_FPS))
 
 
 def _is_progress(keys: Collection[str]) -> bool:
-    if any(key in keys for key in STEP_KEYS[:3]):
-        return True
-    return any(key in keys for key in STEP_KEYS) and any(tag in keys for tag in REWARD_TAGS)
+    """The first three names of the step are the trainers' own. The others need a known reward beside them."""
+    has_reward = any(tag in keys for tag in REWARD_TAGS)
+    return any(key in keys for key in (STEP_KEYS if has_reward else STEP_KEYS[:3]))
 
 
 def lone_kind(file: File) -> str | None:

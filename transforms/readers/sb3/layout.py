@@ -17,8 +17,8 @@ from runlake.transforms.readers.sb3 import kinds
 
 # fmt: off
 _EVALUATION_WORDS = frozenset({"eval", "evals", "evaluation", "evaluations", "test", "testing", "val", "validation"})
-_BOARD_WORDS = frozenset({"tb", "tblog", "tblogs", "tensorboard", "tboard", "board"})
-_PART_WORDS = _EVALUATION_WORDS | _BOARD_WORDS | {
+_TENSORBOARD_WORDS = frozenset({"tb", "tblog", "tblogs", "tensorboard", "tboard", "board"})
+_PART_WORDS = _EVALUATION_WORDS | _TENSORBOARD_WORDS | {
     "train", "training", "monitor", "monitors", "monitoring", "log", "logs", "logger", "dir", "env", "envs", "csv",
     "results", "checkpoint", "checkpoints", "ckpt", "ckpts", "model", "models", "best", "final", "saved", "sb3",
 }
@@ -30,7 +30,7 @@ _ZOO_CLASSES = {
 # fmt: on
 _ZOO_FILES = ("args.yml", "config.yml", "command.txt")
 _WORKER_FOLDER = re.compile(r"(env|rank|worker)[-_]?\d+")
-_COUNTED = re.compile(r"(.+)_(\d+)")
+_NUMBERED = re.compile(r"(.+)_(\d+)")
 _LONE = (*kinds.MONITORS, *kinds.PROGRESSES, kinds.EVALUATIONS, kinds.EVENTS)
 _NO_SCALARS_BYTES = 100
 
@@ -40,12 +40,12 @@ class _Found:
     files: list[File] = field(default_factory=list)
     results: set[str] = field(default_factory=set)
     """The kinds of which a run has one set. A subfolder that has a second set is another run."""
-    boards: list[list[File]] = field(default_factory=list)
+    event_folders: list[list[File]] = field(default_factory=list)
     """The event files of each folder that has some."""
 
 
 def find_claims(folder: Folder) -> Iterator[Claim]:
-    yield from _zoo_runs_with_boards(folder)
+    yield from _zoo_runs_with_events(folder)
     if claim := _claim_of(folder):
         yield claim
     taken = set(claim.files) if claim else ()
@@ -63,9 +63,9 @@ def is_evaluation_folder(name: str) -> bool:
     return _is_part(name) and is_evaluation_name(name)
 
 
-def algorithm_of_board(name: str) -> str | None:
+def algorithm_of_event_folder(name: str) -> str | None:
     """Return the algorithm of a folder that is named as SB3 names those of its event files: `PPO_1`."""
-    found = _COUNTED.fullmatch(name)
+    found = _NUMBERED.fullmatch(name)
     return known_algorithm(found[1]) if found else None
 
 
@@ -78,26 +78,27 @@ def _is_part(name: str) -> bool:
     return _PART_WORDS.issuperset(_words(name)) and bool(_words(name))
 
 
-def _claim_of(folder: Folder, board: Folder | None = None) -> Claim | None:
+def _claim_of(folder: Folder, event_folder: Folder | None = None) -> Claim | None:
     found = _own_files(folder)
     if "params.json" in folder.files and not any(file.size for file in found.files):
         return None  # An empty progress.csv of Ray Tune.
-    own_board = found.boards[0] if found.boards else []
+    own_events = found.event_folders[0] if found.event_folders else []
     settings = _zoo_settings(folder)
-    anchored = bool(found.results or settings or (own_board and _is_own_board(folder, own_board)))
-    if not anchored and sum(_holds_only_a_part(child) for child in folder.folders.values()) < 2:
+    is_run_alone = bool(found.results or settings or (own_events and _are_own_events(folder, own_events)))
+    # A folder with no results of its own is a run only if at least two subfolders are parts of one.
+    if not is_run_alone and sum(_holds_only_a_part(child) for child in folder.folders.values()) < 2:
         return None
     if settings:
         found.files += [settings.files[name] for name in _ZOO_FILES if name in settings.files]
         if settings is not folder:
-            _add_boards_below(settings, found)
+            _add_events_below(settings, found)
     _add_parts(folder, found)
-    if not (anchored or found.results):
+    if not (is_run_alone or found.results):
         return None
-    if board:
-        found.boards += _own_files(board).boards
+    if event_folder:
+        found.event_folders += _own_files(event_folder).event_folders
     # Each training overwrites the other files, so they belong with the last event folder. Earlier ones are runs too.
-    events = own_board or max(found.boards, key=_board_order, default=[])
+    events = own_events or max(found.event_folders, key=_age_order, default=[])
     return Claim(folder.location, [*found.files, *events])
 
 
@@ -115,17 +116,17 @@ def _own_files(folder: Folder, evaluation: bool = False) -> _Found:
             elif kind not in (kinds.MODEL, None):
                 found.results.add(kinds.PROGRESS if kind in kinds.PROGRESSES else kind)
     if events and all(file.kind is None or file.kind.startswith(("sb3/", "tensorboard/")) for file in events):
-        found.boards.append(events)
+        found.event_folders.append(events)
     return found
 
 
-def _is_own_board(folder: Folder, events: list[File]) -> bool:
+def _are_own_events(folder: Folder, events: list[File]) -> bool:
     if any(file.kind == kinds.EVENTS for file in events):
         return True
-    return all(file.size < _NO_SCALARS_BYTES for file in events) and algorithm_of_board(folder.name) is not None
+    return all(file.size < _NO_SCALARS_BYTES for file in events) and algorithm_of_event_folder(folder.name) is not None
 
 
-def _board_order(events: list[File]) -> tuple[int, int, str]:
+def _age_order(events: list[File]) -> tuple[int, int, str]:
     location = events[0].location.rpartition("/")[0]
     return max(time_in_name(file) or 0 for file in events), len(location), location
 
@@ -152,71 +153,76 @@ def _holds_only_a_part(folder: Folder) -> bool:
     if not _is_part(folder.name):
         return False
     found = _own_files(folder)
-    if found.files or found.boards or not (folder.files or folder.folders):
+    if found.files or found.event_folders or not (folder.files or folder.folders):
         return True
-    return any(algorithm_of_board(child.name) for child in folder.folders.values())
+    return any(algorithm_of_event_folder(child.name) for child in folder.folders.values())
 
 
 def _add_parts(folder: Folder, found: _Found, evaluation: bool = False) -> None:
+    """Add the files of subfolders such as `eval`, `checkpoints`, `env_0` and `PPO_1`."""
     has_workers = "train" not in found.results
     # A folder such as `test` that has a whole run should be the one that is left out, so it is tried last.
     for child in sorted(folder.folders.values(), key=lambda child: (is_evaluation_folder(child.name), child.name)):
         if _is_part(child.name):
             below = evaluation or is_evaluation_folder(child.name)
             part = _own_files(child, below)
-            is_run = "train" in part.results and "train" in found.results
-            if is_run or (part.results - {"test"}) & found.results or (below and kinds.PROGRESS in part.results):
-                continue
+            if (part.results - {"test"}) & found.results or (below and kinds.PROGRESS in part.results):
+                continue  # It is another run.
             found.files += part.files
             found.results |= part.results
-            found.boards += [] if below else part.boards
-            if _BOARD_WORDS.isdisjoint(_words(child.name)):
+            found.event_folders += [] if below else part.event_folders
+            if _TENSORBOARD_WORDS.isdisjoint(_words(child.name)):
                 _add_parts(child, found, below)
             else:
-                _add_boards_below(child, found)
+                _add_events_below(child, found)
         elif _WORKER_FOLDER.fullmatch(child.name) and has_workers:
             part = _own_files(child, evaluation)
-            if part.results in ({"train"}, {"test"}) and not part.boards:
+            if part.results in ({"train"}, {"test"}) and not part.event_folders:
                 found.files += part.files
                 found.results |= part.results
-        elif _COUNTED.fullmatch(child.name):
-            _add_board(child, found)
+        elif _NUMBERED.fullmatch(child.name):
+            _add_events(child, found)
 
 
-def _add_board(folder: Folder, found: _Found) -> None:
+def _add_events(folder: Folder, found: _Found) -> None:
     if folder.files and all(is_event_file(file) or file.name.startswith(".") for file in folder.files.values()):
-        found.boards += [events for events in _own_files(folder).boards if _is_own_board(folder, events)]
+        found.event_folders += [
+            events for events in _own_files(folder).event_folders if _are_own_events(folder, events)
+        ]
 
 
-def _add_boards_below(folder: Folder, found: _Found) -> None:
+def _add_events_below(folder: Folder, found: _Found) -> None:
     for child in folder.folders.values():
-        _add_board(child, found)
-        _add_boards_below(child, found)
+        _add_events(child, found)
+        _add_events_below(child, found)
 
 
-def _zoo_runs_with_boards(folder: Folder) -> Iterator[Claim]:
+def _zoo_runs_with_events(folder: Folder) -> Iterator[Claim]:
     """Join `<logs>/<algo>/<env>_<n>` to `<tensorboard>/<env>/<ALGO>_<n>`, which RL Zoo keeps in a tree of its own.
 
     The two trees count on their own, so they are joined only while they have counted alike. The times are compared
     when the files are read.
     """
-    if not folder.folders:
-        return
     places = [folder, *(child for child in folder.folders.values() if child.folders)]
     logs = [place for place in places if any(name in place.folders for name in _ZOO_CLASSES)]
     if len(logs) != 1:
         return
-    runs: dict[tuple[str, str], dict[int, Folder]] = {}
-    for algorithm in _ZOO_CLASSES.keys() & logs[0].folders.keys():
-        for name, run in logs[0].folders[algorithm].folders.items():
-            if (counted := _COUNTED.fullmatch(name)) and counted[1] in run.folders:
-                runs.setdefault((_ZOO_CLASSES[algorithm], counted[1]), {})[int(counted[2])] = run
-    for (prefix, environment), by_count in sorted(runs.items()):
-        trees = [place.folders[environment] for place in places if environment in place.folders]
-        boards = {
-            int(counted[2]): board
-            for name, board in (trees[0].folders.items() if len(trees) == 1 else ())
-            if (counted := _COUNTED.fullmatch(name)) and counted[1] == prefix
-        }
-        if boards.keys() ^ by_count.keys() <= {max(by_count)}:
-            yield from filter(None, (_claim_of(by_count[count], board) for count, board in boards.items()))
+    for algorithm in sorted(_ZOO_CLASSES.keys() & logs[0].folders.keys(), key=_ZOO_CLASSES.__getitem__):
+        for environment, numbered in sorted(_numbered_children(logs[0].folders[algorithm]).items()):
+            runs = {number: run for number, run in numbered.items() if environment in run.folders}
+            trees = [place.folders[environment] for place in places if environment in place.folders]
+            if not runs or len(trees) != 1:
+                continue
+            event_folders = _numbered_children(trees[0]).get(_ZOO_CLASSES[algorithm], {})
+            # The latest run may not have made its event folder yet.
+            if event_folders.keys() ^ runs.keys() <= {max(runs)}:
+                yield from filter(None, (_claim_of(runs[number], events) for number, events in event_folders.items()))
+
+
+def _numbered_children(folder: Folder) -> dict[str, dict[int, Folder]]:
+    """Return the subfolders that are named `<name>_<n>`, by name and n."""
+    children: dict[str, dict[int, Folder]] = {}
+    for name, child in folder.folders.items():
+        if found := _NUMBERED.fullmatch(name):
+            children.setdefault(found[1], {})[int(found[2])] = child
+    return children

@@ -7,11 +7,8 @@ import polars as pl
 
 from runlake.transforms.kit.events import EventLog, Launch
 from runlake.transforms.model.run import Run
-from runlake.transforms.readers.sb3 import kinds
-from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG
-from runlake.transforms.readers.sb3.progress import Progress
-
-_ELAPSED_TAGS = ("time/time_elapsed", "misc/time_elapsed", "time_elapsed")
+from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG, REWARD_TAGS
+from runlake.transforms.readers.sb3.progress import Progress, find_tag
 
 
 @dataclass
@@ -28,36 +25,23 @@ class Logs:
         return self.events.launches if self.events and self.events_count_steps else []
 
     @property
-    def marks(self) -> list[str]:
-        marks = self.events.start_fingerprints if self.events else []
+    def start_fingerprints(self) -> list[str]:
+        found = self.events.start_fingerprints if self.events else []
         if self.progress:
-            marks.append(self.progress.mark)
+            found.append(self.progress.start_fingerprint)
         if self.rounds is not None:
-            marks.append(f"evaluation:{self.rounds['step'][0]}:{self.rounds['reward'][0]!r}")
-        return marks
+            found.append(f"evaluation:{self.rounds['step'][0]}:{self.rounds['reward'][0]!r}")
+        return found
 
     @property
     def max_step(self) -> int | None:
-        """The highest step of the launches that count."""
+        """The highest step of the launches that count. The files other than events hold only the last launch."""
         steps = [self.events.max_step if self.events and self.events_count_steps else None]
-        if not self._last_launch_lost:
+        if not (self.launches and self.launches[-1].verdict.lost):
             steps.append(self.progress.max_step if self.progress else None)
             if self.rounds is not None:
                 steps.append(int(self.rounds["step"].to_numpy()[~self.rounds["superseded"].to_numpy()].max()))
         return max(filter(None, steps), default=None)
-
-    @property
-    def duration(self) -> float | None:
-        """The trainer's own time, from a progress file of one launch."""
-        if self.progress is None or self.progress.rows["launch"][-1] > 1:
-            return None
-        tag = self.progress.tag(*_ELAPSED_TAGS)
-        seconds = np.fmax.reduce(self.progress.values[:, self.progress.tags.index(tag)]) if tag else np.nan
-        return float(seconds) if np.isfinite(seconds) else None
-
-    @property
-    def _last_launch_lost(self) -> bool:
-        return bool(self.launches) and self.launches[-1].verdict.lost
 
     def evaluations_disagree(self) -> bool:
         """Whether evaluations.npz is from another training than the event files."""
@@ -69,51 +53,39 @@ class Logs:
 
     def add_metrics(self, run: Run) -> None:
         """Take each tag from the event files, which have times and every launch, else from the progress file."""
-        events = self.events
-        if events and self.progress:
-            behind = (events.max_step or 0) < (self.progress.max_step or 0)
-            if behind or not self.events_count_steps:
-                events = None
+        events, progress = self.events, self.progress
+        if events and progress and (not self.events_count_steps or (events.max_step or 0) < (progress.max_step or 0)):
+            events = None
         tags = list(events.tags) if events else []
         if events:
             events.add_to(run, "env_step" if self.events_count_steps else None)
-        if self.progress:
-            points = self.progress.points([tag for tag in self.progress.tags if tag not in tags])
-            run.add_metrics(self._of_last_launch(points), step_unit="env_step")
-            tags += self.progress.tags
-        run.reward_tag = kinds.find_tag(tags, *kinds.REWARD_TAGS)
+        if progress:
+            points = progress.points.filter(~progress.points["tag"].is_in(tags)) if tags else progress.points
+            if len(self.launches) > 1:
+                # Each launch empties the progress file, so its rows are the last one's.
+                last = self.launches[-1]
+                points = points.with_columns(pl.col.launch + (last.number - 1), pl.col.superseded | last.verdict.lost)
+            run.add_metrics(points, step_unit="env_step")
+            tags += progress.tags
+        run.reward_tag = find_tag(tags, *REWARD_TAGS)
 
     def add_evaluations(self, run: Run) -> pl.DataFrame | None:
         """Add each round once, and return those of the last launch."""
-        logged = None
-        wanted = self.rounds is None or len(self.launches) > 1
-        if wanted and self.events and self.events_count_steps and EVALUATION_TAG in self.events.tags:
-            logged = self.events.series(EVALUATION_TAG).rename({"value": "reward"})
-        elif self.rounds is None and self.progress and (tag := self.progress.tag(EVALUATION_TAG)):
-            logged = self.progress.points([tag]).drop("tag").rename({"value": "reward"})
-        if self.rounds is None:
-            if logged is not None:
-                run.add_evaluations(logged, step_unit="env_step")
-            return logged
         rounds = self.rounds
-        if logged is not None:
-            rounds = self._label_by_events(rounds, logged)
-            # A new EvalCallback overwrites the file, so earlier launches' rounds are in the event files alone.
+        if rounds is None:
+            rounds = self._rounds_in_events()
+            if rounds is None and self.progress and (tag := find_tag(self.progress.tags, EVALUATION_TAG)):
+                rounds = self.progress.points.filter(tag=tag).drop("tag").rename({"value": "reward"})
+        elif len(self.launches) > 1 and (logged := self._rounds_in_events()) is not None:
+            # A new EvalCallback overwrites the file. Its rounds are the last ones, and the events alone have the rest.
+            if logged.height >= rounds.height:
+                rounds = rounds.with_columns(logged.tail(rounds.height).select("launch", "superseded"))
             run.add_evaluations(logged.filter(logged["launch"] < rounds["launch"][0]), step_unit="env_step")
-        run.add_evaluations(rounds, step_unit="env_step")
-        return self.rounds
+        if rounds is not None:
+            run.add_evaluations(rounds, step_unit="env_step")
+        return rounds if self.rounds is None else self.rounds
 
-    @staticmethod
-    def _label_by_events(rounds: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
-        """The file's rounds are the last ones that were logged."""
-        last = logged.tail(rounds.height)
-        if last.height < rounds.height:
-            return rounds
-        return rounds.with_columns(last["launch"], last["superseded"])
-
-    def _of_last_launch(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Each launch empties the progress file, so its rows are the last one's."""
-        if len(self.launches) < 2:
-            return rows
-        last = self.launches[-1]
-        return rows.with_columns(pl.col("launch") + (last.number - 1), pl.col("superseded") | last.verdict.lost)
+    def _rounds_in_events(self) -> pl.DataFrame | None:
+        if self.events and self.events_count_steps and EVALUATION_TAG in self.events.tags:
+            return self.events.series(EVALUATION_TAG).rename({"value": "reward"})
+        return None

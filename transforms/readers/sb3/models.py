@@ -2,14 +2,15 @@
 
 import hashlib
 import json
-import math
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from runlake.transforms.formats.arrays import read_zip_members
+from runlake.transforms.kit.checkpoints import relative_path
+from runlake.transforms.kit.settings import whole_number
+from runlake.transforms.kit.status import status_from
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import BEING_WRITTEN
 from runlake.transforms.model.run import Checkpoint, Run
@@ -27,32 +28,20 @@ _STATE = frozenset({
 """What `data` holds beside settings. Names that start with an underscore are state too."""
 
 
-@dataclass
 class Model:
-    file: File
-    data: dict[str, Any] = field(default_factory=dict)
-    """Empty for a model that is known by its name alone."""
-
-    def count(self, key: str) -> int | None:
-        value = self.data.get(key)
-        return int(value) if type(value) in (int, float) and value is not None and 0 <= value < 2**63 else None
-
-    @property
-    def started_at(self) -> float | None:
+    def __init__(self, file: File, data: dict[str, Any]) -> None:
+        """`data` is empty for a model that is known by its name alone."""
+        self.file, self.data = file, data
+        self.is_best = file.name.lower() == "best_model.zip"
+        self.periodic_step = int(found[1]) if (found := _PERIODIC.search(file.name.lower())) else None
+        self.steps = whole_number(data.get("num_timesteps"))
+        self.steps_at_start = whole_number(data.get("_num_timesteps_at_start"))
+        budget = data.get("_total_timesteps")  # What `learn` was given, which may be a fraction.
+        self.budget = whole_number(budget // 1 if isinstance(budget, float) else budget)
+        self.started_at: float | None = None
         """When the last call of `learn` began. SB3 has kept that in seconds, and since 1.6.1 in nanoseconds."""
-        time = self.data.get("start_time")
-        if not isinstance(time, int | float) or not 1e9 < time < 1e19:
-            return None
-        return time / 1e9 if time > 1e12 else time
-
-    @property
-    def periodic_step(self) -> int | None:
-        found = _PERIODIC.search(self.file.name.lower())
-        return int(found[1]) if found else None
-
-    @property
-    def is_best(self) -> bool:
-        return self.file.name.lower() == "best_model.zip"
+        if isinstance(time := data.get("start_time"), int | float) and 1e9 < time < 1e19:
+            self.started_at = time / 1e9 if time > 1e12 else time
 
     def is_final(self, environment: str | None) -> bool:
         name = self.file.name.lower()
@@ -60,11 +49,8 @@ class Model:
             return False
         if "final" in name or (environment is not None and name.endswith(f"{_file_name(environment)}.zip")):
             return True
-        return (
-            self.data.get("_current_progress_remaining") is not None
-            and not re.search(r"\d{3}|best", name)
-            and ((self.count("num_timesteps") or 0) >= (self.count("_total_timesteps") or math.inf))
-        )
+        has_learned = self.data.get("_current_progress_remaining") is not None
+        return has_learned and status_from(self.steps, self.budget) == "finished" and not re.search(r"\d{3}|best", name)
 
 
 def _file_name(environment: str) -> str:
@@ -74,20 +60,20 @@ def _file_name(environment: str) -> str:
 def read_model(file: File, environment: str | None) -> Model | None:
     """Return None for an archive that holds no model."""
     name = file.name.lower()
-    named = bool(
-        _PERIODIC.search(name) or _MODEL_NAME.search(name) or (environment and _file_name(environment) in name)
-    )
+    if name.isdigit():
+        return Model(file, {})
+    named = _PERIODIC.search(name) or _MODEL_NAME.search(name) or (environment and _file_name(environment) in name)
     # An archive under another name may be none of this run's results, so its damage is not reported.
     members = read_zip_members(file if named else file.stand_in(), ["data"]) if file.size else None
     if members is None:
-        return Model(file) if named and not file.has_problem(BEING_WRITTEN) else None
+        return Model(file, {}) if named and not file.has_problem(BEING_WRITTEN) else None
     if "data" not in members:
         return None
     try:
         data = json.loads(members["data"])
     except (ValueError, RecursionError):
         file.report("malformed", "has a member `data` that is not JSON")
-        return Model(file)
+        data = None
     return Model(file, data if isinstance(data, dict) else {})
 
 
@@ -100,9 +86,10 @@ def add_settings(run: Run, model: Model) -> None:
     }
     if isinstance(noise := model.data.get("action_noise"), dict):
         settings["action_noise"] = {key: value for key, value in noise.items() if key in ("_mu", "_sigma", "_theta")}
-    if (budget := model.count("_total_timesteps")) is not None:
-        settings["_total_timesteps"] = budget
+    if model.budget is not None:
+        settings["_total_timesteps"] = model.budget
     run.add_settings(settings)
+    run.seed, run.step_budget = whole_number(model.data.get("seed")), model.budget
 
 
 def add_spaces(run: Run, model: Model) -> None:
@@ -135,19 +122,18 @@ def add_checkpoints(
         scores = dict(zip(counted["step"].to_list(), counted["reward"].to_list(), strict=True))
     by_step: dict[int, Checkpoint] = {}
     # A row is named after best_model.zip, so that the file is always listed at the step that it holds now.
-    for model in sorted(
-        models, key=lambda model: (not model.is_best, model.periodic_step is None, model.file.location)
-    ):
+    for model in sorted(models, key=lambda each: (not each.is_best, each.periodic_step is None, each.file.location)):
         row = _checkpoint(model, folder, run.environment)
         if row.step is None and model.is_best and scores:
             # EvalCallback saves only on a strictly better score, so the first of equal ones is in the file.
             row.step = row.env_step = max(scores, key=lambda step: (scores[step], -step))
-        if row.step is not None and (same := by_step.setdefault(row.step, row)) is not row:
+        same = row if row.step is None else by_step.setdefault(row.step, row)
+        if same is not row:
             same.other_paths.append(str(row.path))
             same.is_final |= row.is_final
             continue
         # The final model has had one more update than the evaluation at its step saw.
-        if row.step in scores and row.step is not None and not row.is_final:
+        if row.step is not None and row.step in scores and not row.is_final:
             row.reward, row.reward_kind = scores[row.step], "evaluation"
         run.checkpoints.append(row)
     for model in others:
@@ -156,8 +142,8 @@ def add_checkpoints(
 
 
 def _checkpoint(model: Model, folder: str, environment: str | None) -> Checkpoint:
-    path = model.file.location.removeprefix(f"{folder}/")
+    path = relative_path(model.file, folder)
     if model.file.name.isdigit():
         return Checkpoint(int(model.file.name[:18]), "update", path=path, file_exists=True)
-    step = model.count("num_timesteps") if model.data else model.periodic_step
+    step = model.steps if model.data else model.periodic_step
     return Checkpoint(step, "env_step", step, is_final=model.is_final(environment), path=path, file_exists=True)

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runlake.transforms.formats.json import read_json_lines
-from runlake.transforms.formats.table import Table, header_of, read_table
+from runlake.transforms.formats.table import header_of, read_table
 from runlake.transforms.formats.text import report_line
 from runlake.transforms.model.files import File
 from runlake.transforms.readers.sb3 import kinds
@@ -23,6 +23,7 @@ _ENVIRONMENT = re.compile(r'"+env_id"+\s*:\s*"+([^"]+)"', re.IGNORECASE)
 _WORKER = re.compile(r"(?<!\d)(?<!seed)(?<!seed[-_])(?<!run)(?<!run[-_])(?<!trial)(?<!trial[-_])\d+")
 _START_UP_SECONDS = 600
 """How long one training may take to make all its environments."""
+NO_VALUES = pl.Series(dtype=pl.Float64)
 
 
 @dataclass
@@ -30,12 +31,13 @@ class Monitor:
     file: File
     started_at: float | None = None
     environment: str | None = None
-    columns: dict[str, pl.Series] = field(default_factory=dict)
-    """reward and length. Merging takes them out, so that a large run is not held twice."""
+    rewards: pl.Series = field(default_factory=lambda: NO_VALUES)
+    lengths: pl.Series = field(default_factory=lambda: NO_VALUES)
     seconds: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     """Since the start of the launch that wrote the row. NaN where it could not be read."""
     extras: dict[str, pl.Series] = field(default_factory=dict)
     first_gap: int | None = None
+    """The first row that is damaged or follows a lost one."""
 
     @cached_property
     def restarts(self) -> NDArray[np.int64]:
@@ -54,19 +56,31 @@ class Monitor:
         """When the last episode ended. After a restart, which leaves no time, it may have been any time later."""
         if self.started_at is None or not self.seconds.size:
             return None
+        if self.restarts.size:
+            return math.inf
         last = float(np.fmax.reduce(self.seconds[-100:]))
-        return math.inf if self.restarts.size else None if math.isnan(last) else self.started_at + last
+        return None if math.isnan(last) else self.started_at + last
 
 
-def read_monitor(file: File, kind: str) -> Monitor:
+def read_monitor(file: File, kind: str | None) -> Monitor:
     if kind == kinds.MONITOR_JSON:
         return _from_json(file)
     table = read_table(file, missing_header=_missing_header)
     if table is None:
         return Monitor(file)
     monitor = Monitor(file, *_header("\n".join(table.preamble)))
-    _add_columns(monitor, table)
+    rewards, lengths, seconds = table.numbers("r"), table.integers("l"), table.numbers("t")
+    if rewards is None or lengths is None or seconds is None:
+        file.report("malformed", "is named as a monitor file but lacks the columns r, l and t")
+        return monitor
+    monitor.rewards, monitor.lengths, monitor.seconds = rewards, lengths, seconds.to_numpy()
     monitor.first_gap = table.first_gap
+    for name in table.frame.columns:
+        if name.lower() not in ("r", "l", "t"):
+            values = table.frame[name]
+            if values.dtype != pl.Float64:
+                values = values.replace_strict({"True": 1.0, "False": 0.0}, default=None, return_dtype=pl.Float64)
+            monitor.extras[name] = values
     return monitor
 
 
@@ -77,21 +91,6 @@ def _missing_header(start: str) -> list[str]:
         return []
     width = first_row[0].count(",") + 1
     return ["r", "l", "t", *(f"column_{number}" for number in range(4, width + 1))]
-
-
-def _add_columns(monitor: Monitor, table: Table) -> None:
-    rewards, lengths, seconds = table.numbers("r"), table.integers("l"), table.numbers("t")
-    if rewards is None or lengths is None or seconds is None:
-        monitor.file.report("malformed", "is named as a monitor file but lacks the columns r, l and t")
-        return
-    monitor.columns, monitor.seconds = {"reward": rewards, "length": lengths}, seconds.to_numpy()
-    if table.frame.width > 3:
-        for column in table.frame.iter_columns():
-            if column.name.lower() not in ("r", "l", "t"):
-                truths = {"True": 1.0, "False": 0.0}
-                numeric = column.dtype == pl.Float64
-                values = column if numeric else column.replace_strict(truths, default=None, return_dtype=pl.Float64)
-                monitor.extras[column.name] = values
 
 
 def _header(text: str) -> tuple[float | None, str | None]:
@@ -118,10 +117,13 @@ def _from_json(file: File) -> Monitor:
             previous = line
         else:
             report_line(file, "bad_line", "is no episode: r, l or t is missing or is no number", line)
-    columns = np.array(rows, np.float64).reshape(-1, 3).T
-    monitor.columns = {"reward": pl.Series(columns[0]), "length": pl.Series(columns[1]).cast(pl.Int64, strict=False)}
-    monitor.seconds = columns[2]
+    rewards, lengths, monitor.seconds = np.array(rows, np.float64).reshape(-1, 3).T
+    monitor.rewards, monitor.lengths = pl.Series(rewards), pl.Series(lengths).cast(pl.Int64, strict=False)
     return monitor
+
+
+def start_times(monitors: list[Monitor]) -> list[float]:
+    return [monitor.started_at for monitor in monitors if monitor.started_at is not None]
 
 
 def group_trainings(monitors: list[Monitor]) -> list[list[Monitor]]:

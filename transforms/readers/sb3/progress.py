@@ -1,10 +1,10 @@
 """The logger's progress.csv and progress.json: one sparse row for each dump."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from runlake.transforms.formats.records import read_records
 from runlake.transforms.formats.table import read_table
@@ -12,42 +12,21 @@ from runlake.transforms.kit.launches import label_launches
 from runlake.transforms.model.files import File
 from runlake.transforms.readers.sb3 import kinds
 
+_ELAPSED_TAGS = ("time/time_elapsed", "misc/time_elapsed", "time_elapsed")
 
-@dataclass
-class Progress:
-    rows: pl.DataFrame
-    """Each row's step, launch and superseded."""
+
+class Progress(NamedTuple):
+    points: pl.DataFrame
+    """Rows of `metrics`."""
     tags: list[str]
-    values: NDArray[np.float64]
-    """A row for each dump and a column for each tag."""
-    logged: NDArray[np.bool_]
-    """Which cells have a value. NaN is one."""
-
-    @property
-    def max_step(self) -> int | None:
-        step = self.rows["step"].filter(~self.rows["superseded"]).max()
-        return step if isinstance(step, int) else None
-
-    @property
-    def mark(self) -> str:
-        """The first row, which stays the same while the file gains columns."""
-        first = zip(self.tags, self.values[0].tolist(), self.logged[0].tolist(), strict=True)
-        cells = sorted(f"{tag.lower()}={value:.6g}" for tag, value, logged in first if logged)
-        return f"progress:{self.rows['step'][0]}:{','.join(cells)}"
-
-    def tag(self, *names: str) -> str | None:
-        """Return the first of these lower-case names that is a tag, as the file spells it."""
-        return kinds.find_tag(self.tags, *names)
-
-    def points(self, tags: list[str]) -> pl.DataFrame:
-        """Return these tags' values as rows of `metrics`."""
-        wanted = np.array([tag in tags for tag in self.tags], np.bool_)
-        row, column = np.nonzero(self.logged & wanted)
-        names = pl.Series("tag", self.tags, pl.String).gather(column)
-        return self.rows[row].hstack([names, pl.Series("value", self.values[row, column])])
+    start_fingerprint: str
+    """The first row, which stays the same while the file gains columns."""
+    max_step: int | None
+    duration: float | None
+    """The trainer's own time, if the file holds one launch."""
 
 
-def read_progress(file: File, kind: str) -> Progress | None:
+def read_progress(file: File, kind: str | None) -> Progress | None:
     """Return None for a file with no rows."""
     table = read_records(file) if kind == kinds.PROGRESS_JSON else read_table(file)
     if table is None or table.frame.is_empty():
@@ -59,12 +38,27 @@ def read_progress(file: File, kind: str) -> Progress | None:
     if axis is None or steps is None or steps.null_count() != table.frame[axis].null_count():
         steps = pl.Series(dtype=pl.Int64).clear(table.frame.height)
     # The logger takes new columns from a set, so their order differs between two runs of one script.
-    columns = [numeric[name] for name in sorted(numeric) if name != axis]
-    if not columns:
+    tags = sorted(numeric.keys() - {axis})
+    if not tags:
         return None
+    rows = label_launches(pl.DataFrame({"step": steps}))
+    values = np.column_stack([numeric[tag].to_numpy() for tag in tags])
+    row, column = np.nonzero(np.column_stack([numeric[tag].is_not_null().to_numpy() for tag in tags]))
+    points = rows[row].hstack([pl.Series("tag", tags).gather(column), pl.Series("value", values[row, column])])
+    first_cells = sorted(f"{tags[at].lower()}={values[0, at]:.6g}" for at in column[row == 0])
+    max_step = steps.filter(~rows["superseded"]).max()
+    elapsed = find_tag(tags, *_ELAPSED_TAGS)
+    seconds = np.fmax.reduce(values[:, tags.index(elapsed)]) if elapsed and rows["launch"][-1] == 1 else np.nan
     return Progress(
-        label_launches(pl.DataFrame({"step": steps})),
-        [column.name for column in columns],
-        np.column_stack([column.to_numpy() for column in columns]),
-        np.column_stack([column.is_not_null().to_numpy() for column in columns]),
+        points,
+        tags,
+        start_fingerprint=f"progress:{steps[0]}:{','.join(first_cells)}",
+        max_step=max_step if isinstance(max_step, int) else None,
+        duration=float(seconds) if np.isfinite(seconds) else None,
     )
+
+
+def find_tag(tags: Collection[str], *names: str) -> str | None:
+    """Return the first of these lower-case names that is a tag, in any case and with spaces or underscores."""
+    spelled = {tag.lower().replace(" ", "_"): tag for tag in tags}
+    return next(filter(None, (spelled.get(name.replace(" ", "_")) for name in names)), None)

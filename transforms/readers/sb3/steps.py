@@ -1,17 +1,52 @@
-"""Bringing the running sum of episode lengths in line with the trainer's own count of steps."""
+"""A run's steps: the running sum of episode lengths, brought in line with the trainer's own count."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
 from runlake.transforms.kit.events import Launch
+from runlake.transforms.kit.status import status_from
+from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3.episodes import Episodes
+from runlake.transforms.readers.sb3.models import Model
 
 _ATARI = re.compile(r"NoFrameskip-v\d$|Deterministic-v\d$|^ALE/")
 _ATARI_SKIP = 4
 
 
-def count_frames_as_steps(episodes: Episodes, environment: str | None, skip: int | None, counted: int | None) -> None:
+class TrainerCount(NamedTuple):
+    highest: int | None
+    """The highest step in the logs and models. Without a `final` one, the training may have gone further."""
+    final: int | None
+    has_final_model: bool
+    """Ctrl-C leaves one too, and a damaged one tells no step."""
+
+
+def trainer_count(logged: int | None, models: list[Model], environment: str | None) -> TrainerCount:
+    finals = [model.steps for model in models if model.is_final(environment)]
+    highest = max(filter(None, (logged, *(model.steps for model in models))), default=None)
+    return TrainerCount(highest, max(filter(None, finals), default=None), bool(finals))
+
+
+def align(
+    episodes: Episodes, count: TrainerCount, models: list[Model], launches: list[Launch], run: Run, skip: int | None
+) -> None:
+    # A model whose `learn` began before the first episode ended says at which step the monitor came in.
+    began_at_step = 0
+    for model in models:
+        if episodes.started_at and 0 <= (model.started_at or 0) - episodes.started_at <= episodes.elapsed[0]:
+            began_at_step = max(began_at_step, model.steps_at_start or 0)
+    monitored = count.highest - began_at_step if count.highest else None
+    _count_frames_as_steps(episodes, run.environment, skip, monitored)
+    if episodes.launches is None:
+        episodes.steps += began_at_step
+        _follow_launches(episodes, launches, start_is_known=began_at_step > 0)
+    if count.highest:
+        _compare_with_trainer(episodes, count.highest, is_final=count.final is not None)
+
+
+def _count_frames_as_steps(episodes: Episodes, environment: str | None, skip: int | None, counted: int | None) -> None:
     """Divide the steps by the frame skip on Atari, where the monitor counts frames and the trainer does not.
 
     `skip` is what the settings say, and `counted` the highest step that the trainer logged.
@@ -29,15 +64,8 @@ def count_frames_as_steps(episodes: Episodes, environment: str | None, skip: int
         episodes.doubt(f"Atari lengths count frames, so steps are taken to be their sum divided by {skip}", "info")
 
 
-def follow_launches(episodes: Episodes, launches: list[Launch], began_at_step: int | None) -> None:
-    """Give each episode the launch of the event files in which it ended, and that launch's steps.
-
-    `began_at_step` is the step from which a saved model says that the monitored training went on.
-    """
-    if episodes.launches is not None:
-        return
-    if began_at_step:
-        episodes.steps += began_at_step
+def _follow_launches(episodes: Episodes, launches: list[Launch], start_is_known: bool) -> None:
+    """Give each episode the launch of the event files in which it ended, and that launch's steps."""
     begun = [launch for launch in launches if launch.spans and launch.started_at is not None]
     if len(begun) < 2 or episodes.started_at is None:
         return
@@ -52,21 +80,34 @@ def follow_launches(episodes: Episodes, launches: list[Launch], began_at_step: i
         if start and not launch.verdict.resumed:
             episodes.steps[start:] -= episodes.steps[start - 1]
     first = monitored[0]
-    if first.verdict.resumed and not began_at_step:
+    if first.verdict.resumed and not start_is_known:
         span = max(first.spans.values(), key=lambda span: span.points)
         interval = (span.high - span.low) // max(span.points - 1, 1)
         episodes.steps += max((first.first_step or 0) - interval, 0)
         episodes.doubt("a resumed training began this file anew; its first step is taken from the event files", "info")
 
 
-def compare_with_trainer(episodes: Episodes, counted: int | None, is_final: bool) -> None:
+def _compare_with_trainer(episodes: Episodes, counted: int, is_final: bool) -> None:
     """Doubt the steps if they are far from the trainer's own count, which may lag behind unless it `is_final`."""
-    if not counted:
-        return
     total = episodes.total
-    short = counted - total > episodes.unfinished + counted / 10
-    if short or total > (1.1 if is_final else 3) * counted + episodes.unfinished:
-        episodes.doubt(
-            f"the episodes add up to {total:,} steps and the trainer counted {counted:,}: the monitor files hold "
-            + ("only a part of the training" if short else "skipped frames, or episodes that were no part of it")
-        )
+    said = f"the episodes add up to {total:,} steps and the trainer counted {counted:,}: the monitor files hold"
+    if counted - total > episodes.unfinished + counted / 10:
+        episodes.doubt(f"{said} only a part of the training")
+    elif total > (1.1 if is_final else 3) * counted + episodes.unfinished:
+        episodes.doubt(f"{said} skipped frames, or episodes that were no part of it")
+
+
+def set_total_and_status(run: Run, episodes: Episodes | None, count: TrainerCount) -> None:
+    counted, summed = count.highest, episodes.total if episodes else 0
+    estimated = episodes is not None and episodes.estimated_from < len(episodes.steps)
+    if counted and (counted >= summed or counted == count.final or (estimated and summed > 1.1 * counted)):
+        run.total_steps = counted
+    elif episodes:
+        run.total_steps, run.total_steps_estimated = summed, estimated
+    run.status = status_from(run.total_steps, run.step_budget)
+    if run.status == "stopped" and count.final is None:
+        # With no final count, the steps that are missing may be those of episodes that never ended.
+        if episodes and status_from(run.total_steps, 0.99 * (run.step_budget or 0), episodes.unfinished) == "finished":
+            run.status = "finished" if count.has_final_model else "unknown"
+        elif count.has_final_model and not episodes:
+            run.status = "unknown"

@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from runlake.transforms.formats.yaml import read_yaml
-from runlake.transforms.model.files import File
+from runlake.transforms.kit.settings import whole_number
 from runlake.transforms.model.run import Run
 
 # fmt: off
@@ -14,13 +13,6 @@ _INCIDENTAL = frozenset({
     "optimization_log_path",
 })
 # fmt: on
-
-
-def read_mapping(file: File | None) -> dict[str, Any]:
-    document = read_yaml(file) if file else None
-    if file and document is not None and not isinstance(document, dict):
-        file.report("malformed", "holds no settings by name")
-    return document if isinstance(document, dict) else {}
 
 
 def add_settings(run: Run, folder: str, arguments: dict[str, Any], config: dict[str, Any]) -> None:
@@ -36,25 +28,26 @@ def add_settings(run: Run, folder: str, arguments: dict[str, Any], config: dict[
     kept = {key: value for key, value in arguments.items() if key not in ("storage", "saved_hyperparams")}
     run.add_settings(kept, "args", incidental)
 
-    run.algorithm = _text(arguments.get("algo"))
-    run.environment = _text(arguments.get("env")) or run.environment
-    run.seed = _count(arguments.get("seed"))
-    run.step_budget = _count(arguments.get("n_timesteps")) or _count(config.get("n_timesteps"))
+    names = {key: value for key, value in arguments.items() if isinstance(value, str) and value}
+    run.algorithm, run.environment = names.get("algo"), names.get("env", run.environment)
+    run.seed = whole_number(arguments.get("seed"))
+    run.step_budget = whole_number(arguments.get("n_timesteps")) or whole_number(config.get("n_timesteps"))
     limits = (arguments.get("env_kwargs"), config.get("env_kwargs"), _wrapper(config, "TimeLimit"))
-    caps = (_count(values.get("max_episode_steps")) for values in limits if isinstance(values, dict))
+    caps = (whole_number(values.get("max_episode_steps")) for values in limits if isinstance(values, dict))
     run.episode_cap = next(filter(None, caps), None)
-    if agent := _text(arguments.get("trained_agent")):
+    if agent := names.get("trained_agent"):
         run.add_attribute("launch", "warm_start", agent)
-        *_, algorithm, parent, _ = ["", "", *re.split(r"[\\/]+", agent)]
-        place = folder.rpartition("/")[0]
-        if place.endswith(f"/{algorithm}") and place.split("/")[-2] in re.split(r"[\\/]+", agent):
-            run.parent = parent
+        # The path is <logs>/<algorithm>/<run>/<model>.zip. That run is a sibling if this one has the same two above it.
+        parts = re.split(r"[\\/]+", agent)
+        *_, logs, algorithm, _ = ["", "", *folder.split("/")]
+        if len(parts) > 2 and parts[-3] == algorithm and logs in parts:
+            run.parent = parts[-2]
 
 
 def frame_skip(config: dict[str, Any]) -> int | None:
     """Return how many of the monitor's steps make one of the trainer's, if the settings say."""
     wrapper = _wrapper(config, "AtariWrapper")
-    return None if wrapper is None else _count(wrapper.get("frame_skip", 4))
+    return None if wrapper is None else whole_number(wrapper.get("frame_skip", 4))
 
 
 def _wrapper(config: dict[str, Any], name: str) -> dict[str, Any] | None:
@@ -65,14 +58,3 @@ def _wrapper(config: dict[str, Any], name: str) -> dict[str, Any] | None:
             if str(path).endswith(f".{name}"):
                 return values if isinstance(values, dict) else {}
     return None
-
-
-def _text(value: Any) -> str | None:
-    return value if isinstance(value, str) and value else None
-
-
-def _count(value: Any) -> int | None:
-    """Counts are often floats, such as 1e5. A negative one means that none was given."""
-    if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?e\+?\d", value):
-        value = float(value)
-    return int(value) if type(value) in (int, float) and 0 <= value < 2**63 else None
