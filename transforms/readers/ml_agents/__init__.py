@@ -1,4 +1,11 @@
-"""Unity ML-Agents: the `results/` layout, the older `summaries/` layout, and lone files. One run for each behavior."""
+"""Unity ML-Agents: the `results/` layout, the older `summaries/` layout, and lone files.
+
+The modules, in reading order:
+
+    layout     which files make a claim, and the part that each plays
+    exits      the files that are written at exit, read by `status` and `timers`, and whether they are up to date
+    behaviors  one run for each behavior, with the help of `settings`, `checkpoints`, `attributes` and `summary_csv`
+"""
 
 from collections.abc import Iterable
 

@@ -4,24 +4,25 @@ import posixpath
 import re
 from pathlib import PureWindowsPath
 
+from runlake.transforms.kit.checkpoints import find_checkpoints, relative_path
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.run import Checkpoint
 from runlake.transforms.readers.ml_agents.layout import OLD_MODEL
-from runlake.transforms.readers.ml_agents.status import Entry
-
-_NUMBERED = re.compile(r"(.+)-(\d{1,18})\.(?:onnx|nn|pt)", re.ASCII)
+from runlake.transforms.readers.ml_agents.status import ListedSave
 
 
-def listed_checkpoints(entries: list[Entry], behavior: str, folder: Folder | None, log: EventLog) -> list[Checkpoint]:
+def listed_checkpoints(
+    entries: list[ListedSave], behavior: str, folder: Folder | None, log: EventLog
+) -> list[Checkpoint]:
     """Return one checkpoint for each step. `folder` is the run's, or None for a lone status file."""
-    by_step: dict[int, list[Entry]] = {}
+    by_step: dict[int, list[ListedSave]] = {}
     for entry in entries:
         by_step.setdefault(entry.step, []).append(entry)
     return [_merged(same, behavior, folder, log) for same in by_step.values()]
 
 
-def _merged(entries: list[Entry], behavior: str, folder: Folder | None, log: EventLog) -> Checkpoint:
+def _merged(entries: list[ListedSave], behavior: str, folder: Folder | None, log: EventLog) -> Checkpoint:
     # A launch that is resumed and stopped at once saves the same model again, with no reward.
     scored = [entry for entry in entries if entry.reward is not None]
     save = scored[-1] if scored else entries[0]
@@ -47,7 +48,7 @@ def _merged(entries: list[Entry], behavior: str, folder: Folder | None, log: Eve
         names = (path.replace("\\", "/").rpartition("/")[2] for path in paths)
         places = [name if name.rpartition(".")[0] == behavior else f"{behavior}/{name}" for name in names]
         found = next(filter(None, (folder.file(place.lower()) for place in places)), None)
-        checkpoint.path = found.location.removeprefix(folder.location).lstrip("/") if found else places[0]
+        checkpoint.path = relative_path(found, folder.location) if found else places[0]
         checkpoint.file_exists = found is not None
     return checkpoint
 
@@ -55,15 +56,9 @@ def _merged(entries: list[Entry], behavior: str, folder: Folder | None, log: Eve
 def unlisted_checkpoints(folder: Folder, behavior: str, listed: set[int | None], since: float) -> list[Checkpoint]:
     """Return the models of a live or killed launch. Those older than `since` are left over from before `--force`."""
     own = folder.folder(behavior.lower())
-    names: dict[int, list[str]] = {}
-    for file in own.files.values() if own else ():
-        found = _NUMBERED.fullmatch(file.name)
-        if found and found[1] == behavior and int(found[2]) not in listed and file.modified >= since:
-            names.setdefault(int(found[2]), []).append(f"{behavior}/{file.name}")
-    return [
-        Checkpoint(step, "env_step", step, path=min(paths), other_paths=sorted(paths)[1:], file_exists=True)
-        for step, paths in sorted(names.items())
-    ]
+    files = [file for file in own.files.values() if file.modified >= since] if own else []
+    pattern = re.compile(rf".+/{re.escape(behavior)}-(\d{{1,18}})\.(?:onnx|nn|pt)", re.ASCII)
+    return [save for save in find_checkpoints(files, folder.location, pattern, "env_step") if save.step not in listed]
 
 
 def old_checkpoints(files: list[File], location: str, since: float) -> list[Checkpoint]:
@@ -78,7 +73,7 @@ def old_checkpoints(files: list[File], location: str, since: float) -> list[Chec
     return sorted(checkpoints, key=lambda checkpoint: (checkpoint.is_final, checkpoint.step or 0))
 
 
-def logged_run_name(entries: list[Entry], behavior: str) -> str | None:
+def logged_run_name(entries: list[ListedSave], behavior: str) -> str | None:
     """Return the run id in paths such as `results/<run id>/<behavior>/<behavior>-<step>.onnx`."""
     for entry in reversed(entries):
         path = PureWindowsPath(entry.path or "")

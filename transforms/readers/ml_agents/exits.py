@@ -9,9 +9,9 @@ from typing import Any
 
 from runlake.transforms.kit.events import EventLog, Launch
 from runlake.transforms.kit.launches import Verdict, judge
+from runlake.transforms.kit.settings import read_settings
 from runlake.transforms.readers.ml_agents.layout import Layout
-from runlake.transforms.readers.ml_agents.settings import read_config
-from runlake.transforms.readers.ml_agents.status import Behavior, Entry, read_status
+from runlake.transforms.readers.ml_agents.status import BehaviorStatus, ListedSave, read_status
 from runlake.transforms.readers.ml_agents.timers import read_timers, section
 
 _ROUNDING_SECONDS = 1
@@ -30,10 +30,10 @@ class ExitFiles:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.status = read_status(layout.status)
-        self.config = read_config(layout.config)
+        self.config = read_settings(layout.config)
         self.timers = read_timers(layout.timers)
-        self.configured = section(self.config, "behaviors")
-        self.configured = {str(name): section(self.configured, name) for name in self.configured}
+        behaviors = section(self.config, "behaviors")
+        self.configured = {str(name): section(behaviors, name) for name in behaviors}
         self.flags: dict[str, Any] = {
             **self.timers.flags,
             **section(self.config, "env_settings"),
@@ -45,8 +45,8 @@ class ExitFiles:
         saved_at = None if self.inference else self.status.saved_at
         self.written_at = max(filter(None, (self.timers.ended_at, saved_at)), default=None)
 
-    def behavior(self, name: str | None) -> Behavior:
-        return self.status.behaviors.get(name or "") or Behavior()
+    def behavior(self, name: str | None) -> BehaviorStatus:
+        return self.status.behaviors.get(name or "") or BehaviorStatus()
 
     def older_than(self, launch: Launch) -> bool:
         """Whether the launch started after the files were written."""
@@ -76,7 +76,7 @@ class ExitFiles:
         left_over = self.configured and name is not None and name not in self.configured
         return Fit.OTHER_TRAINING if left_over and name not in self.status.behaviors else Fit.CURRENT
 
-    def left_over(self, name: str | None, launches: list[Launch]) -> list[Entry]:
+    def left_over(self, name: str | None, launches: list[Launch]) -> list[ListedSave]:
         """Return the checkpoints from before the first launch, whose steps it went through again.
 
         `--resume` takes them over from a status file that outlived `--force`.

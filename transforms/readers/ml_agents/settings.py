@@ -6,9 +6,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from runlake.transforms.formats.printed import printed_value
-from runlake.transforms.formats.yaml import read_yaml
 from runlake.transforms.kit.events import Launch
-from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 from runlake.transforms.model.settings import flatten
 
@@ -28,13 +26,6 @@ _NOT_THE_POLICY = re.compile(
     r"(default_settings|environment_parameters|parameter_randomization|curriculum|behaviors)\."
     r"|reward_signals\.\w+\.network_settings\."
 )
-
-
-def read_config(file: File | None) -> dict[Any, Any]:
-    document = read_yaml(file) if file else None
-    if file and document is not None and not isinstance(document, dict):
-        file.report("bad_value", "holds no settings: its YAML is not a mapping")
-    return document if isinstance(document, dict) else {}
 
 
 def logged_settings(launch: Launch) -> dict[str, Any]:
@@ -66,9 +57,9 @@ def add_settings(run: Run, own: dict[Any, Any], shared: dict[Any, Any]) -> None:
             run.settings[key] = setting._replace(parameter=parameter)
 
 
-def changed_keys(launches: list[dict[str, Any]]) -> list[str]:
+def changed_keys(launches: list[Launch]) -> list[str]:
     """Return the settings that matter and are not the same in all launches. A resumed one drops `init_path`."""
-    flat = [flatten(settings, incidental=_is_incidental) for settings in launches]
+    flat = [flatten(settings, incidental=_is_incidental) for settings in map(logged_settings, launches) if settings]
     keys = {key for settings in flat for key, setting in settings.items() if not setting.incidental} - {"init_path"}
     return sorted(key for key in keys if len({settings.get(key) for settings in flat}) > 1)
 

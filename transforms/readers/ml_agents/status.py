@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from runlake.transforms.formats.json import read_json
 from runlake.transforms.formats.text import report_line
+from runlake.transforms.kit.settings import whole_number
 from runlake.transforms.model.files import File
 
 LATEST_TIME = 1e11
 """In epoch seconds, the year 5138. A larger number is no time in seconds."""
 
 
-class Entry(NamedTuple):
+class ListedSave(NamedTuple):
     """A checkpoint as it is listed."""
 
     step: int
@@ -25,14 +26,14 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Behavior:
-    entries: list[Entry] = field(default_factory=list)
+class BehaviorStatus:
+    entries: list[ListedSave] = field(default_factory=list)
     elo: float | None = None
 
 
 @dataclass
-class Status:
-    behaviors: dict[str, Behavior] = field(default_factory=dict)
+class TrainingStatus:
+    behaviors: dict[str, BehaviorStatus] = field(default_factory=dict)
     lessons: dict[str, int] = field(default_factory=dict)
     """By environment parameter. In 0.17, by behavior."""
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -44,8 +45,8 @@ class Status:
         return max(filter(None, times), default=None)
 
 
-def read_status(file: File | None) -> Status:
-    status = Status()
+def read_status(file: File | None) -> TrainingStatus:
+    status = TrainingStatus()
     if file is None or (document := read_object(file)) is None:
         return status
     for key, value in document.items():
@@ -72,15 +73,15 @@ def read_object(file: File) -> dict[str, Any] | None:
     return None
 
 
-def _behavior(file: File, name: str, value: dict[str, Any]) -> Behavior:
+def _behavior(file: File, name: str, value: dict[str, Any]) -> BehaviorStatus:
     listed = _list(file, f"{name}.checkpoints", value.get("checkpoints"))
     entries = [_entry(file, f"{name}.checkpoints[{index}]", item, False) for index, item in enumerate(listed)]
     if value.get("final_checkpoint") is not None:
         entries.append(_entry(file, f"{name}.final_checkpoint", value["final_checkpoint"], True))
-    return Behavior(list(filter(None, entries)), _number(file, f"{name}.elo", value.get("elo")))
+    return BehaviorStatus(list(filter(None, entries)), _number(file, f"{name}.elo", value.get("elo")))
 
 
-def _entry(file: File, where: str, item: Any, is_final: bool) -> Entry | None:
+def _entry(file: File, where: str, item: Any, is_final: bool) -> ListedSave | None:
     if not isinstance(item, dict):
         _report(file, where, item, "an object")
         return None
@@ -92,7 +93,7 @@ def _entry(file: File, where: str, item: Any, is_final: bool) -> Entry | None:
         created_at = None
     others = f"{where}.auxillary_file_paths"
     paths = [_path(file, others, path) for path in _list(file, others, item.get("auxillary_file_paths"))]
-    return Entry(
+    return ListedSave(
         int(item["steps"]),
         _path(file, f"{where}.file_path", item.get("file_path")),
         _number(file, f"{where}.reward", item.get("reward")),
@@ -103,10 +104,10 @@ def _entry(file: File, where: str, item: Any, is_final: bool) -> Entry | None:
 
 
 def _is_count(file: File, where: str, value: Any) -> bool:
-    if type(value) in (int, float) and 0 <= value < 2**63 and value == int(value):
-        return True
-    _report(file, where, value, "a whole number from 0")
-    return False
+    is_count = not isinstance(value, str) and whole_number(value) is not None
+    if not is_count:
+        _report(file, where, value, "a whole number from 0")
+    return is_count
 
 
 def _number(file: File, where: str, value: Any) -> float | None:
