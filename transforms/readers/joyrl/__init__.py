@@ -1,4 +1,15 @@
-"""JoyRL, and the easy-rl and rl-tutorials code that it grew from."""
+"""JoyRL, and the easy-rl and rl-tutorials code that it grew from.
+
+The modules, in reading order:
+
+    layout    which files make a claim, and what the names of its folders say
+    task      a task folder or a lone log as a run; `legacy` does that for the layouts that have no log
+    log       a log as launches: `records` splits it into columns, and `messages` knows each kind of line
+    series    episodes and evaluations as arrays, which `copies` completes from the csv and event files
+    rows      those arrays as rows of the warehouse
+
+`config`, `clock` and `checkpoints` read the settings, the local times and the saved models.
+"""
 
 from collections.abc import Iterable
 

@@ -1,25 +1,29 @@
 """JoyRL's saved models: the files in models/, scored by the evaluations that the log gives."""
 
 import math
+import re
 
 import numpy as np
 
-from runlake.transforms.model.files import File
+from runlake.transforms.kit.checkpoints import relative_path
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Checkpoint
 from runlake.transforms.readers.joyrl import layout
-from runlake.transforms.readers.joyrl.clock import Clock
-from runlake.transforms.readers.joyrl.log import Launch
+from runlake.transforms.readers.joyrl.clock import LocalClock
+from runlake.transforms.readers.joyrl.log import LoggedLaunch
 from runlake.transforms.readers.joyrl.rows import instants, step_unit
-from runlake.transforms.readers.joyrl.series import Series
+from runlake.transforms.readers.joyrl.series import RewardSeries
+
+_UPDATE = re.compile(r"\d{1,15}", re.ASCII)
 
 
-def checkpoints_of(claim: Claim, launch: Launch, clock: Clock, best_step: int | None = None) -> list[Checkpoint]:
+def checkpoints_of(
+    claim: Claim, launch: LoggedLaunch, clock: LocalClock, best_step: int | None = None
+) -> list[Checkpoint]:
     """Return a row for each save that the log announces or models/ holds. `best_step` is model_meta.yaml's."""
-    paths = {file.name: _path(claim, file) for file in layout.weights(claim.folder)}
-    numbered = {
-        int(name): paths.pop(name) for name in list(paths) if name.isascii() and name.isdigit() and len(name) < 16
-    }
+    paths = {file.name: relative_path(file, claim.location) for file in layout.weights(claim.folder)}
+    numbered = {int(name): path for name, path in paths.items() if _UPDATE.fullmatch(name)}
+    named = sorted(path for name, path in paths.items() if not _UPDATE.fullmatch(name))
     evaluations = launch.evaluations
     best = evaluations["index"][evaluations["saved"] == 1]
     best_step = int(best[-1]) if len(best) else best_step
@@ -31,24 +35,25 @@ def checkpoints_of(claim: Claim, launch: Launch, clock: Clock, best_step: int | 
         saves[step] = Checkpoint(step, "update")
     for step, save in saves.items():
         # Only the last best model is still there, under names that every such save overwrites.
-        copies = sorted(paths.values()) if step == best_step else []
+        copies = named if step == best_step else []
         files = [numbered[step], *copies] if step in numbered and save.step_unit == "update" else copies
         save.path, save.other_paths = files[0] if files else None, files[1:]
         save.file_exists = None if claim.lone else bool(files)
     rows = [saves[step] for step in sorted(saves)]
-    return rows if best_step is not None else [*rows, *unnumbered(sorted(paths.values()))]
+    return rows if best_step is not None else [*rows, *_unnumbered(named)]
 
 
 def final_model(claim: Claim) -> list[Checkpoint]:
     """Return the one set of weights of a layout that saves only when training ends."""
-    return unnumbered(sorted(_path(claim, file) for file in layout.weights(claim.folder)), is_final=True)
+    paths = sorted(relative_path(file, claim.location) for file in layout.weights(claim.folder))
+    return _unnumbered(paths, is_final=True)
 
 
-def unnumbered(paths: list[str], is_final: bool = False) -> list[Checkpoint]:
+def _unnumbered(paths: list[str], is_final: bool = False) -> list[Checkpoint]:
     return [Checkpoint(path=paths[0], other_paths=paths[1:], file_exists=True, is_final=is_final)] if paths else []
 
 
-def _scored(evaluations: Series, unit: str, clock: Clock, saved_then: bool) -> dict[int, Checkpoint]:
+def _scored(evaluations: RewardSeries, unit: str, clock: LocalClock, saved_then: bool) -> dict[int, Checkpoint]:
     # A numbered model was saved some time before its evaluation was logged.
     times = instants(evaluations, clock) if saved_then else np.full(len(evaluations), np.nan)
     columns = (evaluations[name].tolist() for name in ("index", "env_step", "estimated", "reward", "no_reward"))
@@ -64,7 +69,3 @@ def _scored(evaluations: Series, unit: str, clock: Clock, saved_then: bool) -> d
         )
         for step, env_step, estimated, reward, no_reward, time in zip(*columns, times.tolist(), strict=True)
     }
-
-
-def _path(claim: Claim, file: File) -> str:
-    return file.location.removeprefix(claim.location).lstrip("/")

@@ -18,7 +18,7 @@ _LAST = (datetime(9999, 1, 1) - _EPOCH).total_seconds()
 
 
 @dataclass(slots=True)
-class Clock:
+class LocalClock:
     zone: tzinfo | None
 
     @classmethod

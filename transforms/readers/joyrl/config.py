@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from runlake.transforms.formats.yaml import read_yaml
+from runlake.transforms.kit.settings import read_settings, whole_number
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 
@@ -71,10 +71,8 @@ def typed_value(text: str) -> Any:
 
 
 def read_config(file: File) -> Config:
-    document = read_yaml(file)
-    if document is None:
-        return {}
-    if not isinstance(document, dict) or not isinstance(document.get(GENERAL), dict):
+    document = read_settings(file)
+    if document and not isinstance(document.get(GENERAL), dict):
         file.report("malformed", f"has no {GENERAL} section")
         return {}
     return {
@@ -105,13 +103,13 @@ def describe_run(run: Run, settings: dict[str, Any], general: dict[str, Any]) ->
     algorithm, seed = general.get("algo_name", general.get("algo")), general.get("seed")
     run.algorithm = algorithm if isinstance(algorithm, str) and algorithm else None
     # A seed of 0 turns seeding off.
-    run.seed = seed if type(seed) is int and 0 < seed < 2**63 else None
+    run.seed = whole_number(seed) or None
 
 
 def positive(settings: dict[str, Any], *names: str) -> int | None:
     """Return the first of these settings that is there, if it is a count. JoyRL writes -1 for no limit."""
     value = next((settings[name] for name in names if name in settings), None)
-    return int(value) if type(value) in (int, float) and value is not None and 1 <= value < 2**63 else None
+    return whole_number(value) or None
 
 
 def _as_logged(value: Any) -> Any:

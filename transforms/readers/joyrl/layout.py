@@ -1,6 +1,7 @@
 """Which files make a JoyRL run, and what the names of its folders say."""
 
 import re
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from runlake.transforms.formats.table import header_of
 from runlake.transforms.formats.tfevents import is_event_file
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.model.files import File, Folder
-from runlake.transforms.model.reader import Head
+from runlake.transforms.model.reader import Claim, Head
 
 LOG, CONFIG, EPISODES, LEGACY_TABLE = "joyrl/log", "joyrl/config", "joyrl/episodes", "joyrl/legacy-table"
 EPISODE_TABLES = ("res.csv", "interact.csv", "interactor.csv")
@@ -39,14 +40,30 @@ _LEGACY_COMPANION = re.compile(
 )
 _LEGACY_HOLDERS = ("outputs", "results", "result")
 _NO_WEIGHTS = (".yaml", ".txt", ".md", ".json", ".png", ".csv")
+_IDLE_LOG = re.compile(r"log_(?:collector|learner|moduler|policymgr|recorder).*")
+"""The logs of parts that write no episode, evaluation or setting."""
 
 
-class Named(NamedTuple):
+class FolderNames(NamedTuple):
     """What a run's folder names say."""
 
     mode: str | None = None
     environment: str | None = None
     algorithm: str | None = None
+
+
+@dataclass
+class TaskFiles:
+    """A claim's files by what they hold."""
+
+    logs: list[File] = field(default_factory=list)
+    events: dict[str, list[File]] = field(default_factory=dict)
+    """By their folder."""
+    config: File | None = None
+    meta: File | None = None
+    episodes: File | None = None
+    evaluations: File | None = None
+    learner: File | None = None
 
 
 def recognise(head: Head) -> str | None:
@@ -88,6 +105,31 @@ def task_files(folder: Folder) -> list[File]:
     files = [*([config] if config else []), *logs, *tables, *events]
     models = folder.folders.get("models")
     return files and [*files, *weights(folder), *([models.files[META]] if models and META in models.files else [])]
+
+
+def sort_task_files(claim: Claim) -> TaskFiles:
+    if claim.lone:
+        return TaskFiles(episodes=claim.files[0]) if claim.files[0].kind == EPISODES else TaskFiles(logs=claim.files)
+    models = set(weights(claim.folder))
+    named = {file.name.lower(): file for file in claim.files if file not in models}
+
+    def first(*names: str) -> File | None:
+        return next((named[name] for name in names if name in named), None)
+
+    files = TaskFiles(
+        config=first("config.yaml"),
+        meta=first(META),
+        episodes=first(*EPISODE_TABLES),
+        evaluations=first(EVALUATION_TABLE),
+        learner=first(*LEARNER_TABLES),
+    )
+    for file in sorted(claim.files, key=lambda file: file.location):
+        name = file.name.lower()
+        if is_event_file(file):
+            files.events.setdefault(file.location.rpartition("/")[0], []).append(file)
+        elif file not in models and not name.endswith((".csv", ".yaml")) and not _IDLE_LOG.fullmatch(name):
+            files.logs.append(file)
+    return files
 
 
 def legacy_files(folder: Folder) -> list[File]:
@@ -140,32 +182,32 @@ def stamp_of(name: str) -> float | None:
     return None
 
 
-def task_names(name: str) -> Named:
+def task_names(name: str) -> FolderNames:
     """Read `<Mode>_<environment>_<algorithm>_<time>`, in which both names may hold underscores."""
     task = _TASK.search(name)
     if not task:
-        return Named()
+        return FolderNames()
     versioned = _VERSIONED.fullmatch(task[2])
     words = [word for word in (versioned[2] if versioned else task[2]).split("_") if word not in ("", "mp", "ray")]
     if versioned:
-        return Named(task[1].lower(), versioned[1], "_".join(words) or None)
+        return FolderNames(task[1].lower(), versioned[1], "_".join(words) or None)
     for at in range(len(words)):
         if algorithm := known_algorithm("".join(words[at:])):
-            return Named(task[1].lower(), environment_name("_".join(words[:at])), algorithm)
-    return Named(task[1].lower())
+            return FolderNames(task[1].lower(), environment_name("_".join(words[:at])), algorithm)
+    return FolderNames(task[1].lower())
 
 
-def legacy_names(location: str) -> Named:
+def legacy_names(location: str) -> FolderNames:
     """Read `<algorithm>/<outputs|results|result>/[<environment>/]<time>`."""
     *above, name = location.split("/")
     if name.lower() in _LEGACY_HOLDERS:
         if above and _STAMP.search(above[-1]):
             return legacy_names("/".join(above))
-        return Named(algorithm=known_algorithm(above[-1]) if above else None)
+        return FolderNames(algorithm=known_algorithm(above[-1]) if above else None)
     for depth in (1, 2):
         if len(above) > depth and above[-depth].lower() in _LEGACY_HOLDERS and _STAMP.search(name):
-            return Named(None, above[-1] if depth == 2 else None, known_algorithm(above[-depth - 1]))
-    return Named()
+            return FolderNames(None, above[-1] if depth == 2 else None, known_algorithm(above[-depth - 1]))
+    return FolderNames()
 
 
 def environment_name(*names: object) -> str | None:

@@ -5,19 +5,20 @@ from typing import Any
 import numpy as np
 
 from runlake.transforms.formats.arrays import read_npy
-from runlake.transforms.formats.json import read_json
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import finished_lines, read_text
+from runlake.transforms.kit.settings import read_settings
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.joyrl import layout, rows
 from runlake.transforms.readers.joyrl.checkpoints import final_model
-from runlake.transforms.readers.joyrl.clock import Clock
+from runlake.transforms.readers.joyrl.clock import LocalClock
 from runlake.transforms.readers.joyrl.config import describe_run, positive, typed_value
-from runlake.transforms.readers.joyrl.log import Launch
+from runlake.transforms.readers.joyrl.copies import merge
+from runlake.transforms.readers.joyrl.log import LoggedLaunch
 from runlake.transforms.readers.joyrl.records import Floats
-from runlake.transforms.readers.joyrl.series import Series, first_row_mark, from_table, measured_lengths, merge
+from runlake.transforms.readers.joyrl.series import RewardSeries, from_table, measured_lengths, start_fingerprints
 
 
 def read_legacy(claim: Claim) -> Run:
@@ -34,40 +35,35 @@ def read_legacy(claim: Claim) -> Run:
     for key, name in (("observation", "n_states"), ("action", "n_actions")):
         if name in params:
             run.add_attribute("space", key, params[name])
-    clock = Clock(claim.time_zone)
+    clock = LocalClock(claim.time_zone)
     clock.set_times(run, layout.stamp_of(claim.name) or np.nan, np.nan)
     if run.started_at is not None:
         run.inferred.add("started_at")
     if type(params.get("training_time")) in (int, float):
         run.duration_seconds = float(params["training_time"])
 
-    phases: dict[str, Series] = {}
+    phases: dict[str, RewardSeries] = {}
     for name, file in files.items():
         if phase := layout.legacy_series(file):
             series = _read_series(file, files.get(name.replace("rewards", "steps")))
-            phases[phase] = merge(phases.get(phase, Series()), series, file, "episode")
+            phases[phase] = merge(phases.get(phase, RewardSeries()), series, file, "episode")
     run.mode = "train" if "train" in phases else "test"
     for phase, series in sorted(phases.items(), reverse=True):
         if phase == run.mode:
-            rows.place_on_step_axis(Launch(episodes=series))
+            rows.place_on_step_axis(LoggedLaunch(episodes=series))
         rows.add_episodes(run, series, clock, np.nan, phase, {})
-        run.marks += first_row_mark(phase, series)
+        run.marks += start_fingerprints(phase, series)
     # The series are written once, when training has ended.
-    if len(phases[run.mode]) and not any(
-        file.has_problem() for file in claim.files if layout.legacy_series(file) == run.mode
-    ):
+    is_damaged = any(file.has_problem() for file in claim.files if layout.legacy_series(file) == run.mode)
+    if len(phases[run.mode]) and not is_damaged:
         run.status = "finished"
     run.checkpoints = final_model(claim)
     return run
 
 
 def _read_params(files: dict[str, File]) -> dict[str, Any]:
-    if file := files.get("params.json"):
-        document = read_json(file)
-        if isinstance(document, dict):
-            return document
-        if document is not None:
-            file.report("malformed", "is not a JSON object of settings")
+    if params := read_settings(files.get("params.json")):
+        return params
     if (file := files.get("params.txt")) and (text := read_text(file)):
         lines = finished_lines(file, text, lambda last: last.startswith("-")).split("\n")
         pairs = (line.partition(" : ") for line in lines)
@@ -75,14 +71,14 @@ def _read_params(files: dict[str, File]) -> dict[str, Any]:
     return {}
 
 
-def _read_series(file: File, steps_file: File | None) -> Series:
+def _read_series(file: File, steps_file: File | None) -> RewardSeries:
     if file.name.lower().endswith(".csv"):
         table = read_table(file)
-        return Series() if table is None else from_table(table)
+        return RewardSeries() if table is None else from_table(table)
     rewards = _read_column(file)
     if rewards is None:
-        return Series()
-    series = Series({"index": np.arange(len(rewards), dtype=float), "reward": rewards})
+        return RewardSeries()
+    series = RewardSeries({"index": np.arange(len(rewards), dtype=float), "reward": rewards})
     if steps_file and (steps := _read_column(steps_file)) is not None:
         if len(steps) == len(rewards):
             series.columns |= measured_lengths(steps)

@@ -30,7 +30,7 @@ _EXTRAS = rf"(?P<extras>(?:[,:]? {_EXTRA})*)"
 _EPISODE = f"Episode: ?{_INDEX}/{_COUNT},"
 
 
-class Kind(IntEnum):
+class Message(IntEnum):
     OTHER = 0
     CLASSIC = 1
     """An episode, numbered from 1."""
@@ -59,26 +59,26 @@ def _compile(pattern: str) -> re.Pattern[bytes]:
 _RESULTS = [
     (kind, _compile(pattern))
     for kind, pattern in (
-        (Kind.CLASSIC, f"{_EPISODE} Reward: ?{_REWARDS}(?:, ?Steps?: ?{_LENGTH})?{_EXTRAS}"),
-        (Kind.CLASSIC, f"{_EPISODE} Steps?: ?{_LENGTH},? Reward: ?{_REWARD}{_EXTRAS}"),
-        (Kind.CLASSIC, f"trajectories {_INDEX} collected, reward {_REWARD}"),
-        (Kind.SINGLE, f"episode: {_INDEX}, ep_reward: {_REWARDS}, ep_step: {_LENGTH}{_EXTRAS}"),
+        (Message.CLASSIC, f"{_EPISODE} Reward: ?{_REWARDS}(?:, ?Steps?: ?{_LENGTH})?{_EXTRAS}"),
+        (Message.CLASSIC, f"{_EPISODE} Steps?: ?{_LENGTH},? Reward: ?{_REWARD}{_EXTRAS}"),
+        (Message.CLASSIC, f"trajectories {_INDEX} collected, reward {_REWARD}"),
+        (Message.SINGLE, f"episode: {_INDEX}, ep_reward: {_REWARDS}, ep_step: {_LENGTH}{_EXTRAS}"),
         *(
             (
                 kind,
                 f"{who} (?P<worker>{_COUNT}) finished episode {_INDEX} with reward {_REWARDS} "
                 f"in {_LENGTH} steps{_EXTRAS}",
             )
-            for kind, who in ((Kind.WORKER, "Worker"), (Kind.INTERACTOR, "Interactor"))
+            for kind, who in ((Message.WORKER, "Worker"), (Message.INTERACTOR, "Interactor"))
         ),
         (
-            Kind.EVALUATION,
+            Message.EVALUATION,
             f"(?:learner id: {_COUNT}, )?(?:update_step|test_step|online_eval step): {_INDEX},"
             f"{_EXTRAS},? online_eval_reward: {_REWARD}",
         ),
-        (Kind.RECORD, f"Current episode {_INDEX} has the best eval reward: {_REWARD}"),
+        (Message.RECORD, f"Current episode {_INDEX} has the best eval reward: {_REWARD}"),
         (
-            Kind.BEST,
+            Message.BEST,
             rf"(?:learner {_COUNT} for )?current \w+ step obtain a better (?:online_eval_)?reward: {_REWARD}, "
             "save the best model!",
         ),
@@ -99,7 +99,7 @@ _NUMBERS = re.compile(_NUMBER.encode())
 class Shape(NamedTuple):
     """Offsets count from the end of PREFIX."""
 
-    kind: Kind
+    kind: Message
     fields: dict[str, tuple[int, int]]
     """Where the numbers lie: index, worker, reward and length, and metrics under their tag with `:` before it."""
     rounding: float
@@ -127,16 +127,16 @@ def _describe(shape: bytes) -> Shape:
     strays = stray_results(shape, len(first_line))
     source = SOURCE.match(first_line)
     if source and _NOTE.match(first_line, source.end()):
-        return Shape(Kind.NOTE, {}, 0, strays)
+        return Shape(Message.NOTE, {}, 0, strays)
     if not line_end and not shape[-1:].isspace():
         # It runs straight into the next record, so it may have been cut anywhere, even in a number.
-        return Shape(Kind.UNKNOWN, {}, 0, strays)
+        return Shape(Message.UNKNOWN, {}, 0, strays)
     if source and len(first_line) <= _LONGEST_RESULT:
         for kind, pattern in _RESULTS:
             if found := pattern.fullmatch(first_line.rstrip(), source.end()):
                 reward = re.fullmatch(rb"[-+]?0+\.?(0*)", found["reward"] or b"")
                 return Shape(kind, _fields(found), 0.5 / 10 ** len(reward[1]) if reward else 0, strays)
-    return Shape(Kind.UNKNOWN if _LIKE_A_RESULT.search(first_line) else Kind.OTHER, {}, 0, strays)
+    return Shape(Message.UNKNOWN if _LIKE_A_RESULT.search(first_line) else Message.OTHER, {}, 0, strays)
 
 
 _remembered = lru_cache(maxsize=16384)(_describe)

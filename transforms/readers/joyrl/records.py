@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from runlake.transforms.formats.text import read_utf8, report_line
 from runlake.transforms.model.files import File
-from runlake.transforms.readers.joyrl.messages import MASK, PREFIX, SOURCE, Kind, Shape, describe, stray_results
+from runlake.transforms.readers.joyrl.messages import MASK, PREFIX, SOURCE, Message, Shape, describe, stray_results
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -25,7 +25,7 @@ _WHOLE_ENDINGS = (b" steps", b"True", b"False", b"!", b"=" * 80, b"'>", b")", b"
 
 
 @dataclass(slots=True)
-class Records:
+class LogRecords:
     file: File
     data: bytes
     bounds: Ints
@@ -72,7 +72,7 @@ class Records:
 
     def report_unread(self, in_tables: list[range]) -> Ints:
         """Report the lines that look like results and were not read. Return their rows, -1 for before the first."""
-        unknown = self.kinds == Kind.UNKNOWN.value
+        unknown = self.kinds == Message.UNKNOWN.value
         for rows in in_tables:
             unknown[rows.start : rows.stop] = False
         places = self.bounds[:-1][unknown].tolist()
@@ -97,7 +97,7 @@ class Records:
         return self._counted[1]
 
 
-def read_records(file: File) -> Records | None:
+def split_log(file: File) -> LogRecords | None:
     """Split a log into records. None if it has none, which is reported unless the log is empty."""
     data = read_utf8(file)
     if not data or data.isspace():
@@ -128,7 +128,7 @@ def read_records(file: File) -> Records | None:
         # Line ends were dropped, with no space in their place.
         described = [describe(shape + b"\n") for shape in shape_ids]
     kinds = np.array([shape.kind for shape in described], np.int8)[shape_of]
-    records = Records(file, data, bounds, described, shape_of, kinds, _times(data, bounds[:-1]))
+    records = LogRecords(file, data, bounds, described, shape_of, kinds, _times(data, bounds[:-1]))
     for row in np.flatnonzero(np.isnan(records.times))[:1]:
         file.report("bad_time", "has a time that does not exist", records.line_at(bounds[row]), "warning")
     return records
@@ -169,7 +169,7 @@ def _times(data: bytes, starts: Ints) -> Floats:
 
 
 def _slices(data: bytes, spans: Ints) -> "pa.Array":
-    """View ascending stretches of `data` as an Arrow text array with no copy. The gaps between them are its nulls."""
+    """View ascending pieces of `data` as an Arrow text array with no copy. The gaps between them are its nulls."""
     every_other = b"\x55" * (len(spans) // 4 + 1)
     buffers = [pa.py_buffer(part) for part in (every_other, spans, data)]
     return pa.Array.from_buffers(pa.large_string(), 2 * len(spans) - 1, buffers)

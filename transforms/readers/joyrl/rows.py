@@ -6,20 +6,20 @@ import numpy as np
 import polars as pl
 
 from runlake.transforms.model.run import Constant, Run
-from runlake.transforms.readers.joyrl.clock import Clock
-from runlake.transforms.readers.joyrl.log import Launch
-from runlake.transforms.readers.joyrl.messages import Kind
-from runlake.transforms.readers.joyrl.records import Floats
-from runlake.transforms.readers.joyrl.series import Series, count_steps, integers, known_floats, rewards_of
+from runlake.transforms.readers.joyrl.clock import LocalClock
+from runlake.transforms.readers.joyrl.log import LoggedLaunch
+from runlake.transforms.readers.joyrl.messages import Message
+from runlake.transforms.readers.joyrl.records import Flags, Floats, Ints
+from runlake.transforms.readers.joyrl.series import RewardSeries
 
 Labels = dict[str, Constant]
 """The `launch` and `superseded` of rows, where they are not the defaults."""
 
 
-def place_on_step_axis(launch: Launch) -> None:
+def place_on_step_axis(launch: LoggedLaunch) -> None:
     """Give episodes and evaluations the columns `env_step` and `estimated`, where episode lengths allow."""
     episodes, evaluations = launch.episodes, launch.evaluations
-    counted = count_steps(episodes, 0 if launch.dialect in (Kind.SINGLE, Kind.WORKER) else None)
+    counted = _count_steps(episodes, 0 if launch.dialect in (Message.SINGLE, Message.WORKER) else None)
     if counted is None:
         return
     steps, estimated = counted
@@ -41,58 +41,103 @@ def place_on_step_axis(launch: Launch) -> None:
     evaluations.columns["estimated"] = (~exact & ~np.isnan(evaluations["env_step"])).astype(float)
 
 
-def add_episodes(run: Run, episodes: Series, clock: Clock, start: float, phase: str, labels: Labels) -> None:
+def add_episodes(run: Run, episodes: RewardSeries, clock: LocalClock, start: float, phase: str, labels: Labels) -> None:
     if not len(episodes):
         return
-    columns: dict[str, Any] = {"logged_episode": integers(episodes["index"]), "reward": rewards_of(episodes)}
-    columns |= {name: integers(episodes[name]) for name in ("worker", "length") if name in episodes.columns}
+    columns: dict[str, Any] = {"logged_episode": _integers(episodes["index"]), "reward": _rewards_of(episodes)}
+    columns |= {name: _integers(episodes[name]) for name in ("worker", "length") if name in episodes.columns}
     run.add_episodes(_frame(run, columns, episodes, clock, start, "ended_at"), phase=phase, **labels)
     _add_extras(run, episodes, clock, "episode", labels)
 
 
-def add_evaluations(run: Run, launch: Launch, clock: Clock, episode_count: int | None, labels: Labels) -> None:
+def add_evaluations(
+    run: Run, launch: LoggedLaunch, clock: LocalClock, episode_count: int | None, labels: Labels
+) -> None:
     evaluations = launch.evaluations
     if not len(evaluations):
         return
-    columns = {"step": integers(evaluations["index"]), "reward": rewards_of(evaluations)}
+    columns = {"step": _integers(evaluations["index"]), "reward": _rewards_of(evaluations)}
     frame = _frame(run, columns, evaluations, clock, launch.first_time, "logged_at")
     unit = step_unit(launch)
     run.add_evaluations(frame, step_unit=unit, episode_count=episode_count, best_only=launch.best_only, **labels)
     _add_extras(run, evaluations, clock, unit, labels)
 
 
-def step_unit(launch: Launch) -> str:
+def step_unit(launch: LoggedLaunch) -> str:
     return "episode" if launch.best_only else "update"
 
 
-def instants(series: Series, clock: Clock) -> Floats:
+def instants(series: RewardSeries, clock: LocalClock) -> Floats:
     """Return when each row was logged, by the log's own time where its zone is known."""
     epochs = clock.epochs(series["time"])
     return np.where(np.isnan(epochs), series["epoch"], epochs) if "epoch" in series.columns else epochs
 
 
 def _frame(
-    run: Run, columns: dict[str, Any], series: Series, clock: Clock, start: float, time_column: str
+    run: Run, columns: dict[str, Any], series: RewardSeries, clock: LocalClock, start: float, time_column: str
 ) -> pl.DataFrame:
     if "env_step" in series.columns:
-        columns |= {"env_step": integers(series["env_step"]), "env_step_estimated": series["estimated"] == 1}
+        columns |= {"env_step": _integers(series["env_step"]), "env_step_estimated": series["estimated"] == 1}
     if "epoch" in series.columns or (clock.zone and "time" in series.columns):
         epochs = instants(series, clock)
-        columns[time_column] = known_floats(epochs)
+        columns[time_column] = _known_floats(epochs)
         origin = run.started_at if np.isnan(start) else clock.epochs(np.array([start]))[0]
         if origin is not None and not np.isnan(origin):
-            columns["elapsed_seconds"] = known_floats(epochs - origin)
+            columns["elapsed_seconds"] = _known_floats(epochs - origin)
     if "time" in series.columns and "elapsed_seconds" not in columns:
-        columns["elapsed_seconds"] = known_floats(series["time"] - start)
+        columns["elapsed_seconds"] = _known_floats(series["time"] - start)
     return pl.DataFrame([pl.Series(name, values) for name, values in columns.items()])
 
 
-def _add_extras(run: Run, series: Series, clock: Clock, unit: str, labels: Labels) -> None:
+def _add_extras(run: Run, series: RewardSeries, clock: LocalClock, unit: str, labels: Labels) -> None:
     """Store the other numbers of result lines, such as epsilon and the parts of a vector reward."""
     for name, values in series.columns.items():
         if name.startswith(":"):
-            columns = {"step": integers(series["index"]), "value": values}
-            frame = pl.DataFrame(columns | ({"logged_at": known_floats(instants(series, clock))} if clock.zone else {}))
+            columns = {"step": _integers(series["index"]), "value": values}
+            frame = pl.DataFrame(
+                columns | ({"logged_at": _known_floats(instants(series, clock))} if clock.zone else {})
+            )
             if (absent := np.isnan(values)).any():
                 frame = frame.filter(~absent)
             run.add_metrics(frame, tag=name[1:], step_unit=unit, **labels)
+
+
+def _integers(values: Floats) -> Ints | pl.Series:
+    """Return a frame's column of whole numbers, with NULL for NaN."""
+    if np.isnan(values).any():
+        return pl.Series(values, nan_to_null=True).cast(pl.Int64, strict=False)
+    return values.astype(np.int64)
+
+
+def _known_floats(values: Floats) -> Floats | pl.Series:
+    """Return a frame's column with NULL for NaN."""
+    return pl.Series(values, nan_to_null=True) if np.isnan(values).any() else values
+
+
+def _rewards_of(series: RewardSeries) -> Floats | pl.Series:
+    """Return a frame's column of rewards, in which NaN is what the trainer wrote."""
+    if "no_reward" not in series.columns:
+        return series["reward"]
+    return pl.Series(series["reward"]).scatter(np.flatnonzero(series["no_reward"] == 1), None)
+
+
+def _count_steps(episodes: RewardSeries, first_index: int | None) -> tuple[Floats, Flags] | None:
+    """Return the environment steps taken by the end of each episode, and which of those are estimates.
+
+    Numbers that the episodes skip were sampled away or lost. The next recorded episode stands in for them.
+    """
+    lengths = episodes["length"]
+    guessed = np.isnan(lengths)
+    if guessed.all():
+        return None
+    if guessed.any():
+        lengths = np.where(guessed, np.round(lengths[~guessed].mean()), lengths)
+    index = np.sort(episodes["index"], kind="stable")
+    skipped = index - np.arange(len(index)) - min(index[0], 1 if first_index is None else first_index)
+    if skipped[-1] > 0:
+        # Two interactors can read one number and skip another. A gap counts only if no repeat makes up for it.
+        skipped = np.minimum.accumulate(skipped[::-1])[::-1].clip(0)
+        lengths = lengths * (1 + np.diff(skipped, prepend=0))
+        guessed |= skipped > 0
+    steps = lengths.cumsum()
+    return np.where(steps < 2**53, steps, np.nan), np.logical_or.accumulate(guessed)

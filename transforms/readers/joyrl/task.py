@@ -7,20 +7,21 @@ import numpy as np
 import polars as pl
 
 from runlake.transforms.formats.table import read_table
-from runlake.transforms.formats.tfevents import is_event_file
-from runlake.transforms.formats.yaml import read_yaml
 from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.kit.settings import read_settings
+from runlake.transforms.kit.status import status_from
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.joyrl import layout, rows
 from runlake.transforms.readers.joyrl.checkpoints import checkpoints_of
-from runlake.transforms.readers.joyrl.clock import Clock, local_text
+from runlake.transforms.readers.joyrl.clock import LocalClock, local_text
 from runlake.transforms.readers.joyrl.config import ENV, GENERAL, Config, combine, describe_run, positive, read_config
-from runlake.transforms.readers.joyrl.log import Launch, read_logs
-from runlake.transforms.readers.joyrl.messages import Kind
-from runlake.transforms.readers.joyrl.series import Series, first_row_mark, from_table, measured_lengths, merge
+from runlake.transforms.readers.joyrl.copies import add_copies
+from runlake.transforms.readers.joyrl.log import LoggedLaunch, read_logs
+from runlake.transforms.readers.joyrl.messages import Message
+from runlake.transforms.readers.joyrl.series import RewardSeries
 
 _MODES = ("train", "test", "collect")
 _EPISODE_TAG = re.compile(r"(?:train|test|collect)_(?:ep_)?(?:reward|step)")
@@ -28,42 +29,16 @@ _KEPT_TAGS = [
     f"{mode}_{name}" for mode in _MODES for name in ("ep_reward", "ep_step", "reward", "step", "online_eval_reward")
 ]
 _OFFLINE = ("BC", "TD3-BC")
-_IDLE_LOG = re.compile(r"log_(?:collector|learner|moduler|policymgr|recorder).*")
-"""The logs of parts that write no episode, evaluation or setting."""
-
-
-class _Files:
-    """A claim's files by what they hold."""
-
-    def __init__(self, claim: Claim) -> None:
-        weights = set(layout.weights(claim.folder))
-        self.named = {file.name.lower(): file for file in claim.files if file not in weights}
-        self.events: dict[str, list[File]] = {}
-        self.logs: list[File] = []
-        self.episodes = self.first(*layout.EPISODE_TABLES)
-        if claim.lone:
-            is_log = claim.files[0].kind != layout.EPISODES
-            self.named, self.logs, self.episodes = {}, claim.files if is_log else [], None if is_log else claim.files[0]
-            return
-        for file in sorted(claim.files, key=lambda file: file.location):
-            name = file.name.lower()
-            if is_event_file(file):
-                self.events.setdefault(file.location.rpartition("/")[0], []).append(file)
-            elif file not in weights and not name.endswith((".csv", ".yaml")) and not _IDLE_LOG.fullmatch(name):
-                self.logs.append(file)
-
-    def first(self, *names: str) -> File | None:
-        return next((self.named[name] for name in names if name in self.named), None)
 
 
 def read_task(claim: Claim) -> Run:
     run = Run(claim.name)
-    files = _Files(claim)
-    launches = read_logs(files.logs) or [Launch()]
+    files = layout.sort_task_files(claim)
+    launches = read_logs(files.logs) or [LoggedLaunch()]
     # Each start begins again at the first episode, so the one that got furthest counts, the later on a tie.
     rivals = [launch for launch in launches if launch.mode in (None, launches[0].mode) or launches[0].mode is None]
     main = max(reversed(rivals), key=lambda launch: len(launch.episodes))
-    saved = files.first("config.yaml")
+    saved = files.config
     config = combine(main.config, read_config(saved) if saved and (saved.size or not main.config) else {})
     general = config.get(GENERAL, {})
     events = [read_events(claim, group, keep=_KEPT_TAGS) for group in files.events.values()]
@@ -71,11 +46,11 @@ def read_task(claim: Claim) -> Run:
     if not np.isnan(launches[0].first_time):
         run.marks.append(f"log:{local_text(launches[0].first_time)}")
 
-    _add_copies(run, main, files, events, alone=len(launches) == 1)
+    add_copies(run, main, files, events, alone=len(launches) == 1)
     clock = _set_times(run, claim, main, events)
-    run.status = _status(run, main, general, files)
+    run.status = _status(run, main, general, claim)
     episode_count = positive(general, "online_eval_episode", "eval_eps")
-    meta = _read_meta(run, files.first(layout.META))
+    meta = _read_meta(run, files.meta)
     for number, launch in enumerate(launches, 1):
         lost = launch is not main and any(launch is rival for rival in rivals)
         labels: rows.Labels = {"launch": number, "superseded": lost} if len(launches) > 1 else {}
@@ -86,16 +61,15 @@ def read_task(claim: Claim) -> Run:
         rows.add_episodes(run, launch.episodes, clock, launch.first_time, launch.mode or run.mode, labels)
         rows.add_evaluations(run, launch, clock, episode_count, labels)
     run.checkpoints = checkpoints_of(claim, main, clock, positive(meta, "best_model_step"))
+    is_classic = general.get("train_eps") is not None or main.dialect == Message.CLASSIC
     for log in events:
-        log.add_to(
-            run, _step_unit if general.get("train_eps") is None and main.dialect != Kind.CLASSIC else _classic_unit
-        )
+        log.add_to(run, _classic_unit if is_classic else _step_unit)
         run.marks += log.start_fingerprints
-    _add_learner_table(run, files, events)
+    _add_learner_table(run, files.learner, events)
     return run
 
 
-def _describe(run: Run, claim: Claim, config: Config, launch: Launch, events: list[EventLog]) -> None:
+def _describe(run: Run, claim: Claim, config: Config, launch: LoggedLaunch, events: list[EventLog]) -> None:
     general = config.get(GENERAL, {})
     describe_run(run, config, general)
     run.algorithm = run.algorithm or launch.algorithm
@@ -122,49 +96,10 @@ def _describe(run: Run, claim: Claim, config: Config, launch: Launch, events: li
         run.add_attribute("launch", "warm_start", run.parent or True)
 
 
-def _add_copies(run: Run, launch: Launch, files: _Files, events: list[EventLog], alone: bool) -> None:
-    """Complete the log's episodes and evaluations from the csv and event files, which repeat them."""
-    if files.episodes and (table := read_table(files.episodes)) is not None:
-        # res.csv counts from 0 where its log counts from 1, and has max_steps for every collected trajectory.
-        copy = from_table(table, 1 if table.name("episodes") else 0, lengths=run.mode != "collect")
-        run.marks += first_row_mark("csv", copy)
-        if alone or len(copy) == len(launch.episodes):
-            launch.episodes = merge(launch.episodes, copy, files.episodes, "episode")
-    tester = files.first(layout.EVALUATION_TABLE)
-    if alone and tester and (table := read_table(tester)) is not None:
-        launch.evaluations = merge(launch.evaluations, from_table(table), tester, "evaluation")
-    for log in events if alone else ():
-        for tag in {f"{run.mode}_ep_reward", f"{run.mode}_reward"}.intersection(log.tags):
-            if _adds_to(launch.episodes, log, tag):
-                copy = _from_events(log, tag, tag.replace("reward", "step"))
-                launch.episodes = merge(launch.episodes, copy, log.files_of(tag)[0], "episode", finer=False)
-        if (tag := f"{run.mode}_online_eval_reward") in log.tags and _adds_to(launch.evaluations, log, tag):
-            copy = _from_events(log, tag)
-            launch.evaluations = merge(launch.evaluations, copy, log.files_of(tag)[0], "evaluation", finer=False)
-
-
-def _adds_to(known: Series, log: EventLog, tag: str) -> bool:
-    """Whether an event file has more rows than the other files, or times that they lack."""
-    points = sum(launch.spans[tag].points for launch in log.launches if tag in launch.spans)
-    return points > len(known) or "time" not in known.columns
-
-
-def _from_events(log: EventLog, reward_tag: str, length_tag: str | None = None) -> Series:
-    rewards = log.series(reward_tag).filter(~pl.col("superseded"))
-    names = {"index": "step", "reward": "value", "epoch": "logged_at"}
-    series = Series({name: rewards[column].to_numpy().astype(float) for name, column in names.items()})
-    if length_tag is not None:
-        lengths = log.series(length_tag).filter(~pl.col("superseded")).head(len(series))
-        if lengths["step"].equals(rewards["step"].head(len(lengths))):
-            unwritten = np.zeros(len(series) - len(lengths))
-            series.columns |= measured_lengths(np.concatenate((lengths["value"].to_numpy(), unwritten)))
-    return series
-
-
-def _set_times(run: Run, claim: Claim, launch: Launch, events: list[EventLog]) -> Clock:
+def _set_times(run: Run, claim: Claim, launch: LoggedLaunch, events: list[EventLog]) -> LocalClock:
     opened = min((log.launches[0].started_at or np.inf for log in events if log.launches), default=np.inf)
     first = (layout.stamp_of(claim.name) or np.nan) if np.isnan(launch.first_time) else launch.first_time
-    clock = Clock(claim.time_zone) if claim.time_zone else Clock.from_one_moment(first, opened)
+    clock = LocalClock(claim.time_zone) if claim.time_zone else LocalClock.from_one_moment(first, opened)
     clock.set_times(run, first, launch.last_time)
     if np.isnan(launch.first_time):
         if opened < np.inf:
@@ -177,29 +112,28 @@ def _set_times(run: Run, claim: Claim, launch: Launch, events: list[EventLog]) -
     return clock
 
 
-def _status(run: Run, launch: Launch, general: dict[str, Any], files: _Files) -> str:
+def _status(run: Run, launch: LoggedLaunch, general: dict[str, Any], claim: Claim) -> str:
     budget = positive(general, "max_episode", f"{run.mode}_eps")
     index = launch.episodes["index"]
     played = max(len(index), index.max() + (index.min() == 0)) if len(index) else 0
     # res.csv is written once, at the end.
-    if launch.finished or (budget and played >= budget) or ("res.csv" in files.named and len(index) and not budget):
+    has_final_table = not claim.lone and any(file.name.lower() == "res.csv" for file in claim.files)
+    if launch.finished or status_from(played, budget) == "finished" or (has_final_table and played and not budget):
         return "finished"
     return "stopped" if launch.begun else "unknown"
 
 
 def _read_meta(run: Run, file: File | None) -> dict[str, Any]:
     """Keep model_meta.yaml as attributes, and return what it says of the best model."""
-    document = read_yaml(file) if file and file.size else None
-    parts = (
-        {name: part for name, part in document.items() if isinstance(part, dict)} if isinstance(document, dict) else {}
-    )
+    document = read_settings(file) if file and file.size else {}
+    parts = {name: part for name, part in document.items() if isinstance(part, dict)}
     for name, part in parts.items():
         for key, value in part.items():
             run.add_attribute("model_meta", f"{name}.{key}", value)
     return parts.get("OnlineTester", {})
 
 
-def _blank_placeholders(episodes: Series) -> None:
+def _blank_placeholders(episodes: RewardSeries) -> None:
     """An offline algorithm logs its whole training as one episode, with zeros where it played none."""
     if (unplayed := episodes["length"] == 0).any():
         episodes.columns |= {
@@ -208,9 +142,8 @@ def _blank_placeholders(episodes: Series) -> None:
         }
 
 
-def _add_learner_table(run: Run, files: _Files, events: list[EventLog]) -> None:
+def _add_learner_table(run: Run, file: File | None, events: list[EventLog]) -> None:
     """Store the learner's csv under the tags of its event file, where that is missing."""
-    file = files.first(*layout.LEARNER_TABLES)
     if file is None or any("loss" in tag for log in events for tag in log.tags) or (table := read_table(file)) is None:
         return
     steps = table.integers("policy_step", "learner_step")
