@@ -1,4 +1,10 @@
-"""Ray RLlib, on the old and the new API stack, and other trials of Ray Tune."""
+"""Ray RLlib, on the old and the new API stack, and other trials of Ray Tune.
+
+The modules, in reading order:
+
+    logs     result.json, progress.csv or the event files, read into the one shape that `results` defines
+    trial    those results as a run, with the help of `config`, `episodes`, `evaluations` and `checkpoints`
+"""
 
 from collections.abc import Iterable
 
@@ -8,7 +14,7 @@ from runlake.transforms.model.files import Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.rllib.checkpoints import checkpoint_folders
-from runlake.transforms.readers.rllib.results import EVENTS, PROGRESS, RESULT
+from runlake.transforms.readers.rllib.logs import EVENTS, PROGRESS, RESULT
 from runlake.transforms.readers.rllib.trial import read_trial
 
 _OWN_KEYS = ("iterations_since_restore", "time_this_iter_s")

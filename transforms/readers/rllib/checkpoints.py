@@ -5,10 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from runlake.transforms.formats.json import read_json
 from runlake.transforms.model.files import Folder
-from runlake.transforms.readers.rllib.results import Results
+from runlake.transforms.model.run import Checkpoint, Run
+from runlake.transforms.readers.rllib.results import REWARD_KEYS, Results
 
 _NAME = re.compile(r"checkpoint_(\d{1,9})")
 _COUNTS_SAVES_SINCE = (2, 7)
@@ -16,7 +18,7 @@ _SAVE_SECONDS = 60
 
 
 @dataclass
-class Saved:
+class SavedFolder:
     name: str
     ray_version: str | None
     iteration: int | None
@@ -34,7 +36,7 @@ def checkpoint_folders(trial: Folder) -> list[Folder]:
     ]
 
 
-def read_checkpoints(trial: Folder, results: Results | None) -> list[Saved]:
+def read_checkpoints(trial: Folder, results: Results | None) -> list[SavedFolder]:
     saves = [_read(folder) for folder in checkpoint_folders(trial)]
     if results is None or not saves:
         return saves
@@ -54,7 +56,7 @@ def read_checkpoints(trial: Folder, results: Results | None) -> list[Saved]:
     return saves
 
 
-def _read(folder: Folder) -> Saved:
+def _read(folder: Folder) -> SavedFolder:
     file = folder.files.get("rllib_checkpoint.json") or folder.files.get("metadata.json")
     document = read_json(file) if file and file.size else None
     facts = document if isinstance(document, dict) else {}
@@ -70,7 +72,7 @@ def _read(folder: Folder) -> Saved:
                 bool(facts) and ".tune_metadata" in folder.files
             )
         iteration = int(number[1]) if is_iteration else None
-    return Saved(folder.name, version, iteration, min(file.modified for file in folder.walk()))
+    return SavedFolder(folder.name, version, iteration, min(file.modified for file in folder.walk()))
 
 
 def _row_by_time(results: Results, modified: float) -> int | None:
@@ -82,3 +84,33 @@ def _row_by_time(results: Results, modified: float) -> int | None:
     next_starts = np.append((ends - seconds)[1:] + 1, ends[-1] + _SAVE_SECONDS)
     rows = np.flatnonzero((ends <= modified) & (modified <= next_starts))
     return int(rows[0]) if rows.size == 1 else None
+
+
+def add_checkpoints(
+    run: Run, results: Results, saves: list[SavedFolder], env_steps: pl.Series | None, scores: dict[int, float]
+) -> None:
+    """`env_steps` and `scores`, the evaluations' rewards, are by row of the results."""
+    if not saves:
+        return
+    iterations, means = results.column("training_iteration"), results.column(*REWARD_KEYS)
+    # One kind of score for the whole run, so that the best is picked from like numbers.
+    evaluated = all(saved.row in scores for saved in saves if saved.row is not None)
+    for saved in saves:
+        checkpoint = unplaced_checkpoint(saved)
+        run.checkpoints.append(checkpoint)
+        if (row := saved.row) is None:
+            continue
+        if iterations is not None and np.isfinite(iterations[row]):
+            checkpoint.step, checkpoint.step_unit = int(iterations[row]), "iteration"
+        checkpoint.env_step = None if env_steps is None else env_steps[row]
+        checkpoint.env_step_estimated = saved.estimated
+        checkpoint.superseded = results.rows["superseded"][row]
+        checkpoint.is_final = run.status == "finished" and row == results.rows.height - 1
+        if evaluated:
+            checkpoint.reward, checkpoint.reward_kind = scores[row], "evaluation"
+        elif means is not None and not np.isnan(means[row]):
+            checkpoint.reward, checkpoint.reward_kind = float(means[row]), "mean"
+
+
+def unplaced_checkpoint(saved: SavedFolder) -> Checkpoint:
+    return Checkpoint(saved.iteration, "iteration" if saved.iteration else None, path=saved.name, file_exists=True)

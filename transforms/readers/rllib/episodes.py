@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from runlake.transforms.readers.rllib.results import Results
+from runlake.transforms.readers.rllib.results import Reported, Results
 
 Episode = tuple[float | None, float | None]
 """Reward and length."""
@@ -32,7 +32,7 @@ def _number(value: Any) -> float | None:
     return float(value) if type(value) is float or (type(value) is int and abs(value) < 2**63) else None
 
 
-def new_episodes(results: Results) -> tuple[list[int], pl.DataFrame] | None:
+def new_episodes(results: Results) -> Reported | None:
     """Return each episode once: the row that first listed it, and its reward and length."""
     windows = windows_of(results)
     counts = results.column("env_runners/episodes_this_iter", "episodes_this_iter", "env_runners/num_episodes")
@@ -52,7 +52,7 @@ def new_episodes(results: Results) -> tuple[list[int], pl.DataFrame] | None:
     schema = {"reward": pl.Float64, "length": pl.Float64}
     frame = pl.DataFrame([episode for episodes in taken.values() for episode in episodes], schema, orient="row")
     _report_missing(results, len(rows))
-    return rows, frame.cast({"length": pl.Int64}, strict=False)
+    return Reported(rows, frame.cast({"length": pl.Int64}, strict=False))
 
 
 def _take(windows: dict[int, list[Episode]], new: dict[int, int], at_end: bool) -> tuple[dict[int, list[Episode]], int]:

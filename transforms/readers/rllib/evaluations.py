@@ -1,27 +1,17 @@
 """Evaluation rounds, which are a section of the result of the iteration that they follow."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from runlake.transforms.readers.rllib.episodes import windows_of
-from runlake.transforms.readers.rllib.results import Results
+from runlake.transforms.readers.rllib.results import REWARD_KEYS, Reported, Results
 
-REWARD_KEYS = (
-    "env_runners/episode_return_mean",
-    "env_runners/episode_reward_mean",
-    "env_runner_results/episode_return_mean",
-    "episode_reward_mean",
-    "sampler_results/episode_reward_mean",
-)
-"""The mean reward, as Ray's versions have spelled it."""
 _COUNT_KEYS = ("env_runners/num_episodes", "env_runners/episodes_this_iter", "episodes_this_iter")
 _SCOPE = "evaluation/"
 
 
-def evaluation_rounds(results: Results, interval: Any) -> tuple[NDArray[np.int64], pl.DataFrame] | None:
+def evaluation_rounds(results: Results, interval: int | None) -> Reported | None:
     """Return the rows that hold a new round, and its reward, reward_std and episode_count."""
     rewards = results.column(*(_SCOPE + key for key in REWARD_KEYS))
     if rewards is None:
@@ -42,14 +32,14 @@ def evaluation_rounds(results: Results, interval: Any) -> tuple[NDArray[np.int64
         "reward_std": pl.Series(spreads, dtype=pl.Float64),
         "episode_count": pl.Series(counts[rows]).cast(pl.Int64, strict=False),
     }
-    return rows, pl.DataFrame(frame)
+    return Reported(rows.tolist(), pl.DataFrame(frame))
 
 
-def _is_repeat(results: Results, rewards: NDArray[np.float64], interval: Any) -> NDArray[np.bool_]:
+def _is_repeat(results: Results, rewards: NDArray[np.float64], interval: int | None) -> NDArray[np.bool_]:
     """Find the results that carry the last round again, as `always_attach_evaluation_results` and the new stack do."""
     repeats = np.concatenate([[False], rewards[1:] == rewards[:-1]])
     iterations = results.column("training_iteration")
-    if isinstance(interval, int | float) and interval >= 1 and iterations is not None:
+    if interval and iterations is not None:
         return np.asarray(repeats & (iterations % interval != 0))
     # An equal reward may be a new round's. Equal timers and counters are not.
     for tag in results.tags:
