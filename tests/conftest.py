@@ -9,8 +9,8 @@ SLOW_FIXTURES = {"browser", "cluster", "hyper", "prefect_server", "s3"}
 SLOWEST_FOLDERS = {"cluster", "prefect"}
 QUICKER_PREFECT = {
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",  # runlake uses no blocks
-    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.5",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # rounded down, so with less it never rests
 }
 """Every server that a test starts has these settings. By default it stores events and task runs up to 5 s late."""
 
