@@ -99,7 +99,8 @@ class TableFile:
     def recognise(self, head: Head) -> bool:
         if not self.signatures:
             return head.name == PurePosixPath(self.path).name
-        return any(self._has_columns(head, [name.lower() for name in names]) for names in self.signatures)
+        columns = self._columns_in(head, {name.lower() for names in self.signatures for name in names})
+        return any(columns.issuperset(map(str.lower, names)) for names in self.signatures)
 
     def files_in(self, folder: Folder) -> list[File]:
         file = folder.file(self.path)
@@ -136,10 +137,13 @@ class TableFile:
             parts.append(f"{time:.0f}")
         return ":".join(parts)
 
-    def _has_columns(self, head: Head, names: list[str]) -> bool:
+    def _columns_in(self, head: Head, names: set[str]) -> set[str]:
+        """Return those of these lower-case names that the file has as columns."""
         start = head.text[:8192].lower()
         # Every file of a crawl comes here, and finding a header costs far more than finding a word.
-        return all(name in start for name in names) and set(header_of(head.text)).issuperset(names)
+        words = {name for name in names if name in start}
+        may_match = any(words.issuperset(map(str.lower, signature)) for signature in self.signatures)
+        return words.intersection(header_of(head.text)) if may_match else set()
 
     def table_in(self, file: File) -> Table | None:
         """Return the file's rows. A tracker's own file of rows needs only this overridden."""
@@ -148,15 +152,16 @@ class TableFile:
 
 @dataclass(frozen=True)
 class JsonLines(TableFile):
-    """A log that is one JSON Lines file. Keys are its columns, and nested ones are joined by "/"."""
+    """A log that is one JSON Lines file. Keys are its columns, and nested ones are joined by "/".
+
+    A signature names keys as the file writes them, so a nested one without its parent.
+    """
 
     kind: ClassVar[str] = "json-lines"
 
-    def _has_columns(self, head: Head, names: list[str]) -> bool:
-        if not head.text.lstrip().startswith('{"'):
-            return False
-        start = head.text.lower()
-        return all(f'"{name}"' in start for name in names)
+    def _columns_in(self, head: Head, names: set[str]) -> set[str]:
+        start = head.text.lower() if head.text.lstrip().startswith('{"') else ""
+        return {name for name in names if f'"{name}"' in start}
 
     def table_in(self, file: File) -> Table | None:
         return read_records(file)

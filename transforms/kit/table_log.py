@@ -48,11 +48,13 @@ class TableLog:
 
     def series(self, tag: str) -> pl.DataFrame:
         """Return the `rows` in which a tag has a value, with that as `value`."""
-        return self.rows.hstack([self.columns[tag].alias("value")]).drop_nulls("value")
+        return _with_values(self.rows.hstack([self.columns[tag].alias("value")]))
 
     def beside(self, tag: str, other: str) -> pl.Series:
         """Return, for each point of `tag`, the value of `other` in its row, or else in another row of its step."""
-        values = self.columns[other].filter(self.columns[tag].is_not_null())
+        values = self.columns[other]
+        if self.columns[tag].has_nulls():
+            values = values.filter(self.columns[tag].is_not_null())
         return values.fill_null(paired(self.series(tag), self.series(other))) if values.has_nulls() else values
 
     def add_to(self, run: Run, step_unit: Callable[[str], str | None]) -> None:
@@ -60,9 +62,14 @@ class TableLog:
         by_unit: dict[str | None, list[str]] = {}
         for tag in self.columns:
             by_unit.setdefault(step_unit(tag), []).append(tag)
-        rows = self.rows.drop("elapsed_seconds", strict=False)
+        rows = pl.DataFrame([column for column in self.rows if column.name != "elapsed_seconds"])
         for unit, tags in by_unit.items():
             names = pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), rows.height))
             values = pl.concat([self.columns[tag] for tag in tags]).alias("value")
             points = pl.concat([rows] * len(tags)).hstack([names, values]).rechunk()
-            run.add_metrics(points.drop_nulls("value") if values.has_nulls() else points, step_unit=unit)
+            run.add_metrics(_with_values(points), step_unit=unit)
+
+
+def _with_values(points: pl.DataFrame) -> pl.DataFrame:
+    # Even with nothing to drop, polars plans a query, which for a small run costs as much as reading it.
+    return points.drop_nulls("value") if points["value"].has_nulls() else points

@@ -84,7 +84,7 @@ class SpinningUpReader(FolderReader[TableLog]):
             message = "has no AverageEpRet column; name one as reward_tag in runlake.toml"
             log.file.report("no_reward", message, severity="warning")
         run.status = _status(run, log)
-        if tag := log.find("Epoch"):
+        if (tag := log.find("Epoch")) and any(checkpoint.step is not None for checkpoint in run.checkpoints):
             steps_at = dict(log.series(tag).filter(~pl.col("superseded")).select("value", "step").drop_nulls().rows())
             for checkpoint in run.checkpoints:
                 checkpoint.env_step = steps_at.get(checkpoint.step)
