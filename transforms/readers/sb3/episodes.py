@@ -21,7 +21,7 @@ _Order = NDArray[np.intp] | None
 
 
 @dataclass
-class Episodes:
+class MergedEpisodes:
     """Columns in the order in which the episodes ended."""
 
     file: File
@@ -53,7 +53,7 @@ class Episodes:
         self.file.report("estimated_steps", message, severity=severity)
 
 
-def merge(monitors: list[Monitor]) -> Episodes | None:
+def merge(monitors: list[Monitor]) -> MergedEpisodes | None:
     """Merge the files by time. The step axis is the running sum of the lengths."""
     played = [monitor for monitor in monitors if monitor.seconds.size]
     if not played:
@@ -75,7 +75,7 @@ def merge(monitors: list[Monitor]) -> Episodes | None:
     del order
     counts = (lengths.fill_null(0) if lengths.null_count() else lengths).to_numpy()
     unfinished = 2 * len(monitors) * int(counts.max())
-    episodes = Episodes(
+    episodes = MergedEpisodes(
         played[0].file, columns, extras, started_at, elapsed, counts.cumsum(), unfinished, launches, first_estimate
     )
     if any(monitor.file.has_problem(severity="error") for monitor in monitors if not monitor.seconds.size):
@@ -153,7 +153,7 @@ def _first_estimate(
     return min(rows)
 
 
-def add_episodes(run: Run, episodes: Episodes, phase: str | None = None) -> None:
+def add_episodes(run: Run, episodes: MergedEpisodes, phase: str | None = None) -> None:
     """Add the rows. Those of a `phase` other than the run's have no place on its step axis."""
     elapsed, steps = episodes.elapsed, episodes.steps
     labels = {"launch": episodes.launches, "superseded": episodes.superseded}

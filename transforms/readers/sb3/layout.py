@@ -36,7 +36,7 @@ _NO_SCALARS_BYTES = 100
 
 
 @dataclass(slots=True)
-class _Found:
+class _RunFiles:
     files: list[File] = field(default_factory=list)
     results: set[str] = field(default_factory=set)
     """The kinds of which a run has one set. A subfolder that has a second set is another run."""
@@ -102,8 +102,8 @@ def _claim_of(folder: Folder, event_folder: Folder | None = None) -> Claim | Non
     return Claim(folder.location, [*found.files, *events])
 
 
-def _own_files(folder: Folder, evaluation: bool = False) -> _Found:
-    found = _Found()
+def _own_files(folder: Folder, evaluation: bool = False) -> _RunFiles:
+    found = _RunFiles()
     events = []
     for file in folder.files.values():
         kind = kinds.named_kind(file)
@@ -158,7 +158,7 @@ def _holds_only_a_part(folder: Folder) -> bool:
     return any(algorithm_of_event_folder(child.name) for child in folder.folders.values())
 
 
-def _add_parts(folder: Folder, found: _Found, evaluation: bool = False) -> None:
+def _add_parts(folder: Folder, found: _RunFiles, evaluation: bool = False) -> None:
     """Add the files of subfolders such as `eval`, `checkpoints`, `env_0` and `PPO_1`."""
     has_workers = "train" not in found.results
     # A folder such as `test` that has a whole run should be the one that is left out, so it is tried last.
@@ -184,14 +184,14 @@ def _add_parts(folder: Folder, found: _Found, evaluation: bool = False) -> None:
             _add_events(child, found)
 
 
-def _add_events(folder: Folder, found: _Found) -> None:
+def _add_events(folder: Folder, found: _RunFiles) -> None:
     if folder.files and all(is_event_file(file) or file.name.startswith(".") for file in folder.files.values()):
         found.event_folders += [
             events for events in _own_files(folder).event_folders if _are_own_events(folder, events)
         ]
 
 
-def _add_events_below(folder: Folder, found: _Found) -> None:
+def _add_events_below(folder: Folder, found: _RunFiles) -> None:
     for child in folder.folders.values():
         _add_events(child, found)
         _add_events_below(child, found)

@@ -8,7 +8,7 @@ import numpy as np
 from runlake.transforms.kit.events import Launch
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.model.run import Run
-from runlake.transforms.readers.sb3.episodes import Episodes
+from runlake.transforms.readers.sb3.episodes import MergedEpisodes
 from runlake.transforms.readers.sb3.models import Model
 
 _ATARI = re.compile(r"NoFrameskip-v\d$|Deterministic-v\d$|^ALE/")
@@ -30,7 +30,12 @@ def trainer_count(logged: int | None, models: list[Model], environment: str | No
 
 
 def align(
-    episodes: Episodes, count: TrainerCount, models: list[Model], launches: list[Launch], run: Run, skip: int | None
+    episodes: MergedEpisodes,
+    count: TrainerCount,
+    models: list[Model],
+    launches: list[Launch],
+    run: Run,
+    skip: int | None,
 ) -> None:
     # A model whose `learn` began before the first episode ended says at which step the monitor came in.
     began_at_step = 0
@@ -46,7 +51,9 @@ def align(
         _compare_with_trainer(episodes, count.highest, is_final=count.final is not None)
 
 
-def _count_frames_as_steps(episodes: Episodes, environment: str | None, skip: int | None, counted: int | None) -> None:
+def _count_frames_as_steps(
+    episodes: MergedEpisodes, environment: str | None, skip: int | None, counted: int | None
+) -> None:
     """Divide the steps by the frame skip on Atari, where the monitor counts frames and the trainer does not.
 
     `skip` is what the settings say, and `counted` the highest step that the trainer logged.
@@ -64,7 +71,7 @@ def _count_frames_as_steps(episodes: Episodes, environment: str | None, skip: in
         episodes.doubt(f"Atari lengths count frames, so steps are taken to be their sum divided by {skip}", "info")
 
 
-def _follow_launches(episodes: Episodes, launches: list[Launch], start_is_known: bool) -> None:
+def _follow_launches(episodes: MergedEpisodes, launches: list[Launch], start_is_known: bool) -> None:
     """Give each episode the launch of the event files in which it ended, and that launch's steps."""
     begun = [launch for launch in launches if launch.spans and launch.started_at is not None]
     if len(begun) < 2 or episodes.started_at is None:
@@ -87,7 +94,7 @@ def _follow_launches(episodes: Episodes, launches: list[Launch], start_is_known:
         episodes.doubt("a resumed training began this file anew; its first step is taken from the event files", "info")
 
 
-def _compare_with_trainer(episodes: Episodes, counted: int, is_final: bool) -> None:
+def _compare_with_trainer(episodes: MergedEpisodes, counted: int, is_final: bool) -> None:
     """Doubt the steps if they are far from the trainer's own count, which may lag behind unless it `is_final`."""
     total = episodes.total
     said = f"the episodes add up to {total:,} steps and the trainer counted {counted:,}: the monitor files hold"
@@ -97,7 +104,7 @@ def _compare_with_trainer(episodes: Episodes, counted: int, is_final: bool) -> N
         episodes.doubt(f"{said} skipped frames, or episodes that were no part of it")
 
 
-def set_total_and_status(run: Run, episodes: Episodes | None, count: TrainerCount) -> None:
+def set_total_and_status(run: Run, episodes: MergedEpisodes | None, count: TrainerCount) -> None:
     counted, summed = count.highest, episodes.total if episodes else 0
     estimated = episodes is not None and episodes.estimated_from < len(episodes.steps)
     if counted and (counted >= summed or counted == count.final or (estimated and summed > 1.1 * counted)):

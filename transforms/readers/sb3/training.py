@@ -10,7 +10,7 @@ from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3 import layout, models, steps, zoo
-from runlake.transforms.readers.sb3.episodes import Episodes, add_episodes, merge
+from runlake.transforms.readers.sb3.episodes import MergedEpisodes, add_episodes, merge
 from runlake.transforms.readers.sb3.logs import Logs
 from runlake.transforms.readers.sb3.models import Model
 from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings, start_times
@@ -131,7 +131,7 @@ def _start_fingerprints(training: Training) -> list[str]:
     return found
 
 
-def _add_times(run: Run, logs: Logs, monitors: list[Monitor], episodes: Episodes | None) -> None:
+def _add_times(run: Run, logs: Logs, monitors: list[Monitor], episodes: MergedEpisodes | None) -> None:
     events, starts = logs.events, start_times(monitors)
     duration = episodes.duration if episodes else None
     ends = [min(starts) + duration] if duration and starts and min(starts) else []
