@@ -59,7 +59,7 @@ class Listing:
         if not is_top and self.skip_rules.skips_content(folder.name, entries):
             return
         if export_target.RECORD in entries:  # exported rows must not come back as the user's own tables
-            for name in export_target.Folder(folder.location).record().files:
+            for name in export_target.DiskFolder(folder.location).record().files:
                 entries.pop(name, None)
         prefix = folder.location.rstrip("/") + "/"
         for name, entry in sorted(entries.items()):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from runlake import sql
 from runlake.warehouse.catalog import Connection, identifier, literal
-from runlake.warehouse.export.dictionary import DATA_DICTIONARY, PARAMETERS, RUN_SETTINGS, Entry
+from runlake.warehouse.export.dictionary import DATA_DICTIONARY, PARAMETERS, RUN_SETTINGS, DictionaryEntry
 from runlake.warehouse.schema.tables import TABLES, TableSpec
 
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\w|lpt\w) *$)\w[\w -]{0,49}", re.IGNORECASE)
@@ -63,7 +63,7 @@ def _settings_query() -> str:
     """
 
 
-def dictionary_query(files: Mapping[str, tuple[str, list[Entry]]]) -> str:
+def dictionary_query(files: Mapping[str, tuple[str, list[DictionaryEntry]]]) -> str:
     """Select the dictionary's rows, given each file's table and entries."""
     rows = ", ".join(
         f"({', '.join('null' if cell is None else literal(str(cell)) for cell in (table, file, position, *entry))})"

@@ -63,7 +63,7 @@ _IN_EVERY_VIEW = {
 }
 
 
-class Entry(NamedTuple):
+class DictionaryEntry(NamedTuple):
     """A column, as the dictionary tells of it."""
 
     column_name: str
@@ -74,19 +74,19 @@ class Entry(NamedTuple):
     table_description: str
 
 
-def table_entries(table: TableSpec) -> list[Entry]:
+def table_entries(table: TableSpec) -> list[DictionaryEntry]:
     return [
-        Entry(name, kind, name in table.key, _joins_to(table.name, name), description, table.about)
+        DictionaryEntry(name, kind, name in table.key, _joins_to(table.name, name), description, table.about)
         for name, kind, description, _ in table.columns
     ]
 
 
-def view_entries(view: str, columns: Iterable[tuple[str, Type]]) -> list[Entry]:
+def view_entries(view: str, columns: Iterable[tuple[str, Type]]) -> list[DictionaryEntry]:
     """Describe one of runlake's views by its comment. Of a user's view, only the names and types are known."""
     own = view in sql.public_views()
     comment = describe(sql.definitions()[view]) if own else "One of your own views."
     return [
-        Entry(
+        DictionaryEntry(
             name,
             kind,
             view in _ONE_ROW_A_RUN and name == "run_id",

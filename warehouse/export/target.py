@@ -25,7 +25,7 @@ _FILE_NAME = re.compile(r"\w[\w -]*\.(parquet|csv)")
 
 
 @dataclass
-class File:
+class WrittenFile:
     """A file that runlake wrote, or was about to write."""
 
     edition: str
@@ -41,7 +41,7 @@ class File:
 
 @dataclass
 class Record:
-    files: dict[str, File] = field(default_factory=dict)
+    files: dict[str, WrittenFile] = field(default_factory=dict)
     whole: dict[str, str] = field(default_factory=dict)
     """For each format, the edition that was exported without a failure."""
 
@@ -50,7 +50,7 @@ class Record:
         """A damaged record claims no file, so it can cost none."""
         try:
             content = json.loads(data or b"")
-            files = {name: File(**file) for name, file in content["files"].items() if _FILE_NAME.fullmatch(name)}
+            files = {name: WrittenFile(**file) for name, file in content["files"].items() if _FILE_NAME.fullmatch(name)}
             return cls(files, dict(content["whole"]))
         except (ValueError, TypeError, KeyError, AttributeError):
             return cls()
@@ -66,7 +66,7 @@ def stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-class Folder:
+class DiskFolder:
     def __init__(self, location: str) -> None:
         self.path = Path(location).expanduser().resolve()
         self.location = self.path.as_posix()
@@ -77,7 +77,7 @@ class Folder:
     def has(self, name: str) -> bool:
         return os.path.lexists(self.path / name)
 
-    def holds(self, name: str, file: File) -> bool:
+    def holds(self, name: str, file: WrittenFile) -> bool:
         """Whether the file of this name is the one that runlake wrote."""
         path = self.path / name
         if path.is_symlink() or not path.is_file():
@@ -121,7 +121,7 @@ class Prefix:
     def has(self, name: str) -> bool:
         return storage.exists(f"{self.location}/{name}")
 
-    def holds(self, name: str, file: File) -> bool:
+    def holds(self, name: str, file: WrittenFile) -> bool:
         return self.has(name)
 
     def put(self, local: Path, name: str) -> None:
@@ -136,4 +136,4 @@ class Prefix:
             yield Path(folder)
 
 
-Target = Folder | Prefix
+Target = DiskFolder | Prefix

@@ -22,7 +22,7 @@ from runlake.warehouse.catalog import definitions
 from runlake.warehouse.export import formats as export_formats
 from runlake.warehouse.export.contents import Content, contents, dictionary_query, folded
 from runlake.warehouse.export.dictionary import DATA_DICTIONARY, RUN_SETTINGS, table_entries, view_entries
-from runlake.warehouse.export.target import RECORD, SCRATCH, File, Folder, Prefix, Target, stamp
+from runlake.warehouse.export.target import RECORD, SCRATCH, DiskFolder, Prefix, Target, WrittenFile, stamp
 from runlake.warehouse.snapshot.disk import checksum
 from runlake.warehouse.snapshot.store import MARKER, Snapshot
 
@@ -46,7 +46,7 @@ def export(snapshot: Snapshot, target: str, form: str = "parquet") -> Exported:
     target = re.sub(r"(?i)^(file|local)://(/(?=[a-z]:))?", "", target)  # a folder, and so under a folder's checks
     if not target:
         raise RunlakeError("The export's path is empty.")
-    place = Prefix(target) if storage.is_url(target) else Folder(target)
+    place = Prefix(target) if storage.is_url(target) else DiskFolder(target)
     try:
         return _Export(snapshot, place, form).run()
     except OSError as error:
@@ -82,10 +82,10 @@ class _Export:
                 staged = self._stage(connection, wanted, scratch)
                 return self._result(self._publish(staged, scratch))
 
-    def _files(self) -> dict[str, File]:
+    def _files(self) -> dict[str, WrittenFile]:
         return {name: file for name, file in self.record.files.items() if name.endswith(f".{self.form}")}
 
-    def _intact(self) -> dict[str, File]:
+    def _intact(self) -> dict[str, WrittenFile]:
         return {name: file for name, file in self._files().items() if self.target.holds(name, file)}
 
     def _result(self, changed: bool) -> Exported:
@@ -98,7 +98,7 @@ class _Export:
     def _check_place(self, connection: catalog.Connection) -> None:
         """Crawls pass over an export's folder, so one that holds runs would hide them."""
         here = self.target.location
-        if isinstance(self.target, Folder):
+        if isinstance(self.target, DiskFolder):
             path = self.target.path
             if warehouse := next((up for up in (path, *path.parents) if os.path.exists(up / MARKER)), None):
                 raise RunlakeError(f"{here} is inside the warehouse {warehouse}. Export to a folder outside it.")
@@ -117,12 +117,12 @@ class _Export:
         if run:
             raise RunlakeError(f"{here} is a folder of results (see {run}). Export to a folder of its own.")
 
-    def _refuse_strangers(self, names: Iterable[str], intact: dict[str, File]) -> None:
+    def _refuse_strangers(self, names: Iterable[str], intact: dict[str, WrittenFile]) -> None:
         for name in names:
             if name in intact or not self.target.has(name):
                 continue
             # A view whose name changed only in case finds its old file, on some disks.
-            if isinstance(self.target, Folder) and any(
+            if isinstance(self.target, DiskFolder) and any(
                 folded(old) == folded(name) and self.target.holds(name, file) for old, file in intact.items()
             ):
                 continue
@@ -132,15 +132,17 @@ class _Export:
                 "No file was replaced."
             )
 
-    def _stage(self, connection: catalog.Connection, wanted: dict[str, Content], scratch: Path) -> dict[str, File]:
+    def _stage(
+        self, connection: catalog.Connection, wanted: dict[str, Content], scratch: Path
+    ) -> dict[str, WrittenFile]:
         """Write each file that is missing or behind into `scratch`. Return all that the export is to have."""
         current = {name: file for name, file in self._intact().items() if file.edition == self.edition}
         files, described = {}, {}
 
-        def write(name: str, query: str) -> File:
+        def write(name: str, query: str) -> WrittenFile:
             path = _staged(scratch, name)
             rows, columns, warnings = export_formats.write(connection, query, path, self.form)
-            return File(self.edition, [checksum(path)], stamp(path), rows, columns, warnings)
+            return WrittenFile(self.edition, [checksum(path)], stamp(path), rows, columns, warnings)
 
         for name, (view, query, table) in wanted.items():
             try:
@@ -156,7 +158,7 @@ class _Export:
         files[self.dictionary] = kept or write(self.dictionary, dictionary_query(described))
         return files
 
-    def _publish(self, files: dict[str, File], scratch: Path) -> bool:
+    def _publish(self, files: dict[str, WrittenFile], scratch: Path) -> bool:
         """Return whether a file changed. The file of a view that failed goes: it would pass for up to date."""
         old, record = self._intact(), self.record
         gone = old.keys() - files.keys()
