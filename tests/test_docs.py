@@ -9,6 +9,7 @@ import pytest
 from helpers.lake import DATA, ROOT, command
 from runlake.cli import cli
 from runlake.core import config as settings
+from runlake.core.config_file import TopKeys
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -58,7 +59,8 @@ def test_links_to_a_section_name_a_heading(page):
 def test_the_example_configuration_is_valid_and_every_key_is_documented(lab):
     lab.config.write_text(block("docs/configuration.md", "toml"))
     assert len(settings.load_settings(config=lab.config).rules) == 2
-    assert [key for key in settings._KEYS if f"| `{key}` |" not in text("docs/configuration.md")] == []
+    keys = TopKeys.__struct_fields__
+    assert [key for key in keys if f"| `{key}` |" not in text("docs/configuration.md")] == []
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
