@@ -1,6 +1,8 @@
-"""A clone works on every system."""
+"""A clone works on every system, and is easy to search."""
 
+import re
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -22,3 +24,11 @@ def test_paths_leave_room_for_the_clones_own_folder_on_windows(paths):
 
 def test_no_two_paths_differ_only_in_letter_case(paths):
     assert len({path.casefold() for path in paths}) == len(paths)
+
+
+def test_no_two_classes_share_a_name(paths):
+    sources = [ROOT / path for path in paths if path.endswith(".py") and not path.startswith("tests/")]
+    text = "\n".join(source.read_text(encoding="utf-8") for source in sources)
+    counts = Counter(re.findall(r"^ *class (\w+)[(:\[]", text, re.MULTILINE))
+    assert "Reader" in counts
+    assert [name for name, count in counts.items() if count > 1] == []

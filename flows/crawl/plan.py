@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from runlake.core.config import Settings
 from runlake.core.paths import within, within_any
-from runlake.core.rules import Facts, facts_for
+from runlake.core.rules import RuleFacts, facts_for
 from runlake.flows.crawl.find import Crawl, Found, crawl_sources
 from runlake.flows.history.state import ClaimRecord, ProblemRow, RunRecord, State, problem_row
 from runlake.transforms.model.problems import Problem
@@ -23,7 +23,7 @@ class ReadJob:
     reader: str
     claim: Claim
     source: str
-    facts: Facts
+    facts: RuleFacts
     earlier: list[RunRecord]
     """The runs that these files, or others at this place, gave before."""
     files_digest: str
@@ -74,7 +74,7 @@ def make_plan(settings: Settings, state: State) -> Plan:
 
 
 def _job_if_needed(
-    key: str, found: Found, facts: Facts, known: ClaimRecord | None, earlier: list[RunRecord], crawl: Crawl
+    key: str, found: Found, facts: RuleFacts, known: ClaimRecord | None, earlier: list[RunRecord], crawl: Crawl
 ) -> ReadJob | None:
     reader, claim, source = found
     files_digest = _digest("\n".join(f"{file.location} {file.stamp}" for file in claim.files))

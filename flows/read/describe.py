@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from runlake.core.rules import MODES, Facts
+from runlake.core.rules import MODES, RuleFacts
 from runlake.transforms.frames import uniform_episodes
 from runlake.transforms.kit.names import spell_algorithm
 from runlake.transforms.model.problems import Problem
@@ -17,7 +17,9 @@ _COPIED = (
 )
 
 
-def describe(run: Run, facts: Facts, problems: list[Problem], location: str) -> tuple[dict[str, Any], dict[str, Any]]:
+def describe(
+    run: Run, facts: RuleFacts, problems: list[Problem], location: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """Apply the user's `facts` to a run. Return its columns, and what the files alone say of some of them."""
     if run.mode not in MODES or run.status not in ("finished", "stopped", "unknown"):
         raise ValueError(f"a run cannot have mode {run.mode!r} and status {run.status!r}")
@@ -47,7 +49,7 @@ def describe(run: Run, facts: Facts, problems: list[Problem], location: str) -> 
     return {name: value.item() if hasattr(value, "item") else value for name, value in row.items()}, as_read
 
 
-def _apply(run: Run, facts: Facts) -> None:
+def _apply(run: Run, facts: RuleFacts) -> None:
     if facts.mode:
         _set_mode(run, facts.mode.lower())
     for name in ("algorithm", "environment", "seed"):

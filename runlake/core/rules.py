@@ -43,7 +43,7 @@ class Rule:
         return found.groupdict() if found else None
 
 
-class Facts(NamedTuple):
+class RuleFacts(NamedTuple):
     """What the rules say of one run."""
 
     algorithm: str | None = None
@@ -59,7 +59,7 @@ class Facts(NamedTuple):
     """Grows with how much they say. Of two copies of a run, the one that the user describes counts."""
 
 
-def facts_for(location: str, rules: Sequence[Rule], time_zone: str | None, used: set[str]) -> Facts:
+def facts_for(location: str, rules: Sequence[Rule], time_zone: str | None, used: set[str]) -> RuleFacts:
     """Apply the rules that match, in order, so that a later one wins. Their patterns are added to `used`."""
     facts: dict[str, Any] = {"time_zone": time_zone}
     for rule in rules:
@@ -74,7 +74,7 @@ def facts_for(location: str, rules: Sequence[Rule], time_zone: str | None, used:
         facts["labels"] = facts.get("labels", {}) | labels
     if "seed" in facts:
         facts["seed"] = int(facts["seed"])
-    return Facts(**facts, weight=len(facts) + len(facts.get("labels", ())))
+    return RuleFacts(**facts, weight=len(facts) + len(facts.get("labels", ())))
 
 
 def _filled(value: Any, captured: Mapping[str, str]) -> Any:
