@@ -139,6 +139,7 @@ def test_wrong_credentials_change_nothing_and_are_not_shown(s3, lab, monkeypatch
     lab.ingest(s3.url("results"))
     with monkeypatch.context() as patch, pytest.raises(RunlakeError, match=words) as caught:
         patch.setenv(name, value)
+        patch.setenv("AWS_MAX_ATTEMPTS", "1")
         lab.ingest(s3.url("results"))
     shown = "".join(traceback.format_exception(caught.value))
     assert not any(secret in shown for secret in ("hunter2", KEY, SECRET))
@@ -168,14 +169,15 @@ def test_a_missing_prefix_or_bucket_is_an_error_and_a_lost_bucket_loses_no_run(s
     assert lab.column("select source_state from runs") == ["present"]
 
 
-def test_a_short_outage_is_ridden_out_and_a_stopped_server_publishes_nothing(s3, lab):
+def test_a_short_outage_is_ridden_out_and_a_stopped_server_publishes_nothing(s3, lab, monkeypatch):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")  # the client waits seconds between its attempts
     for number in range(4):
         put_run(s3, lab, f"results/run{number}", [number] * 10_000, START + number)  # too long to be kept from a sniff
 
     def after_sniffs():
         return sum(request.method == "GET" for request in s3.requests) - 4
 
-    s3.before = lambda method, key: 0 <= after_sniffs() < 4  # more than one request's own attempts
+    s3.before = lambda method, key: 0 <= after_sniffs() < 8  # more than one request's own attempts
     assert not lab.ingest(s3.url("results")).problems
     before = lab.tables()
     assert before["episodes"].height == 40_000
