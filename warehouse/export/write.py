@@ -5,7 +5,6 @@ they moved into place. So an export that is killed at any point leaves whole fil
 """
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -22,9 +21,10 @@ from runlake.warehouse.catalog import definitions
 from runlake.warehouse.export import formats as export_formats
 from runlake.warehouse.export.contents import Content, contents, dictionary_query, folded
 from runlake.warehouse.export.dictionary import DATA_DICTIONARY, RUN_SETTINGS, table_entries, view_entries
+from runlake.warehouse.export.place import check_place
 from runlake.warehouse.export.target import RECORD, SCRATCH, DiskFolder, Prefix, Target, WrittenFile, stamp
 from runlake.warehouse.snapshot.disk import checksum
-from runlake.warehouse.snapshot.store import MARKER, Snapshot
+from runlake.warehouse.snapshot.store import Snapshot
 
 FORMS = ("parquet", "csv")
 
@@ -69,7 +69,7 @@ class _Export:
         if whole and not self.target.has(SCRATCH):
             return self._result(changed=False)
         with catalog.connect(self.snapshot) as connection:
-            self._check_place(connection)
+            self.warnings += check_place(self.target, connection)
             wanted = contents(connection, self.form)
             if not self.target.has(RECORD):  # refuse before anything is left in the folder
                 self._refuse_strangers([*wanted, self.dictionary], {})
@@ -94,28 +94,6 @@ class _Export:
         return Exported(
             {name: file.rows for name, file in files.items()}, changed, self.warnings + warnings, self.failures
         )
-
-    def _check_place(self, connection: catalog.Connection) -> None:
-        """Crawls pass over an export's folder, so one that holds runs would hide them."""
-        here = self.target.location
-        if isinstance(self.target, DiskFolder):
-            path = self.target.path
-            if warehouse := next((up for up in (path, *path.parents) if os.path.exists(up / MARKER)), None):
-                raise RunlakeError(f"{here} is inside the warehouse {warehouse}. Export to a folder outside it.")
-            if path.exists() and not path.is_dir():
-                raise RunlakeError(f"{here} is a file. Export to a folder.")
-            if path.is_dir() and not self.target.has(RECORD) and any(p.is_dir() for p in path.iterdir()):
-                self.warnings.append(f"{here} has folders in it. An ingest of a folder above it will pass over them.")
-        prefix = catalog.literal(os.path.normcase(here.rstrip("/") + "/").replace("\\", "/"))
-        run = connection.execute(f"""
-            select min(location) from (
-                select internal.run_location(source, path) as location,
-                       {"lower" if os.name == "nt" else ""}(location || '/') as inside
-                from runs where source_state is distinct from 'missing'
-            ) where starts_with(inside, {prefix}) or starts_with({prefix}, inside)
-        """).fetchall()[0][0]
-        if run:
-            raise RunlakeError(f"{here} is a folder of results (see {run}). Export to a folder of its own.")
 
     def _refuse_strangers(self, names: Iterable[str], intact: dict[str, WrittenFile]) -> None:
         for name in names:
