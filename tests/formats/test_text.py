@@ -19,10 +19,17 @@ def test_a_resaved_text_reads_the_same(way):
     [("cp1252", "Résultats de l'été"), ("gbk", "开始训练，环境和算法的参数"), ("cp1251", "Результаты обучения агента")],  # noqa: RUF001
 )
 def test_a_legacy_code_page_is_decoded_and_named(encoding, words):
-    text = LOG * 200 + words + "\n"
+    text = words + "\n" + LOG * 200
     file = file_of(text.encode(encoding))
     assert read_text(file) == text
     assert [(problem.code, problem.severity) for problem in file.problems] == [("encoding", "info")]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp1251"])
+def test_a_wrong_guess_at_a_few_letters_changes_no_number(encoding):
+    file = file_of((LOG * 200 + "Результат: 12.5\n").encode(encoding))
+    text = read_text(file)
+    assert (text.startswith(LOG * 200), text.endswith(": 12.5\n"), reported(file)) == (True, True, [("encoding", None)])
 
 
 def test_a_cut_character_does_not_change_the_encoding():
@@ -33,7 +40,7 @@ def test_a_cut_character_does_not_change_the_encoding():
     ("content", "problem"),
     [
         (LFS_POINTER, ("lfs_pointer", None)),
-        (bytes(range(256)), ("malformed", None)),
+        (bytes(range(256)) * 4, ("malformed", None)),
         ("a\n<<<<<<< HEAD\n1\n=======\n2\n>>>>>>> main\n", ("merge_conflict", 2)),
     ],
 )
@@ -44,7 +51,7 @@ def test_what_is_not_the_text_is_refused(content, problem):
 
 
 def test_a_binary_head_has_no_text():
-    assert decode_head(bytes(range(256))) == ""
+    assert decode_head(bytes(range(256)) * 4) == ""
 
 
 def test_padding_after_a_crash_is_dropped():

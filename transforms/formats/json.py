@@ -4,14 +4,15 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from itertools import count, islice
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import Any, TextIO
 
 import numpy as np
 
 from runlake.transforms.formats import limits, text
 from runlake.transforms.model.files import File
 
+_START_BYTES = 65536
 _DECODER = json.JSONDecoder(strict=False)
 _JSON_START = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
 _HALF_TOKEN = re.compile(r"[\w.+\\-]{0,24}\s*\ufffd?")
@@ -62,12 +63,9 @@ def read_json_lines(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
         limits.check(file.size, limits.JSON_LINES_BYTES, "bytes")
         with file.open() as stream:
-            start = stream.read(4096)
-            stream.seek(0)
-            if start.startswith(b"{") and not text.wide_encoding(start) and not re.search(rb"\r[^\r\n]", start):
-                yield from _objects(file, stream, file.size)
-            elif (data := text.read_utf8(file)) is not None:
-                yield from _objects(file, io.BytesIO(data), len(data))
+            if encoding := text.checked_encoding(file, stream.read(_START_BYTES)):
+                stream.seek(0)
+                yield from _objects(file, io.TextIOWrapper(stream, encoding, errors="replace", newline=""))
     except limits.LimitError as error:
         file.report("limit", str(error))
     except OSError as error:
@@ -113,34 +111,40 @@ def _decode(content: str, start: int) -> tuple[Any, int]:
     return value, end
 
 
-def _objects(file: File, stream: BinaryIO, size: int) -> Iterator[tuple[int, dict[str, Any]]]:
+def _lines(stream: TextIO) -> Iterator[str]:
+    """Yield lines with their ends. CR CR LF is one end."""
+    previous = ""
+    while line := stream.readline(limits.JSON_BYTES + 1):
+        if not (line == "\r\n" and previous.endswith("\r")):
+            yield line
+        previous = line
+
+
+def _objects(file: File, stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
     begun, skipped = False, 0
-    for number in count(1):
-        data = stream.readline(limits.JSON_BYTES + 1)
-        if not data:
-            return
-        size -= len(data)
-        file.fresh |= size < 0
-        limits.check(len(data), limits.JSON_BYTES, f"bytes in line {number}")
-        if data.startswith(b"<<<<<<< "):
+    for number, raw in enumerate(_lines(stream), 1):
+        limits.check(len(raw), limits.JSON_BYTES, f"bytes in line {number}")
+        if raw.startswith("<<<<<<< "):
             text.report_conflict(file, number)
             return
         # An object shows where it starts and ends, so those beside a crash's NUL bytes are known to be whole.
-        line = text.undecorated(data if data.isascii() else text.as_utf8(file, data)).decode().strip("\0 \t\r\n")
+        line = text.undecorated(raw.encode()).decode().strip(f"\0 \t\r\n{text.BYTE_ORDER_MARK}")
         objects = _line_objects(line)
         for value in objects:
             yield number, value
-        if objects:
-            begun = True
-        else:
-            skipped += 1
-            limits.check(skipped, limits.BAD_LINES, "bad or empty lines")
+        if objects and text.LOST in line:
+            text.report_encoding(file, stream.encoding)
+        begun |= bool(objects)
+        skipped += not objects
+        limits.check(skipped, limits.BAD_LINES, "bad or empty lines")
         title = not begun and not line.startswith(("{", "[{")) and not line.endswith("}")
-        if not data.endswith(b"\n") and not objects and data.strip():
+        if not objects and raw.strip() and not raw.endswith(("\n", "\r")):
+            file.fresh |= stream.buffer.tell() > file.size
             file.report_cut("a line", number)
-        elif b"\0" in data or not (objects or title or line in ("", text.LOST)):
-            cause = "has NUL bytes, as a crash leaves" if b"\0" in data else "is not a whole JSON object"
+        elif "\0" in raw or not (objects or title or not line):
+            cause = "has NUL bytes, as a crash leaves" if "\0" in raw else "is not a whole JSON object"
             text.report_line(file, "bad_line", cause, number, "warning" if objects else "error")
+    file.fresh |= stream.buffer.tell() > file.size
 
 
 def _line_objects(line: str) -> list[dict[str, Any]]:

@@ -1,8 +1,10 @@
 """Bytes to clean text: any encoding, "\\n" line ends, no colour codes, and nothing that a crash or Git left behind."""
 
-import codecs
 import re
 from collections.abc import Callable
+from itertools import islice
+
+from charset_normalizer import from_bytes
 
 from runlake.transforms.formats import limits
 from runlake.transforms.model.files import File
@@ -10,30 +12,34 @@ from runlake.transforms.model.problems import Severity
 
 LOST = "\ufffd"
 """Stands for a line, or the end of a number, that is missing and has been reported."""
+BYTE_ORDER_MARK = "\ufeff"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CODE_PAGES = ["cp1252", "gbk", "cp932", "cp949", "cp1251", "cp1250", "big5"]
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_ENCODINGS = [*_UNICODE, "cp1252", "latin_1", "gbk", "cp932", "cp949", "cp1251", "big5"]
+"""In none of these code pages is a digit, a comma, a quote or a line end part of another character."""
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _FENCE = re.compile(rb"^```\w*(?=\r?$)", re.MULTILINE)
 _LONE_CR = re.compile(rb"\r[^\n]")
 _CONFLICT = re.compile(rb"<<<<<<<(?<![^\n]<<<<<<<) ")
-_FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][@-\xff]*")
+_LINE_WITH_NUL = re.compile(rb"^[^\n\0]*+\0.*", re.MULTILINE)
 _TERMINATOR = re.compile(rb"(?<=[A-Za-z\x80-\xff])\x00{1,3}(?!\x00)")
+"""What ends a string in C, which some programs print with it."""
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+def encoding_of(data: bytes) -> str | None:
+    """Return the encoding of a text, or None for binary data."""
+    match = from_bytes(_without_cut_character(data), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # What was held back need not be ASCII.
+    return None if match is None else "utf_8" if match.encoding == "ascii" else match.encoding
 
 
 def decode_head(data: bytes) -> str:
     """Return the start of a file as clean text, or "" if it is binary. The last line may be cut."""
-    if encoding := wide_encoding(data):
-        data = data.decode(encoding, "ignore").encode()
-    if _is_binary(data):
+    encoding = encoding_of(data)
+    if encoding is None:
         return ""
-    return undecorated(unix_lines(data.removeprefix(codecs.BOM_UTF8))).replace(b"\0", b"").decode(errors="replace")
+    return undecorated(unix_lines(_as_utf8(data, encoding))).replace(b"\0", b"").decode()
 
 
 def read_text(file: File, limit: int = limits.TEXT_BYTES) -> str | None:
@@ -46,25 +52,20 @@ def read_text(file: File, limit: int = limits.TEXT_BYTES) -> str | None:
 
 
 def read_utf8(file: File, limit: int = limits.TEXT_BYTES) -> bytes | None:
-    """Return what `read_text` does as valid UTF-8. A clean file is not copied."""
+    """Return what `read_text` does as valid UTF-8."""
     data = file.read(limit)
     return None if data is None else clean(file, data)
 
 
 def clean(file: File, data: bytes, keep_crlf: bool = False) -> bytes | None:
     """Return a file's content as clean UTF-8. `keep_crlf` saves a copy for a parser that takes either line end."""
-    if len(data) > limits.NON_ASCII_BYTES and (wide_encoding(data) or not data.isascii()):
+    if len(data) > limits.NON_ASCII_BYTES and not data.isascii():
         file.report("limit", f"larger than the limit of {limits.NON_ASCII_BYTES // limits.MIB} MiB for non-ASCII text")
         return None
-    if encoding := wide_encoding(data):
-        data = codecs.getincrementaldecoder(encoding)("replace").decode(data).encode()
-    if report_lfs_pointer(file, data):
+    encoding = checked_encoding(file, data)
+    if encoding is None:
         return None
-    if _is_binary(data):
-        file.report("malformed", "holds binary data where text was expected")
-        return None
-    if not data.isascii():
-        data = as_utf8(file, data)
+    data = _as_utf8(data, encoding)
     if not keep_crlf or _LONE_CR.search(data, 0, 4096) or b"\0" in data:
         data = unix_lines(data)
     data = undecorated(data)
@@ -72,6 +73,18 @@ def clean(file: File, data: bytes, keep_crlf: bool = False) -> bytes | None:
         report_conflict(file, data.count(b"\n", 0, conflict.start()) + 1)
         return None
     return _without_padding(file, data) if b"\0" in data else data
+
+
+def checked_encoding(file: File, data: bytes) -> str | None:
+    """Return the encoding of a file's content. Report one that is a guess, and content that is not the text."""
+    if report_lfs_pointer(file, data):
+        return None
+    encoding = encoding_of(data)
+    if encoding is None:
+        file.report("malformed", "holds binary data where text was expected, or text in an unknown encoding")
+    elif encoding not in _UNICODE:
+        report_encoding(file, encoding)
+    return encoding
 
 
 def finished_lines(file: File, text: str, is_whole: Callable[[str], object] | None = None) -> str:
@@ -85,6 +98,18 @@ def finished_lines(file: File, text: str, is_whole: Callable[[str], object] | No
         return text
     file.report_cut("a line", text.count("\n") + 1)
     return text[:start]
+
+
+def undecorated(data: bytes) -> bytes:
+    """Drop a terminal's colour codes and Markdown's code fences."""
+    if b"\x1b" in data:
+        data = _drop(_COLOUR, data, b"\x1b")
+    return _drop(_FENCE, data, b"\n") if b"`" in data else data
+
+
+def report_encoding(file: File, encoding: str) -> None:
+    if not any(problem.code == "encoding" for problem in file.problems):
+        file.report("encoding", f"is not UTF-8; it was read as {encoding}, so letters may be wrong", None, "info")
 
 
 def report_no_line_end(file: File, line: int) -> None:
@@ -113,51 +138,28 @@ def report_conflict(file: File, line: int) -> None:
     file.report("merge_conflict", "has an unresolved Git merge conflict; resolve it and ingest again", line)
 
 
-def wide_encoding(data: bytes) -> str | None:
-    """Return the encoding of text that is in UTF-16 or UTF-32."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(start := data[:16]) == 16 and start.count(0) == 8:
-        return "utf-16-le" if not any(start[1::2]) else "utf-16-be" if not any(start[::2]) else None
-    return None
+def _without_cut_character(data: bytes) -> bytes:
+    """Hold back an unfinished end, since half a character would rule the right encoding out."""
+    if data.endswith(b"\n") and not data.endswith(b"\0\n"):
+        return data
+    # UTF-16 and UTF-32 can be cut at every fourth byte, and the other encodings after a byte below 128.
+    end = len(data) - len(data) % 4
+    while end and data[end - 1] >= 128:
+        end -= 4
+    return data[:end]
 
 
-def _is_binary(data: bytes) -> bool:
-    start = data[:1024]
-    controls = len(start) - len(start.translate(None, b"\1\2\3\4\5\6\16\17\20\21\22\23\24\25\26\27\30\31"))
-    return controls * 50 > len(start)
-
-
-def as_utf8(file: File, data: bytes) -> bytes:
-    """Return text from UTF-8 or a legacy code page as UTF-8, without byte-order marks."""
-    data = data.replace(codecs.BOM_UTF8, b"")
-    try:
-        _, used = codecs.utf_8_decode(data, "strict", False)
-    except UnicodeDecodeError as error:
-        from charset_normalizer import from_bytes
-
-        # A few letters among many numbers would be lost on the detector, so it sees only the words that have them.
-        words = _FOREIGN_WORD.findall(data, max(error.start - 20, 0), error.start + 65536)
-        guess = from_bytes(b" ".join(words), cp_isolation=_CODE_PAGES).best()
-        encoding = guess.encoding if guess else _CODE_PAGES[0]
-        if not any(problem.code == "encoding" for problem in file.problems):
-            file.report("encoding", f"is not UTF-8; it was read as {encoding}, so letters may be wrong", None, "info")
-        return data.decode(encoding, "replace").encode()
-    return data if used == len(data) else data[:used] + LOST.encode()
+def _as_utf8(data: bytes, encoding: str) -> bytes:
+    """Convert without byte-order marks. A cut character becomes LOST."""
+    if encoding == "utf_8" and data.isascii():
+        return data
+    return data.decode(encoding, "replace").replace(BYTE_ORDER_MARK, "").encode()
 
 
 def unix_lines(data: bytes) -> bytes:
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n")
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def undecorated(data: bytes) -> bytes:
-    """Drop a terminal's colour codes and Markdown's code fences."""
-    if b"\x1b" in data:
-        data = _drop(_COLOUR, data, b"\x1b")
-    return _drop(_FENCE, data, b"\n") if b"`" in data else data
 
 
 def _drop(pattern: re.Pattern[bytes], data: bytes, boundary: bytes) -> bytes:
@@ -170,26 +172,19 @@ def _drop(pattern: re.Pattern[bytes], data: bytes, boundary: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def _without_padding(file: File, data: bytes) -> bytes:
+def _without_padding(file: File, data: bytes) -> bytes | None:
     """Drop the NUL bytes that a crash leaves in place of unwritten data, with any line that they break."""
     if data.endswith(b"\0"):
         data = data.rstrip(b"\0")
         file.report_cut("data that was never written (NUL bytes)", data.count(b"\n") + 1)
-        if data.endswith(tuple(bytes([byte]) for byte in b"0123456789.")):
+        if data[-1:].isdigit() or data.endswith(b"."):
             data += LOST.encode()
-    parts: list[bytes] = []
-    done, line = 0, 1
-    while (at := data.find(b"\0", done)) >= 0 and len(parts) < 2 * limits.BAD_LINES:
-        start = data.rfind(b"\n", 0, at) + 1
-        end = found if (found := data.find(b"\n", at)) >= 0 else len(data)
-        line += data.count(b"\n", done, start)
-        mended = _TERMINATOR.sub(b"", data[start:end], count=limits.TABLE_COLUMNS)
-        if b"\0" in mended:
-            report_line(file, "bad_line", "has NUL bytes in place of data, as a crash leaves; line left out", line)
-            mended = LOST.encode()
-        parts += [data[done:start], mended]
-        done = end
-    if at >= 0:
-        file.report("limit", f"has more than the limit of {limits.BAD_LINES:,} bad lines; the rest is left out", line)
-        return b"".join(parts) + b"\n"
-    return b"".join(parts) + data[done:]
+    data = _TERMINATOR.sub(b"", data, count=limits.BAD_LINES)
+    mended, broken = _LINE_WITH_NUL.subn(LOST.encode(), data, count=limits.BAD_LINES + 1)
+    if broken > limits.BAD_LINES:
+        file.report("limit", f"has more than the limit of {limits.BAD_LINES:,} bad lines")
+        return None
+    for found in islice(_LINE_WITH_NUL.finditer(data), limits.PROBLEMS_PER_FILE + 1):
+        line = data.count(b"\n", 0, found.start()) + 1
+        report_line(file, "bad_line", "has NUL bytes in place of data, as a crash leaves; line left out", line)
+    return mended
