@@ -8,19 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers.formats import RESAVED, file_of, reported
-from runlake.transforms.formats import limits, table_clean, table_rows
+from runlake.transforms.formats import limits
 from runlake.transforms.formats.table import header_of, read_table
 from runlake.transforms.formats.text import decode_head
 
 PREAMBLE = '#{"t_start": 1.5, "env_id": "Hopper-v4"}'
 BODY = "r,l,t\n-12.5,200,0.75\n1234.125,1000,4.25\n7,31,10.5\n"
 ROWS = [(-12.5, 200, 0.75), (1234.125, 1000, 4.25), (7, 31, 10.5)]
-
-
-@pytest.fixture(params=["small", "large"])
-def either_size(request, monkeypatch):
-    if request.param == "large":
-        monkeypatch.setattr(table_clean, "_SMALL_BYTES", 0)
 
 
 def read(content, fresh=False, **options):
@@ -30,7 +24,7 @@ def read(content, fresh=False, **options):
 
 
 @pytest.mark.parametrize("way", RESAVED)
-def test_a_resaved_table_reads_the_same(way, either_size):
+def test_a_resaved_table_reads_the_same(way):
     table, rows, problems = read(RESAVED[way](f"{PREAMBLE}\n{BODY}"))
     assert (rows, problems, table.preamble, table.line(2), table.first_gap) == (ROWS, [], [PREAMBLE], 5, None)
     assert header_of(decode_head(table.file.content)) == ["r", "l", "t"]
@@ -62,7 +56,7 @@ TYPED = {
 
 
 @pytest.mark.parametrize("way", TYPED)
-def test_a_table_typed_another_way_reads_the_same(way, either_size):
+def test_a_table_typed_another_way_reads_the_same(way):
     table, rows, problems = read(TYPED[way])
     assert (table.frame.columns, rows, problems) == (["r", "l", "t"], ROWS, [])
     assert header_of(TYPED[way]) == ["r", "l", "t"]
@@ -81,14 +75,14 @@ def test_names_keep_their_spelling_and_are_found_in_any_case():
     assert table.numbers("absent") is None
 
 
-def test_null_nan_and_zero_stay_apart(either_size):
+def test_null_nan_and_zero_stay_apart():
     table, _, problems = read("step,x,kind\n1,,a\n2,None,\n3,nan,None\n4,0,b\n5,-inf,b\n")
     x = table.numbers("x").to_list()
     assert (x[:2], math.isnan(x[2]), x[3:], problems) == ([None, None], True, [0, -math.inf], [])
     assert table.frame["kind"].to_list() == ["a", None, None, "b", "b"]
 
 
-def test_text_among_numbers_is_reported_by_line(either_size):
+def test_text_among_numbers_is_reported_by_line():
     table, rows, problems = read("title\n\na,b\n1,1\n\n2,#DIV/0!\n3.5,3\n")
     assert (rows, problems, table.first_gap) == ([(1, 1), (2, None), (3.5, 3)], [("bad_value", 6)], 1)
     assert table.integers("a").to_list() == [1, 2, None]
@@ -124,11 +118,12 @@ def test_an_ambiguous_number_is_not_guessed(text):
         ("step;x\n5.000;7\n50.000;12\n", [None, None]),
         ("step\tx\n5.000\t0,5\n50.000\t1,25\n", [None, None]),
         ('step,x\n5.000,"0,5"\n50.000,"1,25"\n', [None, None]),
+        ("step\tx\n5.000\t1.234,5\n50.000\t7\n", [5000, 50000]),
         ("step,x\n5.000,7\n50.000,12\n", [5, 50]),
         ('step,x\n"5,000",0.5\n"50,000",12\n', [5000, 50000]),
     ],
 )
-def test_marks_between_thousands_are_settled_by_the_other_columns_or_reported(text, steps, either_size):
+def test_marks_between_thousands_are_settled_by_the_other_columns_or_reported(text, steps):
     table, _, problems = read(text)
     assert table.integers("step").to_list() == steps
     assert problems == ([("bad_value", 2), ("bad_value", 3)] if None in steps else [])
@@ -151,18 +146,22 @@ def test_a_column_of_accountants_negatives_is_not_passed_over(cell):
     assert read(f"step,loss\n1,{cell}\n")[1:] == ([(1, None)], [("bad_value", 2)])
 
 
+def test_a_number_that_a_spreadsheet_mangled_is_not_read_as_millions():
+    assert read("a;b\n0,5;4.204.644\n")[1:] == ([(0.5, None)], [("bad_value", 2)])
+
+
 def test_a_list_of_sizes_casts_no_doubt_on_other_columns():
     table, _, _ = read('x,layers\n1.234,"64,64"\n')
     assert table.numbers("x").to_list() == [1.234]
 
 
 @pytest.mark.parametrize("bad", ["5,10,0.95,11,1.0", "5,10", '5,"10,0.9', "5,1" + "\0" * 9 + "0,0.9"])
-def test_a_bad_line_costs_only_itself(bad, either_size):
+def test_a_bad_line_costs_only_itself(bad):
     table, rows, problems = read(f"{PREAMBLE}\n" + BODY.replace("0.75\n", f"0.75\n{bad}\n"))
     assert (rows, problems, table.first_gap, table.line(1)) == (ROWS, [("bad_line", 4)], 1, 5)
 
 
-def test_a_long_row_does_not_make_up_for_a_short_one(either_size):
+def test_a_long_row_does_not_make_up_for_a_short_one():
     _, rows, problems = read("a,b,c\n1,2,3\n4,5\n6,7,8,9\n")
     assert (rows, problems) == ([(1, 2, 3)], [("bad_line", 3), ("bad_line", 4)])
 
@@ -172,7 +171,7 @@ def test_problems_are_capped():
     assert (rows, len(problems), problems[-1][0]) == (ROWS, limits.PROBLEMS_PER_FILE + 1, "more_problems")
 
 
-def test_a_repeated_header_is_followed(either_size):
+def test_a_repeated_header_is_followed():
     table, rows, problems = read(f"{BODY}{PREAMBLE}\n{BODY}t,r,extra,l\n3,1,9,2\n")
     assert (rows, table.restarts, table.first_gap) == ([*ROWS, *ROWS, (1, 2, 3)], (3, 6), None)
     assert problems == [("header_changed", 10)]
@@ -229,9 +228,7 @@ def test_files_with_no_rows():
     assert header_of('{\n  "a": 1,\n  "b": 2\n}\n') == []
 
 
-def test_a_long_messy_table_keeps_its_order_and_line_numbers(monkeypatch):
-    monkeypatch.setattr(table_rows, "_BLOCK_BYTES", 100)
-    monkeypatch.setattr(table_rows, "_BATCH_CELLS", 10)
+def test_a_long_messy_table_keeps_its_order_and_line_numbers():
     lines = [f"{n};{n},5" for n in range(2, 500)]
     lines[98], lines[198], lines[298] = "1;2;3", ";", "a;b"
     table, rows, problems = read("a;b\n" + "\n".join(lines) + "\n")
@@ -261,19 +258,15 @@ bodies = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 @settings(max_examples=100, deadline=None)
 @given(bodies)
-def test_the_quick_paths_agree_with_the_careful_one(body):
+def test_the_regular_path_agrees_with_the_irregular_one(body):
     def outcome():
         table, rows, problems = read("a,b,c\n1,2,3\n" + body)
         return repr(rows), problems, table and (list(table.lines), table.first_gap)
 
-    small = outcome()
+    quick = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(table_clean, "_SMALL_BYTES", 0)
-        large = outcome()
-        patch.setattr("runlake.transforms.formats.table.read_clean", lambda *arguments: None)
-        careful = outcome()
-        patch.setattr(table_rows, "_BLOCK_BYTES", 6)
-        assert small == large == careful == outcome()
+        patch.setattr("runlake.transforms.formats.csv.read_regular", lambda *arguments: None)
+        assert quick == outcome()
 
 
 @settings(max_examples=100, deadline=None)

@@ -14,6 +14,8 @@ TABLE_LINE_BYTES = 16 * MIB
 TABLE_COLUMNS = 20_000
 TABLE_CELLS = 40_000_000
 """Lines times the columns that are read."""
+TABLE_HEADERS = 10_000
+"""How often a table's header may come again."""
 BAD_LINES = 100_000
 NESTING = 100
 YAML_VALUES = 500_000

@@ -8,11 +8,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 import polars as pl
 
-from runlake.transforms.formats import limits, numbers
+from runlake.transforms.formats import csv, limits, numbers
 from runlake.transforms.formats.numbers import Parsed
-from runlake.transforms.formats.table_clean import count_of, read_clean
 from runlake.transforms.formats.table_header import SEARCHED_LINES, Header, find_header
-from runlake.transforms.formats.table_rows import RowSplitter
 from runlake.transforms.formats.text import clean, report_line, unix_lines
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Problem
@@ -133,7 +131,7 @@ def read_table(
     if data.endswith(b"\r"):
         data += b"\n"
     elif file.fresh and data[(end := data.rfind(b"\n") + 1) :].strip():
-        file.report_cut("a row", count_of(data, "\n") + 1)
+        file.report_cut("a row", data.count(b"\n") + 1)
         data = data[:end]
     try:
         first_lines = _first_lines(data)
@@ -144,26 +142,16 @@ def read_table(
             if len(file.problems) == reported:
                 _report_headless(file, lines, data.endswith(b"\n"))
             return None
-        columns = _places(header, keep)
-        height = count_of(data, "\n") - header.line
-        if height < 0:
+        start = sum(map(len, first_lines[: header.line])) + header.line
+        if start > len(data):
             file.report_cut("its header", header.line)
-        limits.check(height * max(len(columns), 2), limits.TABLE_CELLS, "cells")
-        frame = None
-        semicolons = header.delimiter == ";"  # then only the text of all cells tells what 5.000 is
-        if columns and not semicolons and 0 < height * len(header.names) <= limits.TABLE_CELLS and data.endswith(b"\n"):
-            start = sum(map(len, first_lines[: header.line])) + header.line
-            frame = read_clean(data, start, height, header, columns, text)
-        if frame is not None:
-            table = Table(file, frame, header.preamble, range(header.line + 1, header.line + 1 + height))
-        else:
-            data = unix_lines(data)
-            table = _read_messy(RowSplitter(file, header, columns, by_hand), data)
+        data = data[start:]
+        table = _read_rows(file, data, header, _places(header, keep), text, by_hand)
     except limits.LimitError as error:
         file.report("limit", str(error))
         return None
     del data
-    return typed(table, text, semicolons)
+    return typed(table, text, semicolons=header.delimiter == ";")
 
 
 def column_name(name: str) -> str:
@@ -237,9 +225,19 @@ def _places(header: Header, keep: Callable[[str], bool] | None) -> dict[str, int
     return places
 
 
-def _read_messy(splitter: RowSplitter, data: bytes) -> Table:
-    frame = splitter.split(data)
-    lines, lost = splitter.lines, splitter.first_lost_line
-    restarts = {bisect_left(lines, line) for line in splitter.header_lines} - {0, len(lines)}
-    first_gap = None if lost is None else bisect_left(lines, lost)
-    return Table(splitter.file, frame, splitter.header.preamble, lines, first_gap, tuple(sorted(restarts)))
+def _read_rows(
+    file: File, body: bytes, header: Header, columns: dict[str, int], text: Collection[str], by_hand: bool
+) -> Table:
+    if len(body) * max(len(columns), 2) > limits.TABLE_CELLS:
+        height = int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")))
+        limits.check(height * max(len(columns), 2), limits.TABLE_CELLS, "cells")
+    if b'"' in body:
+        body = csv.one_line_a_row(unix_lines(body), header)
+    if (frame := csv.read_regular(body, header, columns, text)) is not None:
+        return Table(file, frame, header.preamble, range(header.line + 1, header.line + 1 + frame.height))
+    rows = csv.IrregularRows(file, header, columns, by_hand)
+    frame = rows.read(unix_lines(body))
+    lines = frame.drop_in_place(csv.LINE).to_list()
+    restarts = {bisect_left(lines, line) for line in rows.header_lines} - {0, len(lines)}
+    first_gap = bisect_left(lines, min(rows.lost)) if rows.lost else None
+    return Table(file, frame, header.preamble, lines, first_gap, tuple(sorted(restarts)))

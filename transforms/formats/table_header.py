@@ -23,6 +23,11 @@ class Header(NamedTuple):
     """One for each field. A column may have no name."""
     preamble: list[str]
 
+    @property
+    def width(self) -> int:
+        """How many fields a row has, less any after the last name."""
+        return _named_width(self.names)
+
 
 def find_header(lines: list[str]) -> Header | None:
     """Pick, among a file's first lines, the row of names that fits the rows below it best."""
@@ -63,8 +68,12 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def _named_width(names: list[str]) -> int:
+    return max(index for index, name in enumerate(names) if name) + 1
+
+
 def _fits(row: list[str], names: list[str]) -> bool:
-    named = max(index for index, name in enumerate(names) if name) + 1
+    named = _named_width(names)
     return len(row) >= named and not any(row[named:]) and any(map(is_number, row))
 
 
