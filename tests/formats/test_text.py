@@ -32,6 +32,13 @@ def test_a_wrong_guess_at_a_few_letters_changes_no_number(encoding):
     assert (text.startswith(LOG * 200), text.endswith(": 12.5\n"), reported(file)) == (True, True, [("encoding", None)])
 
 
+@pytest.mark.parametrize("name", ["Taë Môrâ-Moçmâbî", "Mune 👩\u200d💻 ✅", "█▏█▎█▍"])
+def test_utf8_with_unusual_letters_is_still_utf8(name):
+    text = "algorithm,reward\n" + f"{name},1.5\n" * 6
+    file = file_of(text)
+    assert (read_text(file), file.problems) == (text, [])
+
+
 def test_a_cut_character_does_not_change_the_encoding():
     assert read_text(file_of("训练\n训练".encode()[:-1])) == f"训练\n训{LOST}"
 

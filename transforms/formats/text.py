@@ -1,5 +1,6 @@
 """Bytes to clean text: any encoding, "\\n" line ends, no colour codes, and nothing that a crash or Git left behind."""
 
+import math
 import re
 from collections.abc import Callable
 from itertools import islice
@@ -14,9 +15,12 @@ LOST = "\ufffd"
 """Stands for a line, or the end of a number, that is missing and has been reported."""
 BYTE_ORDER_MARK = "\ufeff"
 
-_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_UNICODE = ["ascii", "utf_8", *_WIDE]
 _ENCODINGS = [*_UNICODE, "cp1252", "latin_1", "gbk", "cp932", "cp949", "cp1251", "big5"]
 """In none of these code pages is a digit, a comma, a quote or a line end part of another character."""
+_MOST_CHAOS = 0.2
+"""charset_normalizer's usual bound on odd characters in a text."""
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _FENCE = re.compile(rb"^```\w*(?=\r?$)", re.MULTILINE)
 _LONE_CR = re.compile(rb"\r[^\n]")
@@ -29,9 +33,13 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 def encoding_of(data: bytes) -> str | None:
     """Return the encoding of a text, or None for binary data."""
-    match = from_bytes(_without_cut_character(data), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    # What was held back need not be ASCII.
-    return None if match is None else "utf_8" if match.encoding == "ascii" else match.encoding
+    data = _without_cut_character(data)
+    matches = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    best = matches.best()
+    plausible = best.encoding if best and (best.bom or best.chaos < _MOST_CHAOS) else None
+    # The library ranks by how usual the letters look, but other text is hardly ever valid UTF-8 by chance.
+    valid_utf8 = any(match.encoding in ("ascii", "utf_8") for match in matches)
+    return "utf_8" if valid_utf8 and plausible not in _WIDE else plausible
 
 
 def decode_head(data: bytes) -> str:
