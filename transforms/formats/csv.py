@@ -189,13 +189,14 @@ def _split(
     on_invalid: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
 ) -> pl.DataFrame:
     """Return Float64 for the places in `numeric`, and String for the others."""
-    types = {str(place): pa.float64() if place in numeric else pa.string() for place in columns.values()}
-    places = list(map(str, range(header.width)))
+    names = {place: name for name, place in columns.items()}
+    all_names = [names.get(place, f"{LINE}{place}") for place in range(header.width)]
+    types = {name: pa.float64() if place in numeric else pa.string() for name, place in columns.items()}
     block_size = limits.TABLE_LINE_BYTES + 2 if on_invalid else limits.MIB
     table = pyarrow.csv.read_csv(
         pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(column_names=places, use_threads=False, block_size=block_size),
+        pyarrow.csv.ReadOptions(column_names=all_names, use_threads=False, block_size=block_size),
         pyarrow.csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False, invalid_row_handler=on_invalid),
         pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=NULL_WORDS),
     )
-    return pl.DataFrame(table.select(list(types)).rename_columns(list(columns)))
+    return pl.DataFrame(table if columns else None)

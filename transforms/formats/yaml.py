@@ -9,6 +9,7 @@ import base64
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,20 @@ _YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|
 _YAML_SETTING = re.compile(r"""(: |^ *- ) *[^\s'"\[{!]""")
 _WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"]$""", re.IGNORECASE)
 _CORE = "tag:yaml.org,2002:"
-_TEXT = _CORE + "str"
-_SCALARS = {
-    "null": r"|~|null|Null|NULL",
-    "bool": r"true|True|TRUE|false|False|FALSE|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF",
-    "int": r"[-+]?(0|[1-9](_?[0-9]){0,99}|0x[0-9a-fA-F]{1,99})",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+|\.(inf|Inf|INF|nan|NaN|NAN))",
+_UNQUOTED = "unquoted"
+"""The tag of a scalar whose type shows only in its text."""
+_INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,99}|0x[0-9a-fA-F]{1,99})")
+_FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
+_WORDS: dict[str, Any] = {
+    "": None,
+    "~": None,
+    "null": None,
+    ".inf": np.inf,
+    "+.inf": np.inf,
+    "-.inf": -np.inf,
+    ".nan": np.nan,
 }
-"""What is not text. YAML 1.1 would also read 007 as octal, 12:30 as 750, and 1e-4 as text."""
-_SCALAR = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _SCALARS.items()))
+_WORDS |= yaml.CSafeLoader.bool_values
 
 
 def read_yaml(file: File) -> Any:
@@ -59,7 +65,7 @@ def read_yaml(file: File) -> Any:
             file.report_cut("a YAML document", severity="error")
         else:
             file.report("malformed", f"is not valid YAML: {error.problem}", line)
-    except (yaml.YAMLError, ValueError, LookupError) as error:
+    except (yaml.YAMLError, UnicodeError) as error:
         file.report("malformed", f"is not valid YAML: {str(error).splitlines()[0]}")
     else:
         if len(documents) > 1:
@@ -109,22 +115,18 @@ class _Loader(yaml.CSafeLoader):
         self.depth -= 1
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        if kind is not yaml.ScalarNode:
-            return "collection"
-        found = _SCALAR.fullmatch(value) if implicit[0] else None
-        return f"{_CORE}{found.lastgroup}" if found else _TEXT
+        return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else ""
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
+        if type(node) is yaml.ScalarNode:
+            self.values += 1 + len(node.value) // 64  # so that aliases cannot multiply a long text either
+            return _unquoted(node.value) if node.tag == _UNQUOTED else _scalar(node.tag, node.value)
         if node in self.enclosing:
             return "<cycle>"
-        if isinstance(node, yaml.ScalarNode):
-            self.values += 1 + len(node.value) // 64  # so that aliases cannot multiply a long text either
-            return node.value if node.tag == _TEXT else super().construct_object(node)
         self.values += 1
         self.enclosing.add(node)
+        value = super().construct_object(node) if len(self.enclosing) <= limits.NESTING else None
         _check(self.values, len(self.enclosing))
-        value = super().construct_object(node)
-        _check(self.values, 0)
         self.enclosing.remove(node)
         del self.constructed_objects[node]  # so that the next alias of it is counted too
         return value
@@ -135,22 +137,36 @@ def _check(values: int, depth: int) -> None:
     limits.check(depth, limits.NESTING, "levels of nesting")
 
 
-def _plain(loader: _Loader, tag: str, node: yaml.Node) -> Any:
-    """Build all but None, booleans and numbers, whatever the tag."""
-    tag, build = tag.removeprefix(_CORE), loader.construct_object
+def _collection(loader: _Loader, tag: str, node: yaml.Node) -> Any:
+    build = loader.construct_object
     if isinstance(node, yaml.MappingNode):
-        return _tagged(tag, _mapping((build(key), build(value)) for key, value in node.value))
-    if isinstance(node, yaml.SequenceNode):
-        return _tagged(tag, [build(item) for item in node.value])
-    if tag.startswith(("python/name:", "python/module:")):
-        return tag.partition(":")[2]
-    return _label("binary", node.value) if tag in ("binary", "python/bytes") else node.value
+        return _tagged(tag, _mapping([(build(key), build(value)) for key, value in node.value]))
+    return _tagged(tag, [build(item) for item in node.value])
 
 
-_Loader.yaml_constructors = {_CORE + kind: yaml.CSafeLoader.yaml_constructors[_CORE + kind] for kind in _SCALARS}
-for _python, _kind in {"none": "null", "bool": "bool", "int": "int", "long": "int", "float": "float"}.items():
-    _Loader.add_constructor(f"{_CORE}python/{_python}", _Loader.yaml_constructors[_CORE + _kind])
-_Loader.add_multi_constructor("", _plain)
+_Loader.yaml_constructors = {}
+_Loader.add_multi_constructor("", _collection)
+
+
+@lru_cache(maxsize=8192)
+def _unquoted(value: str) -> Any:
+    """YAML 1.1 would read 007 as octal, 12:30 as 750, and 1e-4 as text."""
+    word = value.lower()
+    if word in _WORDS and value in (word, word.upper(), word.title(), ".NaN"):
+        return _WORDS[word]
+    if _INTEGER.fullmatch(value):
+        return int(value, 0)
+    return float(value) if _FLOAT.fullmatch(value) else value
+
+
+def _scalar(tag: str, value: str) -> Any:
+    kind = tag.removeprefix(_CORE).removeprefix("python/")
+    if kind.startswith(("name:", "module:")):
+        return kind.partition(":")[2]
+    if kind in ("int", "long", "float", "bool", "null", "none"):
+        plain = _unquoted(value)
+        return float(plain) if kind == "float" and isinstance(plain, int) else plain
+    return _label("binary", value) if kind in ("binary", "bytes") else value
 
 
 def _mapping(pairs: Iterable[Any]) -> dict[Any, Any]:
@@ -169,6 +185,7 @@ def _label(name: str, content: Any) -> _Label:
 
 
 def _tagged(tag: str, value: list[Any] | dict[Any, Any]) -> Any:
+    tag = tag.removeprefix(_CORE)
     if tag == "set":
         return list(value)
     if tag == "omap":
