@@ -3,7 +3,7 @@
 The modules, in reading order:
 
     logs     result.json, progress.csv or the event files, read into the one shape that `results` defines
-    trial    those results as a run, with the help of `config`, `episodes`, `evaluations` and `checkpoints`
+    trial    those results as a run, with the help of `config`, `episodes` and `checkpoints`
 """
 
 from collections.abc import Iterable

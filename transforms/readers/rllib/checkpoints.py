@@ -2,10 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from runlake.transforms.formats.json import read_json
 from runlake.transforms.model.files import Folder
@@ -17,17 +15,6 @@ _COUNTS_SAVES_SINCE = (2, 7)
 _SAVE_SECONDS = 60
 
 
-@dataclass
-class SavedFolder:
-    name: str
-    ray_version: str | None
-    iteration: int | None
-    modified: float
-    row: int | None = None
-    """The result that it followed."""
-    estimated: bool = False
-
-
 def checkpoint_folders(trial: Folder) -> list[Folder]:
     return [
         folder
@@ -36,81 +23,57 @@ def checkpoint_folders(trial: Folder) -> list[Folder]:
     ]
 
 
-def read_checkpoints(trial: Folder, results: Results | None) -> list[SavedFolder]:
-    saves = [_read(folder) for folder in checkpoint_folders(trial)]
-    if results is None or not saves:
-        return saves
-    iterations = results.column("training_iteration")
-    named = {name: row for row, name in results.other("checkpoint_dir_name").items()}
-    for saved in saves:
-        if saved.name in named:
-            saved.row = named[saved.name]
-        elif saved.iteration is None:
-            saved.row, saved.estimated = _row_by_time(results, saved.modified), True
-        elif iterations is not None and (rows := np.flatnonzero(iterations == saved.iteration)).size:
-            saved.row = int(rows[-1])  # A repeated iteration saves over the earlier one.
-    guesses = Counter(saved.row for saved in saves)
-    for saved in saves:
-        if saved.estimated and (saved.row is None or guesses[saved.row] > 1):
-            saved.row, saved.estimated = None, False
-    return saves
-
-
-def _read(folder: Folder) -> SavedFolder:
+def read_checkpoint(run: Run, folder: Folder) -> Checkpoint:
+    """Its step is the iteration, where the folder's name gives that. The version of Ray goes to the run."""
     file = folder.files.get("rllib_checkpoint.json") or folder.files.get("metadata.json")
     document = read_json(file) if file and file.size else None
     facts = document if isinstance(document, dict) else {}
-    version = facts["ray_version"] if isinstance(facts.get("ray_version"), str) else None
+    version = facts["ray_version"] if isinstance(facts.get("ray_version"), str) else ""
+    run.framework_version = version or run.framework_version
     # A renamed folder's first name is still in the path of its state file.
     number = _NAME.fullmatch(folder.name.lower()) or _NAME.search(str(facts.get("state_file")))
-    iteration = None
-    if number:
-        if release := re.match(r"([012])\.(\d{1,9})\.", version or ""):
-            is_iteration = (int(release[1]), int(release[2])) < _COUNTS_SAVES_SINCE
-        else:
-            is_iteration = f"checkpoint-{int(number[1])}" in folder.files or (
-                bool(facts) and ".tune_metadata" in folder.files
-            )
-        iteration = int(number[1]) if is_iteration else None
-    return SavedFolder(folder.name, version, iteration, min(file.modified for file in folder.walk()))
+    iteration = int(number[1]) if number else None
+    if release := re.match(r"([012])\.(\d{1,9})\.", version):
+        is_iteration = (int(release[1]), int(release[2])) < _COUNTS_SAVES_SINCE
+    else:
+        is_iteration = f"checkpoint-{iteration}" in folder.files or (bool(facts) and ".tune_metadata" in folder.files)
+    step = iteration if is_iteration else None
+    return Checkpoint(step, "iteration" if step else None, path=folder.name, file_exists=True)
+
+
+def place_checkpoints(run: Run, folders: list[Folder], results: Results, scores: dict[int, float]) -> None:
+    """Give the run's checkpoints the steps and reward of the result that each followed. `scores` are by row."""
+    iterations, means = results.column("training_iteration"), results.column(*REWARD_KEYS)
+    named = {name: row for row, name in results.other("checkpoint_dir_name").items()}
+    found = []
+    for checkpoint, folder in zip(run.checkpoints, folders, strict=True):
+        if folder.name in named:
+            found.append((checkpoint, named[folder.name], False))
+        elif checkpoint.step is None:
+            if (row := _row_by_time(results, min(file.modified for file in folder.walk()))) is not None:
+                found.append((checkpoint, row, True))
+        elif (rows := np.flatnonzero(iterations == checkpoint.step)).size:
+            found.append((checkpoint, int(rows[-1]), False))  # A repeated iteration saves over the earlier one.
+    saves_at = Counter(row for _, row, _ in found)
+    placed = [(checkpoint, row, guessed) for checkpoint, row, guessed in found if not guessed or saves_at[row] == 1]
+    # One kind of score for the whole run, so that the best is picked from like numbers.
+    evaluated = all(row in scores for _, row, _ in placed)
+    for checkpoint, row, guessed in placed:
+        if np.isfinite(iterations[row]):
+            checkpoint.step, checkpoint.step_unit = int(iterations[row]), "iteration"
+        checkpoint.env_step, checkpoint.env_step_estimated = results.rows["env_step"][row], guessed
+        checkpoint.superseded = results.rows["superseded"][row]
+        checkpoint.is_final = run.status == "finished" and row == results.rows.height - 1
+        if evaluated:
+            checkpoint.reward, checkpoint.reward_kind = scores[row], "evaluation"
+        elif not np.isnan(means[row]):
+            checkpoint.reward, checkpoint.reward_kind = float(means[row]), "mean"
 
 
 def _row_by_time(results: Results, modified: float) -> int | None:
     """Return the one result after which a file can have been saved. None for a copy, which has later times."""
     ends, seconds = results.column("timestamp"), results.column("time_this_iter_s")
-    if ends is None or seconds is None:
-        return None
     # Saving holds up the next iteration. Timestamps are rounded down to a second.
     next_starts = np.append((ends - seconds)[1:] + 1, ends[-1] + _SAVE_SECONDS)
     rows = np.flatnonzero((ends <= modified) & (modified <= next_starts))
-    return int(rows[0]) if rows.size == 1 else None
-
-
-def add_checkpoints(
-    run: Run, results: Results, saves: list[SavedFolder], env_steps: pl.Series | None, scores: dict[int, float]
-) -> None:
-    """`env_steps` and `scores`, the evaluations' rewards, are by row of the results."""
-    if not saves:
-        return
-    iterations, means = results.column("training_iteration"), results.column(*REWARD_KEYS)
-    # One kind of score for the whole run, so that the best is picked from like numbers.
-    evaluated = all(saved.row in scores for saved in saves if saved.row is not None)
-    for saved in saves:
-        checkpoint = unplaced_checkpoint(saved)
-        run.checkpoints.append(checkpoint)
-        if (row := saved.row) is None:
-            continue
-        if iterations is not None and np.isfinite(iterations[row]):
-            checkpoint.step, checkpoint.step_unit = int(iterations[row]), "iteration"
-        checkpoint.env_step = None if env_steps is None else env_steps[row]
-        checkpoint.env_step_estimated = saved.estimated
-        checkpoint.superseded = results.rows["superseded"][row]
-        checkpoint.is_final = run.status == "finished" and row == results.rows.height - 1
-        if evaluated:
-            checkpoint.reward, checkpoint.reward_kind = scores[row], "evaluation"
-        elif means is not None and not np.isnan(means[row]):
-            checkpoint.reward, checkpoint.reward_kind = float(means[row]), "mean"
-
-
-def unplaced_checkpoint(saved: SavedFolder) -> Checkpoint:
-    return Checkpoint(saved.iteration, "iteration" if saved.iteration else None, path=saved.name, file_exists=True)
+    return int(rows[0]) if rows.size == 1 and results.has("time_this_iter_s") else None

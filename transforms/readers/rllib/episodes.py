@@ -1,17 +1,27 @@
-"""Single episodes, which only the old API stack logs: as a window of the last hundred in each result."""
+"""Episodes and evaluation rounds, each taken once from results that repeat them.
+
+Only the old API stack logs single episodes: as a window of the last hundred in each result. An evaluation round is a
+section of the result of the iteration that it follows.
+"""
 
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from runlake.transforms.readers.rllib.results import Reported, Results
+from runlake.transforms.kit.settings import setting_count
+from runlake.transforms.model.run import Run
+from runlake.transforms.readers.rllib.results import REWARD_KEYS, Results
+
+_EVALUATION = "evaluation/"
+_COUNT_KEYS = ("env_runners/num_episodes", "env_runners/episodes_this_iter", "episodes_this_iter")
 
 Episode = tuple[float | None, float | None]
 """Reward and length."""
 
 
-def windows_of(results: Results, scope: str = "") -> dict[int, list[Episode]]:
+def _windows(results: Results, scope: str = "") -> dict[int, list[Episode]]:
     """Return each row's listed episodes."""
     rewards, lengths = (
         results.other(f"{scope}env_runners/hist_stats/{name}", f"{scope}hist_stats/{name}")
@@ -32,12 +42,12 @@ def _number(value: Any) -> float | None:
     return float(value) if type(value) is float or (type(value) is int and abs(value) < 2**63) else None
 
 
-def new_episodes(results: Results) -> Reported | None:
-    """Return each episode once: the row that first listed it, and its reward and length."""
-    windows = windows_of(results)
+def add_episodes(run: Run, results: Results) -> None:
+    """Add each episode at the result that first listed it. It ended at some time during that iteration."""
+    windows = _windows(results)
     counts = results.column("env_runners/episodes_this_iter", "episodes_this_iter", "env_runners/num_episodes")
-    if not windows or counts is None:
-        return None
+    if not windows or not any(map(results.has, _COUNT_KEYS)):
+        return
     new = {row: int(counts[row]) for row in windows if 0 <= counts[row] < 2**31}
     last, last_fit = _take(windows, new, at_end=True)
     first, first_fit = _take(windows, new, at_end=False)
@@ -46,13 +56,16 @@ def new_episodes(results: Results) -> Reported | None:
     if not (last_fit or first_fit or is_recent) and first != last:
         message = "its lists of episodes do not show which are the new ones, so only their means are read"
         results.file.report("ambiguous", message, severity="warning")
-        return None
+        return
     taken = first if first_fit > last_fit and not is_recent else last
     rows = [row for row, episodes in taken.items() for _ in episodes]
     schema = {"reward": pl.Float64, "length": pl.Float64}
     frame = pl.DataFrame([episode for episodes in taken.values() for episode in episodes], schema, orient="row")
-    _report_missing(results, len(rows))
-    return Reported(rows, frame.cast({"length": pl.Int64}, strict=False))
+    placed = results.rows[rows].drop("step").rename({"logged_at": "ended_at"})
+    run.add_episodes(placed.hstack(frame.cast({"length": pl.Int64}, strict=False)), env_step_estimated=True)
+    if results.rows["launch"][-1] == 1 and (total := np.fmax.reduce(results.column("episodes_total"))) > len(rows):
+        message = f"lists {len(rows):,} of the {total:,.0f} episodes that it counts; the others' results are not in it"
+        results.file.report("missing_episodes", message, severity="info")
 
 
 def _take(windows: dict[int, list[Episode]], new: dict[int, int], at_end: bool) -> tuple[dict[int, list[Episode]], int]:
@@ -68,8 +81,37 @@ def _take(windows: dict[int, list[Episode]], new: dict[int, int], at_end: bool) 
     return taken, fit
 
 
-def _report_missing(results: Results, found: int) -> None:
-    totals = results.column("episodes_total")
-    if totals is not None and results.rows["launch"][-1] == 1 and (total := np.fmax.reduce(totals)) > found:
-        message = f"lists {found:,} of the {total:,.0f} episodes that it counts; the others' results are not in it"
-        results.file.report("missing_episodes", message, severity="info")
+def add_evaluations(run: Run, results: Results, unit: str | None) -> dict[int, float]:
+    """Add each new round, and return the rewards by row."""
+    rewards = results.column(*(_EVALUATION + key for key in REWARD_KEYS))
+    counts = results.column(*(_EVALUATION + key for key in _COUNT_KEYS))
+    if not any(results.has(_EVALUATION + key) for key in REWARD_KEYS):
+        return {}
+    present = (counts > 0) | (np.isnan(counts) & ~np.isnan(rewards))
+    rows = np.flatnonzero(present & ~_is_repeat(results, rewards, setting_count(run, "evaluation_interval"))).tolist()
+    spreads = {
+        row: float(np.std(np.array([reward for reward, _ in window], np.float64)))
+        for row, window in _windows(results, _EVALUATION).items()
+        if 0 < len(window) == counts[row]
+    }
+    measures = [
+        pl.Series("reward", rewards[rows]),
+        pl.Series("reward_std", [spreads.get(row) for row in rows], pl.Float64),
+        pl.Series("episode_count", counts[rows]).cast(pl.Int64, strict=False),
+    ]
+    run.add_evaluations(results.rows[rows].hstack(measures), step_unit=unit)
+    return {row: float(rewards[row]) for row in rows}
+
+
+def _is_repeat(results: Results, rewards: NDArray[np.float64], interval: int | None) -> NDArray[np.bool_]:
+    """Find the results that carry the last round again, as `always_attach_evaluation_results` and the new stack do."""
+    repeats = np.concatenate([[False], rewards[1:] == rewards[:-1]])
+    if interval and results.has("training_iteration"):
+        return np.asarray(repeats & (results.column("training_iteration") % interval != 0))
+    # An equal reward may be a new round's. Equal timers and counters are not.
+    for tag in results.tags:
+        key = tag.removeprefix(results.prefix)
+        if repeats.any() and key.startswith(_EVALUATION) and "throughput" not in key:
+            values = results.column(key)
+            repeats[1:] &= (values[1:] == values[:-1]) | np.isnan(values[1:]) | (values[1:] == 0)
+    return repeats

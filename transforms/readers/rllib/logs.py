@@ -33,22 +33,25 @@ _NUMPY_CALL = re.compile(r"(?:np|numpy)\.\w+\(|\)")
 
 def read_results(claim: Claim, events: list[File]) -> Results | None:
     """Read the first log that has anything. The CSV lacks the keys that came late, and events lack the episodes."""
-    named = {RESULT: claim.folder.files.get("result.json"), PROGRESS: claim.folder.files.get("progress.csv")}
-    if claim.lone:
-        named = {str(claim.files[0].kind): claim.files[0]}
-    for kind, read in ((RESULT, _from_json), (PROGRESS, _from_csv)):
-        if (file := named.get(kind)) and file.size and (results := read(file)):
+    for kind, name, read in ((RESULT, "result.json", _from_json), (PROGRESS, "progress.csv", _from_csv)):
+        file = claim.files[0] if claim.lone and claim.files[0].kind == kind else claim.folder.files.get(name)
+        if file and file.size and (results := read(file)):
+            # A restored trial appends to its files, and repeats the iterations since its checkpoint.
+            iterations = pl.DataFrame({"step": results.column("training_iteration")})
+            results.rows = label_launches(iterations, repeats=False).drop("step")
+            _check_times(results, events)
             return results
     return _from_events(claim, events) if events else None
 
 
-def report_earlier_events(results: Results, events: list[File]) -> None:
+def _check_times(results: Results, events: list[File]) -> None:
     times = results.column("timestamp")
-    if results.prefix or times is None:
-        return
     pairs = pairwise(sorted(events, key=lambda file: time_in_name(file) or 0))
-    # An event file's name has the host in it, so the problem is the result file's.
-    if count := sum(file.kind == EVENTS and (time_in_name(later) or np.inf) <= times[0] for file, later in pairs):
+    if (times > 1e11).any():
+        results.file.report("bad_time", "its timestamps are not seconds since 1970, and were left out", None, "warning")
+        results.given["timestamp"] = np.full(len(times), np.nan)
+    elif count := sum(file.kind == EVENTS and (time_in_name(later) or np.inf) <= times[0] for file, later in pairs):
+        # An event file's name has the host in it, so the problem is the result file's.
         message = f"starts after {count} earlier event file(s) in its folder; those launches are left out"
         results.file.report("other_launch", message, severity="info")
 
@@ -83,9 +86,8 @@ def _from_json(file: File) -> Results | None:
     if not points:
         return None
     row, code, value = np.array(points, np.float64).T
-    results = Results(file, _blank(count), list(codes), row.astype(np.int64), code.astype(np.int64), value, others)
-    results.config = config
-    return _with_launches(results)
+    rows = pl.DataFrame(height=count)
+    return Results(file, rows, list(codes), row.astype(np.int64), code.astype(np.int64), value, others, config)
 
 
 def _from_csv(file: File) -> Results | None:
@@ -115,7 +117,7 @@ def _from_csv(file: File) -> Results | None:
     tags = [column.name for column in columns]
     if "training_iteration" not in tags:  # The header's case was changed.
         tags = [tag.lower() for tag in tags]
-    return _with_launches(Results(file, _blank(table.frame.height), tags, row, code, value, others, config))
+    return Results(file, pl.DataFrame(height=table.frame.height), tags, row, code, value, others, config)
 
 
 def _numbers_in(text: Any) -> list[float] | None:
@@ -144,24 +146,8 @@ def _from_events(claim: Claim, files: list[File]) -> Results | None:
     results.config = {key.replace("/", "."): value for key, value in events.hparams.items()}
     # The step is timesteps_total where the result has it, else the iteration.
     steps = rows["step"].to_numpy().astype(np.float64)
-    since_restore = results.column("iterations_since_restore")
     counts_up = len(steps) > 1 and bool(np.median(np.diff(steps)) == 1)
-    is_iteration = counts_up or (since_restore is not None and since_restore[0] == steps[0])
+    is_iteration = counts_up or results.column("iterations_since_restore")[0] == steps[0]
     axis = "training_iteration" if is_iteration else "timesteps_total"
     results.given = {axis: steps, "timestamp": rows["logged_at"].to_numpy()}
-    return results
-
-
-def _blank(count: int) -> pl.DataFrame:
-    return pl.DataFrame({"launch": np.ones(count, np.int64)})
-
-
-def _with_launches(results: Results) -> Results:
-    """A restored trial appends to its files, and repeats the iterations since its checkpoint."""
-    iterations = results.column("training_iteration")
-    steps = np.arange(results.rows.height) if iterations is None else iterations
-    results.rows = label_launches(pl.DataFrame({"step": steps}), repeats=False).drop("step")
-    if (times := results.column("timestamp")) is not None and (times > 1e11).any():
-        results.file.report("bad_time", "its timestamps are not seconds since 1970, and were left out", None, "warning")
-        results.given["timestamp"] = np.full(len(times), np.nan)
     return results

@@ -1,7 +1,7 @@
 """A trial's results in one shape, whichever log they come from."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ class Results:
 
     file: File
     rows: pl.DataFrame
-    """launch and superseded."""
+    """launch and superseded. The trial adds step, env_step, logged_at and elapsed_seconds."""
     tags: list[str]
     row: NDArray[np.int64]
     code: NDArray[np.int64]
@@ -39,33 +39,28 @@ class Results:
     given: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """Columns that are no points."""
 
-    def column(self, *keys: str) -> NDArray[np.float64] | None:
-        """Return each row's value of the first of these keys that it has, else NaN. None if no row has one."""
-        merged = None
-        for key in keys:
+    def has(self, key: str) -> bool:
+        return key in self.given or self.prefix + key in self.tags
+
+    def column(self, *keys: str) -> NDArray[np.float64]:
+        """Return each row's value of the first of these keys that it has, else NaN."""
+        merged = np.full(self.rows.height, np.nan)
+        for key in filter(self.has, keys):
             values = self.given.get(key)
-            if values is None and self.prefix + key in self.tags:
+            if values is None:
                 points = self.code == self.tags.index(self.prefix + key)
                 values = np.full(self.rows.height, np.nan)
                 values[self.row[points]] = self.value[points]
-            if values is not None:
-                merged = values if merged is None else np.where(np.isnan(merged), values, merged)
+            merged = np.where(np.isnan(merged), values, merged)
         return merged
 
     def number(self, key: str, row: int) -> float | None:
         """Return one row's value, if it has a finite one."""
-        column = self.column(key)
-        return None if column is None or not np.isfinite(column[row]) else float(column[row])
+        value = float(self.column(key)[row])
+        return value if np.isfinite(value) else None
 
     def tag(self, *keys: str) -> str | None:
         return next((self.prefix + key for key in keys if self.prefix + key in self.tags), None)
 
     def other(self, *keys: str) -> dict[int, Any]:
         return {row: value for key in reversed(keys) for row, value in self.others.get(key, {}).items()}
-
-
-class Reported(NamedTuple):
-    """Episodes or evaluation rounds, and for each the row of the result that reported it."""
-
-    rows: list[int]
-    values: pl.DataFrame

@@ -5,19 +5,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runlake.transforms.formats.tfevents import is_event_file, time_in_name
-from runlake.transforms.kit.settings import read_settings, setting_count
+from runlake.transforms.kit.settings import read_settings
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
-from runlake.transforms.readers.rllib.checkpoints import (
-    SavedFolder,
-    add_checkpoints,
-    read_checkpoints,
-    unplaced_checkpoint,
-)
+from runlake.transforms.readers.rllib.checkpoints import checkpoint_folders, place_checkpoints, read_checkpoint
 from runlake.transforms.readers.rllib.config import add_config
-from runlake.transforms.readers.rllib.episodes import new_episodes
-from runlake.transforms.readers.rllib.evaluations import evaluation_rounds
-from runlake.transforms.readers.rllib.logs import EVENTS, read_results, report_earlier_events
+from runlake.transforms.readers.rllib.episodes import add_episodes, add_evaluations
+from runlake.transforms.readers.rllib.logs import EVENTS, read_results
 from runlake.transforms.readers.rllib.results import REWARD_KEYS, Results
 
 _LIFETIME_KEYS = ("num_env_steps_sampled_lifetime", "env_runners/num_env_steps_sampled_lifetime")
@@ -30,74 +24,60 @@ def read_trial(claim: Claim) -> Run:
     events = [file for file in claim.files if (file.kind == EVENTS if claim.lone else is_event_file(file))]
     results = read_results(claim, events)
     add_config(run, claim.location, read_settings(folder.files.get("params.json")), results.config if results else {})
-    saves = read_checkpoints(folder, results)
-    run.framework_version = next((saved.ray_version for saved in reversed(saves) if saved.ray_version), None)
+    saves = checkpoint_folders(folder)
+    run.checkpoints = [read_checkpoint(run, saved) for saved in saves]
     if "error.txt" in folder.files:
         run.status = "stopped"
-    if results is None:
-        run.checkpoints = [unplaced_checkpoint(saved) for saved in saves]
-    else:
-        _add_results(run, results, saves)
-        report_earlier_events(results, events)
+    if results:
+        unit = _add_steps(run, results)
+        _add_facts(run, results)
+        _add_metrics(run, results, unit)
+        results.rows = results.rows.with_columns(elapsed_seconds=results.rows["logged_at"] - (run.started_at or 0))
+        add_episodes(run, results)
+        place_checkpoints(run, saves, results, scores=add_evaluations(run, results, unit))
     run.marks += [f"events:{time}" for time in sorted(filter(None, map(time_in_name, events)))]
     return run
 
 
 def _env_steps(results: Results) -> NDArray[np.float64] | None:
     """Return each row's environment steps. A trial that is no RL has none, whatever it calls `timesteps_total`."""
-    keys: tuple[str, ...] = _LIFETIME_KEYS
-    total = results.column("timesteps_total")
-    if total is not None and results.tag(*REWARD_KEYS, "episodes_this_iter"):
+    choices = [results.column(key) for key in _LIFETIME_KEYS]
+    if results.has("timesteps_total") and results.tag(*REWARD_KEYS, "episodes_this_iter"):
         # With `count_steps_by` set to agent steps, timesteps_total counts those.
-        sampled = results.column("num_env_steps_sampled")
-        differs = sampled is not None and not np.allclose(sampled, total, 1e-6, equal_nan=True)
-        keys = ("num_env_steps_sampled", "timesteps_total") if differs else ("timesteps_total",)
-    columns = (results.column(key) for key in keys)
-    return next((steps for steps in columns if steps is not None and (steps > 0).any()), None)
+        total, sampled = results.column("timesteps_total"), results.column("num_env_steps_sampled")
+        choices = [total] if np.allclose(sampled, total, 1e-6, equal_nan=True) else [sampled, total]
+    return next((steps for steps in choices if (steps > 0).any()), None)
 
 
-def _add_results(run: Run, results: Results, saves: list[SavedFolder]) -> None:
-    env_steps, iterations = _env_steps(results), results.column("training_iteration")
-    steps: NDArray[np.float64] | None
-    if env_steps is not None:
-        unit, steps = "env_step", env_steps
-    elif iterations is not None:
-        unit, steps = "iteration", iterations
-    else:
-        unit, steps = None, results.column("timesteps_total")
-    unknown = np.full(results.rows.height, np.nan)
-    times = results.column("timestamp")
-    rows = results.rows.with_columns(
-        step=pl.Series(unknown if steps is None else steps).cast(pl.Int64, strict=False),
-        logged_at=pl.Series(unknown if times is None else times, nan_to_null=True),
-    )
-    counted = np.flatnonzero(~rows["superseded"].to_numpy())
-    _add_facts(run, results, counted)
-    if env_steps is not None:
-        known = rows["step"].gather(counted).drop_nulls()
-        run.total_steps = known[-1] if known.len() else None
-        if (np.diff(env_steps[counted]) < 0).any():
-            message = "its count of environment steps goes back while the iterations go on, as after some restores"
-            results.file.report("steps_go_back", message, severity="warning")
+def _add_steps(run: Run, results: Results) -> str | None:
+    """Give each row its step and time, and return the steps' unit."""
+    unit: str | None = "env_step"
+    steps = _env_steps(results)
+    if steps is None:
+        unit = "iteration" if results.has("training_iteration") else None
+        steps = results.column("training_iteration" if unit else "timesteps_total")
+    step = pl.Series("step", steps).cast(pl.Int64, strict=False)
+    env_step = (step if unit == "env_step" else step.clear(len(step))).alias("env_step")
+    logged_at = pl.Series("logged_at", results.column("timestamp"), nan_to_null=True)
+    results.rows = results.rows.hstack([step, env_step, logged_at])
+    counted = steps[~results.rows["superseded"].to_numpy()]
+    if unit == "env_step" and (known := counted[np.abs(counted) < 2**63]).size:
+        run.total_steps = int(known[-1])
+    if unit == "env_step" and (np.diff(counted) < 0).any():
+        message = "its count of environment steps goes back while the iterations go on, as after some restores"
+        results.file.report("steps_go_back", message, severity="warning")
+    return unit
 
+
+def _add_metrics(run: Run, results: Results, unit: str | None) -> None:
     tags = pl.Series("tag", results.tags, pl.String).gather(results.code)
-    points = rows[results.row].hstack([tags, pl.Series("value", results.value)])
+    points = results.rows.drop("env_step")[results.row].hstack([tags, pl.Series("value", results.value)])
     run.add_metrics(points.filter(tags != "timestamp"), step_unit=unit)
     run.reward_tag = results.tag(*REWARD_KEYS)
 
-    rows = rows.with_columns(elapsed_seconds=rows["logged_at"] - (run.started_at or 0))
-    if episodes := new_episodes(results):
-        # An episode ended at some time during the iteration that reports it.
-        placed = rows[episodes.rows].rename({"logged_at": "ended_at", "step": "env_step"}).hstack(episodes.values)
-        run.add_episodes(placed if env_steps is not None else placed.drop("env_step"), env_step_estimated=True)
-    scores = {}
-    if rounds := evaluation_rounds(results, setting_count(run, "evaluation_interval")):
-        run.add_evaluations(rows[rounds.rows].hstack(rounds.values), step_unit=unit)
-        scores = dict(zip(rounds.rows, rounds.values["reward"].to_list(), strict=True))
-    add_checkpoints(run, results, saves, rows["step"] if env_steps is not None else None, scores)
 
-
-def _add_facts(run: Run, results: Results, counted: NDArray[np.intp]) -> None:
+def _add_facts(run: Run, results: Results) -> None:
+    counted = np.flatnonzero(~results.rows["superseded"].to_numpy())
     first, last = (int(counted[0]), int(counted[-1])) if counted.size else (0, results.rows.height - 1)
     if (reported_at := results.number("timestamp", first)) is not None:
         run.started_at = reported_at - (results.number("time_this_iter_s", first) or 0)
