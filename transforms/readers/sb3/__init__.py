@@ -9,8 +9,7 @@ The modules, in reading order. A monitor file passes through the first six.
     training  one training as a run
     episodes  its monitors merged, and added as rows; `steps` corrects their steps on the way
 
-A training's other files are read by `progress` and `evaluations`, which `logs` joins to the event files, and by
-`models` and `zoo`.
+A training's other files are read by `logs`, `models` and `zoo`.
 """
 
 from collections.abc import Iterable

@@ -1,6 +1,5 @@
 """One training's monitor files as one list of episodes."""
 
-import math
 import re
 from dataclasses import dataclass
 from itertools import accumulate
@@ -41,11 +40,6 @@ class MergedEpisodes:
     @property
     def total(self) -> int:
         return int(self.steps[-1] if self.superseded is None else self.steps[~self.superseded].max(initial=0))
-
-    @property
-    def duration(self) -> float | None:
-        last = float(np.fmax.reduce(self.elapsed[-100:]))
-        return None if math.isnan(last) else last
 
     def doubt(self, message: str, severity: Severity = "warning") -> None:
         """Mark every step as an estimate, and say why."""

@@ -58,8 +58,13 @@ class Monitor:
             return None
         if self.restarts.size:
             return math.inf
-        last = float(np.fmax.reduce(self.seconds[-100:]))
-        return None if math.isnan(last) else self.started_at + last
+        last = last_time(self.seconds)
+        return None if last is None else self.started_at + last
+
+
+def last_time(seconds: NDArray[np.float64]) -> float | None:
+    last = float(np.fmax.reduce(seconds[-100:]))
+    return None if math.isnan(last) else last
 
 
 def read_monitor(file: File, kind: str | None) -> Monitor:

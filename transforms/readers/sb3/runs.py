@@ -14,11 +14,9 @@ from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3 import kinds, layout
-from runlake.transforms.readers.sb3.evaluations import read_evaluations
-from runlake.transforms.readers.sb3.logs import Logs
+from runlake.transforms.readers.sb3.logs import Logs, read_evaluations, read_progress
 from runlake.transforms.readers.sb3.models import read_model
 from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings, read_monitor, start_times
-from runlake.transforms.readers.sb3.progress import read_progress
 from runlake.transforms.readers.sb3.training import CLOCK_SECONDS, Training, make_run
 
 _PACKED_MEMBERS = ("evaluations.npz", "monitor.csv", *(f"{number}.monitor.csv" for number in range(1024)))

@@ -13,7 +13,7 @@ from runlake.transforms.readers.sb3 import layout, models, steps, zoo
 from runlake.transforms.readers.sb3.episodes import MergedEpisodes, add_episodes, merge
 from runlake.transforms.readers.sb3.logs import Logs
 from runlake.transforms.readers.sb3.models import Model
-from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings, start_times
+from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings, last_time, start_times
 
 CLOCK_SECONDS = 5
 """Slack for writers that round their times or buffer their rows."""
@@ -133,7 +133,7 @@ def _start_fingerprints(training: Training) -> list[str]:
 
 def _add_times(run: Run, logs: Logs, monitors: list[Monitor], episodes: MergedEpisodes | None) -> None:
     events, starts = logs.events, start_times(monitors)
-    duration = episodes.duration if episodes else None
+    duration = last_time(episodes.elapsed) if episodes else None
     ends = [min(starts) + duration] if duration and starts and min(starts) else []
     if events and events.ended_at is not None and events.ended_at >= min(starts, default=0):
         starts += filter(None, [events.started_at])
@@ -145,4 +145,4 @@ def _add_times(run: Run, logs: Logs, monitors: list[Monitor], episodes: MergedEp
     elif ends:
         run.ended_at = max(ends)
     else:
-        run.duration_seconds = duration or (logs.progress.duration if logs.progress else None)
+        run.duration_seconds = duration or (logs.progress.duration_seconds if logs.progress else None)
