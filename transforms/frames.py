@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,33 +32,25 @@ class Block(NamedTuple):
     first_episode: int = 1
 
 
-@cache
-def _row_schema(table: str) -> dict[str, pl.DataType]:
-    return {column.name: _TYPES[column.type] for column in TABLES[table].columns}
-
-
 def from_rows(table: str, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     """Make a table's frame from rows of plain values in the declared order, with times in epoch seconds."""
-    values = list(zip(*rows, strict=True)) or [()] * len(TABLES[table].columns)
-    return pl.DataFrame(
-        [
-            _stored(_series(column, list(data)), column)
-            for column, data in zip(TABLES[table].columns, values, strict=True)
-        ]
-    )
+    columns = TABLES[table].columns
+    values = list(zip(*rows, strict=True)) or [()] * len(columns)
+    return pl.DataFrame([_series(column, list(data)) for column, data in zip(columns, values, strict=True)])
 
 
 def from_records(table: str, records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-    return from_rows(table, [[record.get(name) for name in _row_schema(table)] for record in records])
+    return from_rows(table, [[record.get(column.name) for column in TABLES[table].columns] for record in records])
 
 
 def _series(column: Column, values: list[Any]) -> pl.Series:
     try:
-        return pl.Series(column.name, values, _TYPES[column.type])
+        series = pl.Series(column.name, values, _TYPES[column.type])
     except (TypeError, ValueError, OverflowError):
         if column.type == TEXT:  # half a surrogate pair, from a file name that is not UTF-8 or from JSON
             values = [value if value is None else str(value).encode(errors="replace").decode() for value in values]
-        return pl.Series(column.name, values, _TYPES[column.type], strict=False)
+        series = pl.Series(column.name, values, _TYPES[column.type], strict=False)
+    return _stored(series, column)
 
 
 def _stored(series: pl.Series, column: Column) -> pl.Series:
@@ -137,9 +128,8 @@ def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
     heights = np.array([block.rows.frame.height for block in blocks])
     owner = pl.Series(np.repeat(np.arange(len(blocks), dtype=np.uint32), heights))
     given = [{series.name: series for series in block.rows.frame.get_columns()} for block in blocks]
-    if unknown := {
-        name for block, names in zip(blocks, given, strict=True) for name in (*names, *block.rows.constants)
-    } - {*_row_schema(table)}:
+    named = set().union(*given, *(block.rows.constants for block in blocks))
+    if unknown := named - {column.name for column in TABLES[table].columns}:
         raise ValueError(f"{table} has no column {', '.join(sorted(unknown))}")
     columns = []
     for column in TABLES[table].columns:
@@ -163,7 +153,7 @@ def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
 
 
 def _repeat(column: Column, values: list[Any], owner: pl.Series) -> pl.Series:
-    series = _stored(_series(column, values), column)
+    series = _series(column, values)
     if column.type == TEXT:
         series = series.cast(pl.Enum(series.drop_nulls().unique(maintain_order=True)))
     return series.new_from_index(0, len(owner)) if len(set(values)) == 1 else series.gather(owner)
@@ -174,12 +164,8 @@ def _join(column: Column, pieces: list[pl.Series | None], constants: list[Any], 
     if len(pieces) == 1 and pieces[0] is not None and isinstance(pieces[0].dtype, pl.Enum):
         return pieces[0]
     fillers = {value: pl.Series([value], dtype=dtype) for value in set(constants)}
-    filled = [
-        fillers[value].new_from_index(0, height)
-        if piece is None
-        else piece
-        if piece.dtype == dtype
-        else piece.cast(dtype)
-        for piece, value, height in zip(pieces, constants, heights, strict=True)
-    ]
+    filled = []
+    for piece, value, height in zip(pieces, constants, heights, strict=True):
+        series = fillers[value].new_from_index(0, height) if piece is None else piece
+        filled.append(series if series.dtype == dtype else series.cast(dtype))
     return _stored(pl.concat(filled, rechunk=True).alias(column.name), column)

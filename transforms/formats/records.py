@@ -22,7 +22,7 @@ def read_records(file: File) -> Table | None:
     try:
         limits.check(file.size, limits.TEXT_BYTES, "bytes")
         for line, record in read_json_lines(file):
-            cells = list(_cells(record, ""))
+            cells = list(cells_of(record))
             if not cells:
                 continue
             for name, cell in cells:
@@ -46,10 +46,10 @@ def read_records(file: File) -> Table | None:
     return typed(Table(file, pl.concat(frames, how="diagonal"), [], lines))
 
 
-def _cells(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+def cells_of(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in record.items():
         if isinstance(value, dict):
-            yield from _cells(value, f"{prefix}{key}/")
+            yield from cells_of(value, f"{prefix}{key}/")
         elif key and not (isinstance(value, list) and len(value) != 1):
             yield column_name(prefix + key), str(value)
 

@@ -9,16 +9,15 @@ The modules, in reading order:
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
-from typing import Any
 
-from runlake.transforms.formats.records import read_records
+from runlake.transforms.formats.records import cells_of, read_records
 from runlake.transforms.formats.table import Table, header_of, read_table
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
-from runlake.transforms.readers.tables.columns import understand
+from runlake.transforms.readers.tables.columns import Columns
 from runlake.transforms.readers.tables.rows import add_rows
 from runlake.transforms.readers.tables.split import NoSeriesError, split_runs
 
@@ -39,7 +38,7 @@ class TableReader(Reader):
         text = head.text
         if head.name.endswith(_PROSE) or not _REWARD_WORD.search(text.lower()):
             return None
-        if understand(header_of(text)).holds_results:
+        if Columns(header_of(text)).holds_results:
             return _TABLE
         if head.name.endswith((".jsonl", ".ndjson")) and re.match(r"\s*\[\s*\{", text):
             return _ARRAY
@@ -47,7 +46,7 @@ class TableReader(Reader):
         first = _OBJECT_LINE.search(text)
         if first and text.count("\n", 0, first.start()) < 10 and "{" not in text[: first.start()]:
             keys = {key for line in islice(_OBJECT_LINE.finditer(text), 200) for key in _keys(line[1])}
-            if understand(keys).holds_results:
+            if Columns(keys).holds_results:
                 return _RECORDS
         return None
 
@@ -77,7 +76,7 @@ def _runs(file: File, table: Table | None) -> list[Run]:
     stem = file.name.rpartition(".")[0] or file.name
     if table is None or table.frame.is_empty():
         return [Run(stem)]
-    columns = understand(table.frame.columns)
+    columns = Columns(table.frame.columns)
     if not columns.holds_results:
         return []
     parts = split_runs(table, columns)
@@ -92,18 +91,11 @@ def _runs(file: File, table: Table | None) -> list[Run]:
     return runs
 
 
-def _keys(line: str) -> Iterator[str]:
-    """Yield the names that `read_records` would give to the values in a line."""
+def _keys(line: str) -> list[str]:
     try:
-        pending: list[tuple[str, dict[str, Any]]] = [("", json.loads(line))]
+        return [name for name, _ in cells_of(json.loads(line))]
     except (ValueError, RecursionError):
-        return
-    for prefix, record in pending:
-        for key, value in record.items():
-            if isinstance(value, dict):
-                pending.append((f"{prefix}{key}/", value))
-            elif not isinstance(value, list) or len(value) == 1:
-                yield prefix + key
+        return []
 
 
 READER = TableReader()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 
 _REWARD = {"reward", "rewards", "return", "returns", "rew", "ret", "score", "scores"}
@@ -32,85 +31,53 @@ _COUNTERS = (
 _LABEL = r"(run|trial|experiment|exp|variant|config|model|agent|method|task|game)(id|name|number)?|name|label|rep"
 
 
-@dataclass
 class Columns:
-    """The name of the column that has each role, or None."""
+    """The name of the column that has each role, or None. Neither their order nor their letter case matters."""
 
-    episode: str | None
-    length: str | None
-    algorithm: str | None
-    environment: str | None
-    seed: str | None
-    phase: str | None
-    worker: str | None
-    logged_at: str | None
-    elapsed: str | None
-    labels: list[str]
-    """Other columns that name a run."""
-    counter: str | None = None
-    counter_unit: str | None = None
-    """None where the name does not say what is counted, as with `step` or `frames`."""
-    reward: str | None = None
-    """The training reward of one episode or step."""
-    mean_reward: str | None = None
-    evaluation_reward: str | None = None
-    is_foreign: bool = False
-    """Whether other columns show that the rows are single transitions, a show's episodes or a share's prices."""
+    def __init__(self, names: Iterable[str]) -> None:
+        words = {name: _words(name) for name in sorted(names, key=lambda name: (len(name), name.lower()))}
+        joined = {name: "".join(_words(name.rpartition("/")[2])) for name in words if _in_training_scope(name)}
 
-    @property
-    def axis(self) -> str | None:
-        """The column that orders the rows."""
-        return self.episode or self.counter
+        def find(pattern: str) -> str | None:
+            return next((name for name, word in joined.items() if re.fullmatch(pattern, word)), None)
 
-    @property
-    def holds_results(self) -> bool:
-        reward = self.reward or self.mean_reward or self.evaluation_reward
-        return reward is not None and self.axis is not None and not self.is_foreign
+        self.episode = find(_EPISODE)
+        self.length = find(_LENGTH)
+        self.algorithm = find("algo(rithm)?(name)?")
+        self.environment = find("(env|environment)(id|name)?")
+        self.seed = find("(random)?seed")
+        self.phase = find("phase|mode|split")
+        self.worker = find("worker(id)?|rank|env(index|idx)")
+        self.logged_at = find("timestamp|walltime|unixtime")
+        self.elapsed = find("(elapsed|wall)(time)?(s|sec|secs|seconds)")
+        self.labels = [name for name, word in joined.items() if re.fullmatch(_LABEL, word)]
+        """Other columns that name a run."""
+        counters = [(name, unit) for pattern, unit in _COUNTERS if (name := find(pattern))]
+        self.counter = counters[0][0] if counters else None
+        self.counter_unit = counters[0][1] if counters else None
+        """None where the name does not say what is counted, as with `step` or `frames`."""
+        self.axis = self.episode or self.counter or ""
+        """The column that orders the rows. A table that `holds_results` has one."""
 
+        rewards = [name for name in words if _is_reward(words[name], beside_episodes=self.episode is not None)]
+        # A game's score, or a running total, is the reward only where no other column is.
+        rewards.sort(key=lambda name: ("score" in name.lower(), "cum" in name.lower(), "ep" not in name.lower()))
+        means = [name for name in rewards if _is_mean(words[name])]
+        evaluated = [name for name in (*means, *rewards) if _EVALUATION.intersection(words[name])]
+        self.evaluation_reward = next(iter(evaluated), None)
+        self.mean_reward = next((name for name in means if name not in evaluated), None)
+        self.reward = next((name for name in rewards if name not in (*means, *evaluated)), None)
+        """The training reward of one episode or step."""
 
-def understand(names: Iterable[str]) -> Columns:
-    """Give columns their roles. Neither their order nor their letter case matters."""
-    words = {name: _words(name) for name in sorted(names, key=lambda name: (len(name), name.lower()))}
-    joined = {name: "".join(_words(name.rpartition("/")[2])) for name in words if _in_training_scope(name)}
-
-    def find(pattern: str) -> str | None:
-        return next((name for name, word in joined.items() if re.fullmatch(pattern, word)), None)
-
-    columns = Columns(
-        episode=find(_EPISODE),
-        length=find(_LENGTH),
-        algorithm=find("algo(rithm)?(name)?"),
-        environment=find("(env|environment)(id|name)?"),
-        seed=find("(random)?seed"),
-        phase=find("phase|mode|split"),
-        worker=find("worker(id)?|rank|env(index|idx)"),
-        logged_at=find("timestamp|walltime|unixtime"),
-        elapsed=find("(elapsed|wall)(time)?(s|sec|secs|seconds)"),
-        labels=[name for name, word in joined.items() if re.fullmatch(_LABEL, word)],
-    )
-    for pattern, unit in _COUNTERS:
-        if name := find(pattern):
-            columns.counter, columns.counter_unit = name, unit
-            break
-    _choose_rewards(columns, words)
-    if columns.reward and _PLAIN.isdisjoint(words[columns.reward]):  # The name does not say that it is an episode's.
-        columns.is_foreign = bool(
-            any(_TRANSITION.fullmatch(name.lower()) for name in words)
-            or (columns.episode is None and find("done|terminal|terminated|price|close|ticker"))
-            or ("score" in columns.reward.lower() and find("season|title|airdate"))
-        )
-    return columns
-
-
-def _choose_rewards(columns: Columns, words: dict[str, tuple[str, ...]]) -> None:
-    rewards = [name for name in words if _is_reward(words[name], beside_episodes=columns.episode is not None)]
-    # A game's score, or a running total, is the reward only where no other column is.
-    rewards.sort(key=lambda name: ("score" in name.lower(), "cum" in name.lower(), "ep" not in name.lower()))
-    means = [name for name in rewards if _is_mean(words[name])]
-    evaluated = [name for name in (*means, *rewards) if _EVALUATION.intersection(words[name])]
-    columns.evaluation_reward = next(iter(evaluated), None)
-    columns.mean_reward = next((name for name in means if name not in evaluated), None)
-    columns.reward = next((name for name in rewards if name not in (*means, *evaluated)), None)
+        self.holds_results = bool(rewards and self.axis)
+        if self.holds_results and self.reward and _PLAIN.isdisjoint(words[self.reward]):
+            # The name does not say that it is an episode's. Other columns may show that the rows are single
+            # transitions, a share's prices or a show's episodes.
+            self.holds_results = not (
+                any(_TRANSITION.fullmatch(name.lower()) for name in words)
+                or (self.episode is None and find("done|terminal|terminated|price|close|ticker"))
+                or ("score" in self.reward.lower() and find("season|title|airdate"))
+            )
 
 
 @lru_cache(maxsize=4096)

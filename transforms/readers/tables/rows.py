@@ -53,7 +53,7 @@ class _Phase:
 
     def __init__(self, run: Run, file: File, columns: Columns, rows: pl.DataFrame, phase: str) -> None:
         self.run, self.file, self.columns, self.rows, self.phase = run, file, columns, rows, phase
-        self.worker, self.axis = columns.worker, str(columns.axis)
+        self.worker, self.axis = columns.worker, columns.axis
         self.length, self.counter, self.unit = columns.length, columns.counter, columns.counter_unit
         self.clock = columns.logged_at if self._holds_epoch_seconds(columns.logged_at) else None
         self.launches = self._launches()

@@ -56,7 +56,7 @@ def split_runs(table: Table, columns: Columns) -> list[RunPart]:
     keys = [name for name in naming if name and name != phase]
     if blank := [name for name in keys if frame[name].null_count()]:
         # A name may be given only once, as in merged cells. It holds for as long as the axis rises.
-        segment = _restarts_so_far(pl.col(str(columns.axis)))
+        segment = _restarts_so_far(pl.col(columns.axis))
         frame = frame.with_columns(pl.col(blank).forward_fill().backward_fill().over(segment))
     keys = [name for name in keys if not _varies_within_run(frame, name, columns)]
     frame = frame.with_columns(_one_spelling(frame[name]) for name in keys)
@@ -81,9 +81,8 @@ def _typed(table: Table, columns: Columns) -> pl.DataFrame:
     measures = (columns.reward, columns.mean_reward, columns.evaluation_reward, columns.length)
     measured = [table.numbers(name) for name in measures if name]
     frame = table.frame.with_columns(column for column in counts + measured if column is not None)
-    axis = str(columns.axis)
-    if 2 * frame[axis].count() <= table.frame[axis].count():
-        raise NoSeriesError(f"its column {axis} holds too few whole numbers")
+    if 2 * frame[columns.axis].count() <= table.frame[columns.axis].count():
+        raise NoSeriesError(f"its column {columns.axis} holds too few whole numbers")
     return frame
 
 
@@ -134,7 +133,7 @@ def _varies_within_run(frame: pl.DataFrame, name: str, columns: Columns) -> bool
 
 def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> list[str]:
     """Return the columns that tell a sweep's runs apart: each time the axis starts again, they take a new value."""
-    axis = pl.col(str(columns.axis))
+    axis = pl.col(columns.axis)
     roles = {*keys, columns.axis, columns.counter, columns.length, columns.reward, columns.mean_reward}
     others = [name for name in frame.columns if name not in roles and name != columns.evaluation_reward]
     rows = frame.drop_nulls(columns.axis)
@@ -154,7 +153,7 @@ def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> l
 
 def _in_order(rows: pl.DataFrame, columns: Columns, training: bool) -> pl.DataFrame:
     """Return a series in the order in which it happened, undoing a spreadsheet's sort where that is certain."""
-    axis = str(columns.axis)
+    axis = columns.axis
     values = rows.drop_nulls(columns.reward or columns.mean_reward or axis)[axis].drop_nulls()
     if columns.worker or not training or len(values) < 2:
         return rows
