@@ -5,7 +5,7 @@ from runlake.transforms.formats.json import read_json, read_json_lines
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.formats.text import read_text
 from runlake.transforms.formats.yaml import read_yaml
-from runlake.transforms.kit.folder_reader import Facts, FolderReader, SettingsFile
+from runlake.transforms.kit.folder_reader import FactKeys, FolderReader, SettingsFile
 from runlake.transforms.kit.logs import EventFiles, JsonLines, TableFile
 from runlake.transforms.kit.settings import setting_count, setting_text
 from runlake.transforms.kit.tags import Episodes, Evaluations, StepSize, Tags
@@ -19,7 +19,7 @@ __all__ = [
     "Episodes",
     "Evaluations",
     "EventFiles",
-    "Facts",
+    "FactKeys",
     "File",
     "Folder",
     "FolderReader",

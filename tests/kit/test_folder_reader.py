@@ -13,7 +13,7 @@ from runlake.readers import (
     Episodes,
     Evaluations,
     EventFiles,
-    Facts,
+    FactKeys,
     FolderReader,
     JsonLines,
     SettingsFile,
@@ -35,7 +35,7 @@ class Robot(FolderReader):
     )
     settings_files = (SettingsFile("params/agent.yaml", "agent"), SettingsFile("params/env.json", "env"))
     incidental = r"env\.viewer"
-    facts = Facts(seed=["agent.seed"], step_budget=["agent.budget"])
+    facts = FactKeys(seed=["agent.seed"], step_budget=["agent.budget"])
     checkpoints = r"nn/last_ep_(\d+)(?:_rew_(?P<reward>.*))?\.pth"
     checkpoint_unit = "iteration"
 

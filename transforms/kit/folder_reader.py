@@ -29,7 +29,7 @@ class SettingsFile:
 
 
 @dataclass(frozen=True)
-class Facts:
+class FactKeys:
     """For each of these fields of Run, the keys of the settings that may hold it. The first that does counts."""
 
     algorithm: Sequence[str] = ()
@@ -59,7 +59,7 @@ class FolderReader(Reader, Generic[LogT]):
     """A regular expression for the whole dotted keys that do not tell true repeats apart."""
     auxiliary: Collection[str] = ()
     """As in `Run.add_settings`."""
-    facts: Facts = Facts()
+    facts: FactKeys = FactKeys()
     checkpoint_unit: str | None = None
     """What the number in a checkpoint's name counts."""
     checkpoints: str = ""

@@ -9,7 +9,7 @@ import polars as pl
 from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.formats.tfevents import looks_like_events
 from runlake.transforms.kit.events import EventLog
-from runlake.transforms.kit.folder_reader import Facts, FolderReader
+from runlake.transforms.kit.folder_reader import FactKeys, FolderReader
 from runlake.transforms.kit.logs import EventFiles
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count
@@ -45,7 +45,7 @@ class CleanRlReader(FolderReader[EventLog]):
     incidental = (
         r"wandb_.*|hf_entity|upload_model|prod_mode|local_rank|(actor_|learner_)?device_ids|(actor|learner)_devices"
     )
-    facts = Facts(
+    facts = FactKeys(
         environment=["env_id", "gym_id"], experiment=["exp_name"], seed=["seed"], step_budget=["total_timesteps"]
     )
     checkpoints = r"[^/]*\.(?:cleanrl_model|pt|pth)"

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from runlake.transforms.kit.folder_reader import Facts, FolderReader, SettingsFile
+from runlake.transforms.kit.folder_reader import FactKeys, FolderReader, SettingsFile
 from runlake.transforms.kit.logs import TableFile
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count, setting_name, whole_number
@@ -46,7 +46,7 @@ class SpinningUpReader(FolderReader[TableLog]):
     )
     settings_files = (SettingsFile("config.json"),)
     incidental = r"logger_kwargs(\..*)?|env_fn|save_freq|use_cuda|use_gpu"
-    facts = Facts(seed=["seed"])
+    facts = FactKeys(seed=["seed"])
     # A save with no epoch in its name is overwritten, so its step is unknown.
     checkpoints = r"(?:pyt_save|tf1_save|simple_save)(\d{0,9})/(?:(?:.*/)?model(\d{0,9})\.pt|.*)"
     checkpoint_unit = "epoch"

@@ -6,7 +6,7 @@ from typing import Any
 
 from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.kit.events import EventLog
-from runlake.transforms.kit.folder_reader import Facts, FolderReader
+from runlake.transforms.kit.folder_reader import FactKeys, FolderReader
 from runlake.transforms.kit.logs import EventFiles
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count, whole_number
@@ -47,7 +47,7 @@ class TianshouReader(FolderReader[EventLog]):
         ],
     )
     incidental = "logger|resume_id|resume_path|wandb_project|save_interval|save_buffer_name"
-    facts = Facts(algorithm=["algo_name"], environment=["task"], seed=["seed"])
+    facts = FactKeys(algorithm=["algo_name"], environment=["task"], seed=["seed"])
     checkpoints = r"[^/]*\.pth?"
 
     def settings_of(self, claim: Claim, log: EventLog) -> dict[Any, Any]:

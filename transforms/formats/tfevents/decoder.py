@@ -52,7 +52,7 @@ class Times(NamedTuple):
     last_summary: float | None = None
 
 
-class _Part(NamedTuple):
+class _Decoded(NamedTuple):
     record: Ints
     code: NDArray[np.int32]
     step: Ints
@@ -82,7 +82,7 @@ class Decoder:
         if len(parts) > 1:
             order = np.concatenate([part.record for part in parts]).argsort(kind="stable")
             with np.errstate(invalid="ignore"):
-                part = _Part(*(np.concatenate(column).take(order) for column in zip(*parts, strict=True)))
+                part = _Decoded(*(np.concatenate(column).take(order) for column in zip(*parts, strict=True)))
         self._columns.append((part.code.view(np.uint32), part.step, part.value, part.time))
 
     def finish(self) -> tuple[Scalars, dict[str, Span], Times]:
@@ -95,7 +95,7 @@ class Decoder:
         times = Times(self._first_record or None, first, last, max(last or 0, self._last_summary) or None)
         return scalars, _spans(scalars), times
 
-    def _fast(self, records: RecordChunk) -> tuple[list[_Part], list[int], dict[str, int]]:
+    def _fast(self, records: RecordChunk) -> tuple[list[_Decoded], list[int], dict[str, int]]:
         """Return the scalars that it is sure of, the records that are left, and where tags first name their plugin."""
         leads = read_leads(records)
         left = np.ones(len(leads.step), np.bool_)
@@ -114,7 +114,7 @@ class Decoder:
                 sure = code >= 0
                 record, code, value = record[sure], code[sure], value[sure]
             left[record] = False
-            parts.append(_Part(record, code, pick(leads.step, record), value, pick(leads.time, record)))
+            parts.append(_Decoded(record, code, pick(leads.step, record), value, pick(leads.time, record)))
 
         rest = left.nonzero()[0]
         if self._first_record is None and not left[0]:
@@ -134,7 +134,7 @@ class Decoder:
             return -1
         return self._codes.setdefault(tag, len(self._codes))
 
-    def _plain(self, records: RecordChunk, indexes: list[int], named_from: dict[str, int]) -> _Part | None:
+    def _plain(self, records: RecordChunk, indexes: list[int], named_from: dict[str, int]) -> _Decoded | None:
         rows = []
         codes, data = self._codes, records.buffer.data
         # A tensor that names no plugin is a scalar only after one of its tag that does.
@@ -157,7 +157,7 @@ class Decoder:
         if not rows:
             return None
         kinds = ("i8", "i4", "i8", "f8", "f8")
-        return _Part(*(np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), kinds, strict=True)))
+        return _Decoded(*(np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), kinds, strict=True)))
 
 
 def _usable(time: float) -> float:
