@@ -9,7 +9,7 @@ import polars as pl
 
 from runlake.transforms.formats.records import read_records
 from runlake.transforms.formats.table import Table, header_of, read_table
-from runlake.transforms.formats.tfevents import is_event_file, looks_like_events
+from runlake.transforms.formats.tfevents import event_files, looks_like_events
 from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.launches import label_launches
 from runlake.transforms.kit.table_log import TableLog
@@ -68,8 +68,7 @@ class EventFiles:
         return looks_like_events(head.data) and any(all(map(has, tags)) for tags in self.signatures)
 
     def files_in(self, folder: Folder) -> list[File]:
-        holder = folder.folder(self.folder) or folder
-        return [file for file in holder.files.values() if is_event_file(file)]
+        return event_files(folder.folder(self.folder) or folder)
 
     def read(self, claim: Claim, files: list[File], tags: Tags) -> EventLog:
         return read_events(claim, files, keep=tags.row_tags)

@@ -2,7 +2,7 @@
 
 import re
 
-from runlake.transforms.model.files import File
+from runlake.transforms.model.files import File, Folder
 
 _TIME = re.compile(r"tfevents\.(\d{9,11})(?!\d)", re.IGNORECASE | re.ASCII)
 _WRITER = re.compile(r"tfevents\.\d+\.(.+)\.(\d+)\.(\d+)(?:\.v2)?$", re.IGNORECASE | re.ASCII)
@@ -21,6 +21,10 @@ def is_event_file(file: File) -> bool:
     """Whether the file is named as an event file is."""
     name = file.name.lower()
     return "tfevents" in name and not name.startswith(".") and not name.endswith(_OTHER_ENDINGS)
+
+
+def event_files(folder: Folder) -> list[File]:
+    return [file for file in folder.files.values() if is_event_file(file)]
 
 
 def time_in_name(file: File) -> int | None:

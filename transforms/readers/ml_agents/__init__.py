@@ -4,7 +4,7 @@ The modules, in reading order:
 
     layout     which files make a claim, and the part that each plays
     exits      the files that are written at exit, read by `status` and `timers`, and whether they are up to date
-    behaviors  one run for each behavior, with the help of `settings`, `checkpoints`, `attributes` and `summary_csv`
+    behaviors  one run for each behavior, with the help of `settings`, `checkpoints` and `attributes`
 """
 
 from collections.abc import Iterable

@@ -16,8 +16,7 @@ _BEHAVIOR_LESSON_TAG = "Environment/Lesson"
 
 
 def add_versions(run: Run, exits: ExitFiles) -> None:
-    versions = {key.replace("pytorch", "torch"): value for key, value in exits.timers.versions.items()}
-    for key, value in (versions | exits.status.metadata).items():
+    for key, value in (exits.timers.versions | exits.status.metadata).items():
         # A missing TensorFlow is logged as version -1.
         if value not in (None, -1, "-1"):
             run.add_attribute("version", key, value)

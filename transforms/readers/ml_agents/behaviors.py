@@ -3,29 +3,32 @@
 from pathlib import PureWindowsPath
 from typing import Any
 
+import polars as pl
+
+from runlake.transforms.formats.table import read_table
 from runlake.transforms.kit.events import read_events
 from runlake.transforms.kit.settings import whole_number
 from runlake.transforms.kit.status import status_from
+from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.ml_agents import attributes, checkpoints
 from runlake.transforms.readers.ml_agents.exits import ExitFiles, Fit
 from runlake.transforms.readers.ml_agents.layout import TIMERS_ENDING, BehaviorFiles, Layout, sort_files
 from runlake.transforms.readers.ml_agents.settings import add_settings, changed_keys, logged_settings
-from runlake.transforms.readers.ml_agents.summary_csv import REWARD, add_csv
 from runlake.transforms.readers.ml_agents.timers import Timers, section
 
-_REWARD_TAGS = (REWARD, "Info/cumulative_reward")
+_REWARD = "Environment/Cumulative Reward"
 
 
 def read_behaviors(claim: Claim) -> list[Run]:
     layout = sort_files(claim)
     exits = ExitFiles(layout)
-    found: dict[str | None, BehaviorFiles] = {name: BehaviorFiles() for name in exits.status.behaviors}
+    found: dict[str | None, BehaviorFiles] = {name: BehaviorFiles() for name in exits.status.saves}
     found |= layout.behaviors.items()
     if layout.unnamed or not found:
         # Files in no behavior's folder, or a folder with no data, can only be those of a sole behavior.
-        names = list(exits.status.behaviors or exits.configured)
+        names = list(exits.status.saves or exits.configured)
         sole = names[0] if len(names) == 1 and names[0] not in layout.behaviors else None
         found[sole] = layout.unnamed or BehaviorFiles()
     return [_Behavior(claim, exits, name, files).read() for name, files in found.items()]
@@ -53,8 +56,8 @@ class _Behavior:
             _name_from_place(run, self.claim, self.exits.layout, self.own)
         self._describe(run)
         log.add_to(run, step_unit="env_step")
-        run.reward_tag = next((tag for tag in _REWARD_TAGS if tag in log.tags), None)
-        last_summary = add_csv(run, csv) if csv and not log.tags else log.max_step
+        run.reward_tag = log.find(_REWARD, "Info/cumulative_reward")
+        last_summary = _add_csv(run, csv) if csv and not log.tags else log.max_step
         self._add_checkpoints(run)
         self._add_progress(run, last_summary)
         self._add_times(run)
@@ -93,7 +96,7 @@ class _Behavior:
             return
         if run.behavior is None:
             return
-        entries = self.exits.behavior(run.behavior).entries
+        entries = self.exits.saves(run.behavior)
         folder = None if claim.lone else claim.folder
         run.checkpoints = checkpoints.listed_checkpoints(entries, run.behavior, folder, self.log)
         if folder is None:
@@ -103,8 +106,7 @@ class _Behavior:
             run.checkpoints += checkpoints.unlisted_checkpoints(folder, run.behavior, listed, started_at)
 
     def _add_progress(self, run: Run, last_summary: int | None) -> None:
-        entries = self.exits.behavior(self.name).entries if self.related else []
-        saves = [entry for entry in entries if entry not in self.left_over]
+        saves = [save for save in self.exits.saves(self.name) if self.related and save not in self.left_over]
         steps = [last_summary, *(save.step for save in saves)]
         run.total_steps = max((step for step in steps if step is not None), default=None)
         run.step_budget = whole_number(self.own.get("max_steps")) if run.mode == "train" else None
@@ -117,7 +119,7 @@ class _Behavior:
     def _add_times(self, run: Run) -> None:
         """The timers cover the last launch only, so they count only for a run that had no other."""
         whole = self.current and not self.exits.resumed and len(self.launches) < 2
-        timers = self.exits.timers if whole else Timers()
+        timers = self.exits.timers if whole else Timers(None)
         counted = [launch for launch in self.launches if launch.counts] or self.launches
         saves = [checkpoint.created_at for checkpoint in run.checkpoints if self.related]
         ends = [*(launch.ended_at for launch in counted), *saves, timers.ended_at]
@@ -132,7 +134,8 @@ class _Behavior:
         exits = self.exits
         if self.related:
             attributes.add_versions(run, exits)
-        attributes.add_self_play(run, self.log, self.own, exits.behavior(self.name).elo if self.current else None)
+        listed_elo = exits.status.elo.get(self.name or "") if self.current else None
+        attributes.add_self_play(run, self.log, self.own, listed_elo)
         attributes.add_curriculum(run, self.log, self.shared, exits.status.lessons if self.current else {})
         initialize_from = exits.flags.get("initialize_from") if self.related else None
         attributes.add_warm_start(run, [*self.logged, self.own], initialize_from)
@@ -149,7 +152,7 @@ class _Behavior:
         else:
             message = "has entries older than the first event file, which may be those of a training that was replaced"
         # A problem of a file that several behaviors share would go to them all.
-        alone = len({*exits.layout.behaviors, *exits.status.behaviors}) < 2
+        alone = len({*exits.layout.behaviors, *exits.status.saves}) < 2
         file = status if alone else self.launches[-1].files[0]
         file.report("stale_status", f"{status.name} {message}", severity="warning")
 
@@ -162,6 +165,27 @@ class _Behavior:
             run.add_attribute("launch", "settings_changed", keys)
             message = f"resumes with other settings ({', '.join(keys[:10])}); configs has the last launch's"
             trained[-1].files[0].report("settings_changed", message, severity="warning")
+
+
+def _add_csv(run: Run, file: File) -> int | None:
+    """Add the CSV in which releases up to 0.18 repeat a part of the last launch's events. Return its last step."""
+    table = read_table(file)
+    if table is None:
+        return None
+    steps = table.integers("Steps")
+    if steps is None:
+        file.report("bad_header", "has no Steps column")
+        return None
+    for name in table.frame.columns:
+        column = table.frame[name]
+        is_note = column.dtype == pl.String and not column.str.contains(r"\d").any()
+        if name != table.name("Steps") and not is_note:
+            points = pl.DataFrame({"step": steps, "value": table.numbers(name)}).drop_nulls()
+            tag = _REWARD if name == table.name(_REWARD) else name
+            run.add_metrics(points, tag=tag, step_unit="env_step")
+            if tag == _REWARD and points.height:
+                run.reward_tag = _REWARD
+    return max(steps.drop_nulls(), default=None)
 
 
 def _name_from_place(run: Run, claim: Claim, layout: Layout, own: dict[str, Any]) -> None:

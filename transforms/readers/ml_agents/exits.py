@@ -11,8 +11,8 @@ from runlake.transforms.kit.events import EventLog, Launch
 from runlake.transforms.kit.launches import Verdict, judge
 from runlake.transforms.kit.settings import read_settings
 from runlake.transforms.readers.ml_agents.layout import Layout
-from runlake.transforms.readers.ml_agents.status import BehaviorStatus, ListedSave, read_status
-from runlake.transforms.readers.ml_agents.timers import read_timers, section
+from runlake.transforms.readers.ml_agents.status import ListedSave, TrainingStatus
+from runlake.transforms.readers.ml_agents.timers import Timers, section
 
 _ROUNDING_SECONDS = 1
 """The timers' times, and TensorFlow's first record, are rounded down to a second."""
@@ -29,9 +29,9 @@ class Fit(Enum):
 class ExitFiles:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.status = read_status(layout.status)
+        self.status = TrainingStatus(layout.status)
         self.config = read_settings(layout.config)
-        self.timers = read_timers(layout.timers)
+        self.timers = Timers(layout.timers)
         behaviors = section(self.config, "behaviors")
         self.configured = {str(name): section(behaviors, name) for name in behaviors}
         self.flags: dict[str, Any] = {
@@ -42,11 +42,11 @@ class ExitFiles:
         self.resumed = self.flags.get("resume") is True
         self.inference = self.flags.get("inference") is True
         # Inference saves no checkpoint, so the newest one does not date the files then.
-        saved_at = None if self.inference else self.status.saved_at
-        self.written_at = max(filter(None, (self.timers.ended_at, saved_at)), default=None)
+        saved_at = [save.created_at for saves in self.status.saves.values() for save in saves if not self.inference]
+        self.written_at = max(filter(None, (self.timers.ended_at, *saved_at)), default=None)
 
-    def behavior(self, name: str | None) -> BehaviorStatus:
-        return self.status.behaviors.get(name or "") or BehaviorStatus()
+    def saves(self, behavior: str | None) -> list[ListedSave]:
+        return self.status.saves.get(behavior or "", [])
 
     def older_than(self, launch: Launch) -> bool:
         """Whether the launch started after the files were written."""
@@ -69,12 +69,12 @@ class ExitFiles:
         if self.newer_than(launches[-1]):
             if not self.resumed:
                 return Fit.OTHER_TRAINING
-            entries = self.behavior(name).entries
+            entries = self.saves(name)
             if any((entry.created_at or 0) >= (self.timers.started_at or 0) for entry in entries):
                 return Fit.CURRENT  # It took part, and that launch's event file is gone.
             return Fit.SAME_TRAINING if entries or name in self.configured else Fit.OTHER_TRAINING
         left_over = self.configured and name is not None and name not in self.configured
-        return Fit.OTHER_TRAINING if left_over and name not in self.status.behaviors else Fit.CURRENT
+        return Fit.OTHER_TRAINING if left_over and name not in self.status.saves else Fit.CURRENT
 
     def left_over(self, name: str | None, launches: list[Launch]) -> list[ListedSave]:
         """Return the checkpoints from before the first launch, whose steps it went through again.
@@ -85,8 +85,7 @@ class ExitFiles:
         if first is None or first.started_at is None or first.first_step is None:
             return []
         began, step = launches[0].started_at or first.started_at, first.first_step
-        entries = self.behavior(name).entries
-        return [entry for entry in entries if entry.created_at and entry.created_at < began and entry.step >= step]
+        return [save for save in self.saves(name) if save.created_at and save.created_at < began and save.step >= step]
 
     def set_inference_aside(self, log: EventLog) -> Launch | None:
         """Supersede a last launch that only watched a trained policy play, and return it.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.formats.tfevents import is_event_file, looks_like_events
+from runlake.transforms.formats.tfevents import event_files, looks_like_events
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head
 
@@ -85,7 +85,7 @@ def find_claims(folder: Folder) -> Iterator[Claim]:
 def _old_claims(summaries: Folder) -> Iterator[Claim]:
     """Up to 0.16, `summaries/` holds `<run>_<behavior>/`, `<run>_<behavior>.csv` and `<run>_timers.json`."""
     for child in summaries.folders.values():
-        events = _event_files(child)
+        events = event_files(child)
         if not events or _has_exit_files(child):
             continue
         kinds = {file.kind for file in events}
@@ -150,13 +150,9 @@ def _has_exit_files(folder: Folder) -> bool:
     return bool(("run_logs" in folder.folders and (status or timers)) or (config and config.kind == CONFIG))
 
 
-def _event_files(folder: Folder) -> list[File]:
-    return [file for file in folder.files.values() if is_event_file(file)]
-
-
 def _own_events(folder: Folder, in_run: bool) -> list[File]:
     """Return a folder's event files if ML-Agents wrote them. Inside a run, so are those that show no writer."""
-    files = _event_files(folder)
+    files = event_files(folder)
     if any(file.kind in (EVENTS, OLD_EVENTS) for file in files):
         return files
     return files if in_run and all(file.size < _NO_SUMMARY_BYTES or file.kind is None for file in files) else []
@@ -171,14 +167,14 @@ def sort_files(claim: Claim) -> Layout:
     root = claim.folder
     layout = Layout(*_exit_files(root))
     for child in root.folders.values():
-        if events := _event_files(child):
+        if events := event_files(child):
             layout.behaviors[child.name] = BehaviorFiles(events)
     for key, file in root.files.items():
         if key.endswith(".csv"):
             behavior = root.folders[key[:-4]].name if key[:-4] in root.folders else file.name[:-4]
             layout.behaviors.setdefault(behavior, BehaviorFiles()).csv = file
 
-    unnamed = BehaviorFiles(_event_files(root))
+    unnamed = BehaviorFiles(event_files(root))
     below = set(root.walk())
     for file in claim.files:
         if file in below:

@@ -1,7 +1,6 @@
 """`timers.json`: the times, versions, flags and last rewards of the launch that exited last."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 from runlake.transforms.model.files import File
@@ -10,36 +9,24 @@ from runlake.transforms.readers.ml_agents.status import LATEST_TIME, read_object
 _FLAG = re.compile(r"(?<!\S)--(resume|inference)(?!\S)|(?<!\S)--(seed|initialize-from)[= ](\S+)")
 
 
-@dataclass
 class Timers:
-    started_at: float | None = None
-    ended_at: float | None = None
-    total_seconds: float | None = None
-    versions: dict[str, str] = field(default_factory=dict)
-    flags: dict[str, str | bool] = field(default_factory=dict)
-    """The few that matter, spelled as settings. The rest of the command line names the user's folders."""
-    gauges: dict[str, Any] = field(default_factory=dict)
+    def __init__(self, file: File | None) -> None:
+        document = read_object(file)
+        metadata = section(document, "metadata")
+        self.started_at = _seconds(metadata.get("start_time_seconds"))
+        self.ended_at = _seconds(metadata.get("end_time_seconds"))
+        self.total_seconds = _seconds(document.get("total"))
+        versions = {key: str(value) for key, value in metadata.items() if key.endswith("_version") and value}
+        # Python's version goes on to name its compiler.
+        self.versions = {key.replace("pytorch", "torch"): text.partition(" ")[0] for key, text in versions.items()}
+        flags = _FLAG.findall(str(metadata.get("command_line_arguments")))
+        self.flags = {(switch or name).replace("-", "_"): value or True for switch, name, value in flags}
+        """The few that matter, spelled as settings. The rest of the command line names the user's folders."""
+        self.gauges = section(document, "gauges")
 
     def reward_gauge(self, behavior: str) -> dict[str, Any]:
         """Return the last `value`, and the `min`, `max` and `count`, of a behavior's mean rewards."""
         return section(self.gauges, f"{behavior.replace(' ', '')}.Environment.CumulativeReward.mean")
-
-
-def read_timers(file: File | None) -> Timers:
-    document = read_object(file) if file else None
-    if document is None:
-        return Timers()
-    metadata = section(document, "metadata")
-    flags = _FLAG.findall(str(metadata.get("command_line_arguments")))
-    return Timers(
-        _seconds(metadata.get("start_time_seconds")),
-        _seconds(metadata.get("end_time_seconds")),
-        _seconds(document.get("total")),
-        # Python's version goes on to name its compiler.
-        {key: str(value).partition(" ")[0] for key, value in metadata.items() if key.endswith("_version") and value},
-        {(switch or name).replace("-", "_"): value or True for switch, name, value in flags},
-        section(document, "gauges"),
-    )
 
 
 def section(document: dict[Any, Any], key: Any) -> dict[Any, Any]:
