@@ -2,6 +2,7 @@
 
 import ast
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -63,10 +64,8 @@ def typed_value(text: str) -> Any:
     if number := _NUMBER.fullmatch(text):
         return int(text) if number[1] else float(text)
     if text.startswith(("[", "(", "{")) and len(text) <= _LONGEST_LITERAL:
-        try:
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return _sorted(ast.literal_eval(text))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            pass
     return text
 
 

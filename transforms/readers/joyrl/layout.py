@@ -1,12 +1,13 @@
 """Which files make a JoyRL run, and what the names of its folders say."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.formats.tfevents import is_event_file
+from runlake.transforms.formats.tfevents import event_files, is_event_file
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim, Head
@@ -24,7 +25,7 @@ _LOG_LINE = re.compile(
     r"|[\w.]{1,80} - INFO *: - +(?:General Configs:|Hyperparameters:|n_states: \d|obs_space: |Episode: \d+/\d+, "
     r"|trajectories \d+ collected|Interactor \d+ finished episode))"
 )
-_STAMP = re.compile(r"(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)", re.ASCII)
+_STAMP = re.compile(r"\d{8}-\d{6}", re.ASCII)
 _TASK = re.compile(r"(train|test|collect)_(?:(?:single|ray)_)?(.+?)_+\d{8}-\d{6}", re.IGNORECASE)
 _VERSIONED = re.compile(r"(.+-v\d+)_(.+)")
 _LEGACY_SERIES = {
@@ -40,6 +41,7 @@ _LEGACY_COMPANION = re.compile(
 )
 _LEGACY_HOLDERS = ("outputs", "results", "result")
 _NO_WEIGHTS = (".yaml", ".txt", ".md", ".json", ".png", ".csv")
+_PART_LOG = re.compile(r"log.*\.txt", re.DOTALL)
 _IDLE_LOG = re.compile(r"log_(?:collector|learner|moduler|policymgr|recorder).*")
 """The logs of parts that write no episode, evaluation or setting."""
 
@@ -94,7 +96,8 @@ def task_files(folder: Folder) -> list[File]:
     tables = [results.files[name] for name in _TABLES if name in results.files]
     config = folder.files.get("config.yaml")
     logs = _logs(folder)
-    events = _event_files(folder)
+    tb_logs = folder.folders.get("tb_logs")
+    events = [file for part in (tb_logs, *tb_logs.folders.values()) for file in event_files(part)] if tb_logs else []
     if not _TASK.search(folder.name):
         has_results = any(file.kind == LOG for file in logs) or any(file.kind == EPISODES for file in tables)
         # A project's own config.yaml has the same sections, so it makes no run without results beside it.
@@ -174,11 +177,8 @@ def weights(folder: Folder) -> list[File]:
 def stamp_of(name: str) -> float | None:
     """Return the local time in a folder's name, as seconds since 1970."""
     if found := _STAMP.search(name):
-        year, month, day, hour, minute, second = map(int, found.groups())
-        try:
-            return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            return datetime.fromisoformat(found[0]).replace(tzinfo=UTC).timestamp()
     return None
 
 
@@ -220,9 +220,7 @@ def _logs(folder: Folder) -> list[File]:
     if any(logs.file(path) for path in ("trainer/log_trainer.txt", "interactor/log_interactor_0.txt")) or (
         logs is not folder and _TASK.search(folder.name)
     ):
-        parts = [
-            file for file in logs.walk() if file.name.lower().startswith("log") and file.name[-4:].lower() == ".txt"
-        ]
+        parts = [file for file in logs.walk() if _PART_LOG.fullmatch(file.name.lower())]
         if parts:
             return parts
     if logs is folder and "config.yaml" not in folder.files:
@@ -232,10 +230,3 @@ def _logs(folder: Folder) -> list[File]:
     if len(found) == 1 and (found[0].name.lower().startswith("log") or _TASK.search(folder.name)):
         return found
     return []
-
-
-def _event_files(folder: Folder) -> list[File]:
-    events = folder.folders.get("tb_logs")
-    if events is None:
-        return []
-    return [file for part in (events, *events.folders.values()) for file in part.files.values() if is_event_file(file)]

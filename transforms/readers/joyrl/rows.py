@@ -9,7 +9,7 @@ from runlake.transforms.model.run import Constant, Run
 from runlake.transforms.readers.joyrl.clock import LocalClock
 from runlake.transforms.readers.joyrl.log import LoggedLaunch
 from runlake.transforms.readers.joyrl.messages import Message
-from runlake.transforms.readers.joyrl.records import Flags, Floats, Ints
+from runlake.transforms.readers.joyrl.records import Flags, Floats
 from runlake.transforms.readers.joyrl.series import RewardSeries
 
 Labels = dict[str, Constant]
@@ -80,13 +80,13 @@ def _frame(
         columns |= {"env_step": _integers(series["env_step"]), "env_step_estimated": series["estimated"] == 1}
     if "epoch" in series.columns or (clock.zone and "time" in series.columns):
         epochs = instants(series, clock)
-        columns[time_column] = _known_floats(epochs)
+        columns[time_column] = epochs
         origin = run.started_at if np.isnan(start) else clock.epochs(np.array([start]))[0]
         if origin is not None and not np.isnan(origin):
-            columns["elapsed_seconds"] = _known_floats(epochs - origin)
+            columns["elapsed_seconds"] = epochs - origin
     if "time" in series.columns and "elapsed_seconds" not in columns:
-        columns["elapsed_seconds"] = _known_floats(series["time"] - start)
-    return pl.DataFrame([pl.Series(name, values) for name, values in columns.items()])
+        columns["elapsed_seconds"] = series["time"] - start
+    return pl.DataFrame(columns, nan_to_null=True)  # A Series, as the rewards are, keeps its NaN.
 
 
 def _add_extras(run: Run, series: RewardSeries, clock: LocalClock, unit: str, labels: Labels) -> None:
@@ -94,31 +94,23 @@ def _add_extras(run: Run, series: RewardSeries, clock: LocalClock, unit: str, la
     for name, values in series.columns.items():
         if name.startswith(":"):
             columns = {"step": _integers(series["index"]), "value": values}
-            frame = pl.DataFrame(
-                columns | ({"logged_at": _known_floats(instants(series, clock))} if clock.zone else {})
-            )
-            if (absent := np.isnan(values)).any():
-                frame = frame.filter(~absent)
+            if clock.zone:
+                columns["logged_at"] = instants(series, clock)
+            frame = pl.DataFrame(columns, nan_to_null=True)
+            if frame["value"].has_nulls():
+                frame = frame.drop_nulls("value")
             run.add_metrics(frame, tag=name[1:], step_unit=unit, **labels)
 
 
-def _integers(values: Floats) -> Ints | pl.Series:
+def _integers(values: Floats) -> pl.Series:
     """Return a frame's column of whole numbers, with NULL for NaN."""
-    if np.isnan(values).any():
-        return pl.Series(values, nan_to_null=True).cast(pl.Int64, strict=False)
-    return values.astype(np.int64)
+    return pl.Series(values).cast(pl.Int64, strict=False)
 
 
-def _known_floats(values: Floats) -> Floats | pl.Series:
-    """Return a frame's column with NULL for NaN."""
-    return pl.Series(values, nan_to_null=True) if np.isnan(values).any() else values
-
-
-def _rewards_of(series: RewardSeries) -> Floats | pl.Series:
+def _rewards_of(series: RewardSeries) -> pl.Series:
     """Return a frame's column of rewards, in which NaN is what the trainer wrote."""
-    if "no_reward" not in series.columns:
-        return series["reward"]
-    return pl.Series(series["reward"]).scatter(np.flatnonzero(series["no_reward"] == 1), None)
+    rewards = pl.Series(series["reward"])
+    return rewards.scatter(np.flatnonzero(series["no_reward"] == 1), None) if "no_reward" in series.columns else rewards
 
 
 def _count_steps(episodes: RewardSeries, first_index: int | None) -> tuple[Floats, Flags] | None:

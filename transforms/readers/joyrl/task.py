@@ -11,6 +11,7 @@ from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import read_settings
 from runlake.transforms.kit.status import status_from
+from runlake.transforms.kit.tags import Tags
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
@@ -24,7 +25,7 @@ from runlake.transforms.readers.joyrl.messages import Message
 from runlake.transforms.readers.joyrl.series import RewardSeries
 
 _MODES = ("train", "test", "collect")
-_EPISODE_TAG = re.compile(r"(?:train|test|collect)_(?:ep_)?(?:reward|step)")
+_EPISODE_TAG = r"(?:train|test|collect)_(?:ep_)?(?:reward|step)"
 _KEPT_TAGS = [
     f"{mode}_{name}" for mode in _MODES for name in ("ep_reward", "ep_step", "reward", "step", "online_eval_reward")
 ]
@@ -61,9 +62,11 @@ def read_task(claim: Claim) -> Run:
         rows.add_episodes(run, launch.episodes, clock, launch.first_time, launch.mode or run.mode, labels)
         rows.add_evaluations(run, launch, clock, episode_count, labels)
     run.checkpoints = checkpoints_of(claim, main, clock, positive(meta, "best_model_step"))
+    # Classic losses have a counter of their own.
     is_classic = general.get("train_eps") is not None or main.dialect == Message.CLASSIC
+    tags = Tags(step_units={_EPISODE_TAG: "episode", ".*": None if is_classic else "update"})
     for log in events:
-        log.add_to(run, _classic_unit if is_classic else _step_unit)
+        log.add_to(run, tags.step_unit)
         run.marks += log.start_fingerprints
     _add_learner_table(run, files.learner, events)
     return run
@@ -136,10 +139,8 @@ def _read_meta(run: Run, file: File | None) -> dict[str, Any]:
 def _blank_placeholders(episodes: RewardSeries) -> None:
     """An offline algorithm logs its whole training as one episode, with zeros where it played none."""
     if (unplayed := episodes["length"] == 0).any():
-        episodes.columns |= {
-            "no_reward": unplayed.astype(float),
-            "length": np.where(unplayed, np.nan, episodes["length"]),
-        }
+        episodes.columns["no_reward"] = unplayed.astype(float)
+        episodes.columns["length"] = np.where(unplayed, np.nan, episodes["length"])
 
 
 def _add_learner_table(run: Run, file: File | None, events: list[EventLog]) -> None:
@@ -152,12 +153,3 @@ def _add_learner_table(run: Run, file: File | None, events: list[EventLog]) -> N
         if not any(tag in log.tags for log in events):
             frame = pl.DataFrame({"step": steps, "value": table.numbers(name)})
             run.add_metrics(frame.drop_nulls("value"), tag=tag, step_unit="update")
-
-
-def _classic_unit(tag: str) -> str | None:
-    """Classic losses have a counter of their own."""
-    return "episode" if _EPISODE_TAG.fullmatch(tag) else None
-
-
-def _step_unit(tag: str) -> str:
-    return _classic_unit(tag) or "update"
