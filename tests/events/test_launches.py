@@ -75,7 +75,9 @@ def test_a_tag_that_comes_late_does_not_make_a_restart_a_resume(tmp_path):
 def test_launches_without_scalars_or_with_other_tags_supersede_nothing(tmp_path):
     log, rows, _ = launches(tmp_path, {"test": [1]}, {"r": [10, 20]}, {})
     assert not rows["superseded"].any()
-    assert [(launch.first_step, launch.last_step) for launch in log.launches] == [(1, 1), (10, 20), (None, None)]
+    assert [launch.first_step for launch in log.launches] == [1, 10, None]
+    last_steps = [max((span.high for span in launch.spans.values()), default=None) for launch in log.launches]
+    assert last_steps == [1, 20, None]
     assert log.texts == {"settings": "2"}
     assert log.ended_at == START + 3603
 

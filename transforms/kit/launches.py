@@ -20,8 +20,6 @@ from runlake.transforms.model.span import Span
 class Verdict:
     """What became of one launch."""
 
-    attempt: int | None = None
-    """The attempt that it began or resumed, from 1. None for a launch with no points."""
     resumed: bool = False
     lost: bool = False
     """Whether another attempt got further, so that all its points are superseded."""
@@ -31,7 +29,6 @@ class Verdict:
 
 @dataclass
 class _Attempt:
-    number: int
     contest: int
     """Attempts compete only with those that log some of the same tags."""
     launches: list[tuple[Mapping[str, Span], Verdict]] = field(default_factory=list)
@@ -53,13 +50,12 @@ def judge(launches: Sequence[Mapping[str, Span]]) -> list[Verdict]:
             attempt = _resumed_attempt(spans, latest, rivals)
             verdict.resumed = True
         else:
-            attempt = _Attempt(len(attempts) + 1, latest.contest if latest else len(attempts))
+            attempt = _Attempt(latest.contest if latest else len(attempts))
             attempts.append(attempt)
         for tag, span in spans.items():
             attempt.first.setdefault(tag, span)
             attempt.reach[tag] = span.high
         attempt.launches.append((spans, verdict))
-        verdict.attempt = attempt.number
 
     ranked = sorted(attempts, key=lambda attempt: max(attempt.reach.values()))
     winners = {attempt.contest: attempt for attempt in ranked}

@@ -42,16 +42,9 @@ _FIELDS = {
 
 
 @cache
-def message(name: str) -> Any:
-    """Return the class of a message. The descriptors are built on first use, which many ingests never reach."""
-    from google.protobuf import message_factory
-
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))
-
-
-@cache
-def _pool() -> Any:
-    from google.protobuf import descriptor_pb2, descriptor_pool
+def message_classes() -> dict[str, Any]:
+    """Return each message's class. They are built on first use, which many ingests never reach."""
+    from google.protobuf import descriptor_pb2, message_factory
 
     file = descriptor_pb2.FileDescriptorProto(name="runlake_events.proto", syntax="proto2")
     for name, fields in _FIELDS.items():
@@ -64,6 +57,4 @@ def _pool() -> Any:
                 field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
             else:
                 field.type = getattr(field, f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
+    return dict(message_factory.GetMessages([file]))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from runlake.transforms.formats.tfevents.messages import message
+from runlake.transforms.formats.tfevents.messages import message_classes
 
 _HALF, _BFLOAT, _STRING = 19, 14, 7
 # By TensorFlow's number for a type: the field that lists its values, and their format when packed as bytes.
@@ -105,7 +105,7 @@ def lone_scalar(record: bytes) -> tuple[float, int, float, Template] | None:
 
 def _parse(name: str, data: bytes) -> Any:
     try:
-        return message(name).FromString(data)
+        return message_classes()[name].FromString(data)
     except DecodeError:
         return None
 
@@ -142,14 +142,9 @@ def _table(tensor: Any) -> str:
 def _hparams(data: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for entry in data.session_start_info.hparams:
-        setting: Any = None
-        if entry.value.HasField("number_value"):
-            # The format has only doubles, so a batch size of 64 arrives as 64.0.
-            number = entry.value.number_value
-            setting = int(number) if number.is_integer() and abs(number) < 2**53 else number
-        elif entry.value.HasField("string_value"):
-            setting = _text(entry.value.string_value)
-        elif entry.value.HasField("bool_value"):
-            setting = entry.value.bool_value
-        found[_text(entry.key)] = setting
+        setting = next((value for _, value in entry.value.ListFields()), None)
+        # The format has only doubles, so a batch size of 64 arrives as 64.0.
+        if isinstance(setting, float) and setting.is_integer() and abs(setting) < 2**53:
+            setting = int(setting)
+        found[_text(entry.key)] = _text(setting) if isinstance(setting, bytes) else setting
     return dict(sorted(found.items()))

@@ -38,7 +38,7 @@ class EventSegment:
 
 def read_whole(file: File, histograms: Collection[str]) -> list[EventSegment]:
     """Read a file as one segment. An unreadable one has none."""
-    notes = Notes(set(), set(), histograms={tag: [] for tag in histograms})
+    notes = Notes(histograms={tag: [] for tag in histograms})
     try:
         with file.open() as stream:
             segments = [decode_segment(file, stream, 0, file.size, file.size, notes)]

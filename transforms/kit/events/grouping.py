@@ -10,6 +10,7 @@ from runlake.transforms.model.files import File
 from runlake.transforms.model.span import Span
 
 _SAME_START_SECONDS = 60
+_BLOCK_BYTES = 2**20
 
 
 @dataclass(slots=True)
@@ -31,10 +32,6 @@ class Launch:
     @property
     def first_step(self) -> int | None:
         return min((span.low for span in self.spans.values()), default=None)
-
-    @property
-    def last_step(self) -> int | None:
-        return max((span.high for span in self.spans.values()), default=None)
 
     @property
     def counts(self) -> bool:
@@ -64,7 +61,7 @@ class Launch:
 def group_launches(files: dict[File, list[EventSegment]]) -> list[Launch]:
     """Return the launches, earliest first and judged."""
     launches: list[Launch] = []
-    for own in sorted((_of_file(file, segments) for file, segments in files.items()), key=_order):
+    for own in sorted((_of_file(file, segments) for file, segments in _without_copies(files).items()), key=_order):
         if launches and _side_by_side(launches[-1], own):
             launches[-1]._add(own)
         else:
@@ -73,6 +70,32 @@ def group_launches(files: dict[File, list[EventSegment]]) -> list[Launch]:
     for launch, verdict in zip(launches, judge([launch.spans for launch in launches]), strict=True):
         launch.verdict = verdict
     return launches
+
+
+def _without_copies(files: dict[File, list[EventSegment]]) -> dict[File, list[EventSegment]]:
+    """Leave out each file with scalars whose bytes are all the start of another's, as after a second download."""
+    alike: dict[tuple[float | None, float | None], list[File]] = {}
+    kept = dict(files)
+    for file in sorted(files, key=lambda file: (-file.size, len(file.name), file.location)):
+        if not files[file] or not files[file][0].spans:
+            continue
+        times = files[file][0].times
+        others = alike.setdefault((times.first_record, times.first_scalar), [])
+        if any(_starts_with(other, file) for other in others):
+            file.report("copy", "repeats another event file of this run, and is counted once", severity="info")
+            del kept[file]
+        else:
+            others.append(file)
+    return kept
+
+
+def _starts_with(longer: File, shorter: File) -> bool:
+    try:
+        with longer.open() as one, shorter.open() as other:
+            sizes = (min(_BLOCK_BYTES, shorter.size - at) for at in range(0, shorter.size, _BLOCK_BYTES))
+            return all(one.read(size) == other.read(size) for size in sizes)
+    except OSError:
+        return False
 
 
 def _of_file(file: File, segments: list[EventSegment]) -> Launch:

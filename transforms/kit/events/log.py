@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from runlake.transforms.formats.tfevents.names import is_event_file, time_in_name, writer_in_name
 from runlake.transforms.formats.tfevents.segments import EventSegment, read_whole
-from runlake.transforms.kit.events.copies import without_copies
 from runlake.transforms.kit.events.grouping import Launch, group_launches
-from runlake.transforms.kit.events.resume import ResumableSegment, read_in_segments, scalars_of
-from runlake.transforms.kit.events.rows import as_rows, as_segment, labels_of, points_of, time_column
+from runlake.transforms.kit.events.resume import read_in_segments
+from runlake.transforms.kit.events.rows import add_segment, points_of, time_column
 from runlake.transforms.kit.pairing import paired
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
@@ -59,7 +58,7 @@ def read_events(
                 if room < 0:
                     segment.kept = {tag: segment.scalars.points(tag) for tag in keep if tag in segment.spans}
                     segment.scalars = None
-    return EventLog(group_launches(without_copies(read)), claim, keep)
+    return EventLog(group_launches(read), claim, keep)
 
 
 class EventLog:
@@ -69,6 +68,7 @@ class EventLog:
         self._recall = claim.recall
         self._keep = keep
         self._kept: dict[str, pl.DataFrame] = {}
+        self._segments = [(launch, segment) for launch in launches for segment in launch.segments]
         self.launches = launches
         """Earliest first, those without scalars too."""
         self.tags: list[str] = list(dict.fromkeys(tag for launch in launches for tag in launch.spans))
@@ -110,11 +110,10 @@ class EventLog:
     def histograms(self) -> dict[str, pl.DataFrame]:
         """By tag that was asked for and found: step, logged_at, num, min, max, sum, launch, superseded."""
         rows: dict[str, list[list[Any]]] = {}
-        for launch in self.launches:
-            for segment in launch.segments:
-                for tag, found in segment.notes.histograms.items():
-                    for row in found:
-                        rows.setdefault(tag, []).append([*row, launch.number, launch.is_superseded(row[0])])
+        for launch, segment in self._segments:
+            for tag, found in segment.notes.histograms.items():
+                for row in found:
+                    rows.setdefault(tag, []).append([*row, launch.number, launch.is_superseded(row[0])])
         return {tag: pl.DataFrame(found, _HISTOGRAM, orient="row") for tag, found in rows.items()}
 
     def find(self, *tags: str | None) -> str | None:
@@ -129,8 +128,7 @@ class EventLog:
 
     def files_of(self, tag: str) -> list[File]:
         """Return the files that hold a scalar tag."""
-        segments = (segment for launch in self.launches for segment in launch.segments)
-        return list(dict.fromkeys(segment.file for segment in segments if tag in segment.spans))
+        return list(dict.fromkeys(segment.file for _, segment in self._segments if tag in segment.spans))
 
     def launch_at(self, time: float) -> Launch | None:
         """Return the last launch that had started by `time`, such as the one that saved a checkpoint then."""
@@ -142,14 +140,12 @@ class EventLog:
         if tag in self._kept:
             return self._kept[tag]
         parts: list[tuple[NDArray[Any], ...]] = [tuple(np.empty(0, kind) for kind in ("i8", "f8", "f8", "i8", "?"))]
-        for launch in self.launches:
-            cutoff = launch.verdict.cutoffs.get(tag)
-            for segment in launch.segments:
-                if tag in segment.spans:
-                    step, value, time = points_of(segment, tag, self._recall)
-                    lost = launch.verdict.lost
-                    superseded = np.full(len(step), lost) if lost or cutoff is None else step >= cutoff
-                    parts.append((step, value, time, np.full(len(step), launch.number), superseded))
+        for launch, segment in self._segments:
+            if tag in segment.spans:
+                step, value, time = points_of(segment, tag, self._recall)
+                lost, cutoff = launch.verdict.lost, launch.verdict.cutoffs.get(tag)
+                superseded = np.full(len(step), lost) if lost or cutoff is None else step >= cutoff
+                parts.append((step, value, time, np.full(len(step), launch.number), superseded))
         with np.errstate(invalid="ignore"):
             step, value, time, number, superseded = (np.concatenate(column) for column in zip(*parts, strict=True))
         columns = {"step": step, "value": value, "logged_at": time_column(time)}
@@ -165,12 +161,6 @@ class EventLog:
     def add_to(self, run: Run, step_unit: StepUnit = None) -> None:
         """Put every scalar in the run's `metrics`. `step_unit` is one unit, or a function that gives a tag's."""
         units = {tag: step_unit(tag) if callable(step_unit) else step_unit for tag in self.tags}
-        for launch in self.launches:
-            for segment in launch.segments:
-                if not segment.spans:
-                    continue
-                labels = labels_of(segment, launch, units)
-                if isinstance(segment, ResumableSegment):
-                    run.slabs.append(as_segment(segment, labels))
-                else:
-                    run.metrics.append(as_rows(scalars_of(segment), labels))
+        for launch, segment in self._segments:
+            if segment.spans:
+                add_segment(run, segment, launch, units)

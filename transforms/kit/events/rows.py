@@ -14,7 +14,7 @@ from runlake.transforms.formats.tfevents.decoder import Points, Scalars
 from runlake.transforms.formats.tfevents.segments import EventSegment
 from runlake.transforms.kit.events.grouping import Launch
 from runlake.transforms.kit.events.resume import ResumableSegment, scalars_of
-from runlake.transforms.model.run import Constant, Rows, Segment
+from runlake.transforms.model.run import Constant, Rows, Run, Segment
 
 
 class Labels(NamedTuple):
@@ -26,14 +26,26 @@ class Labels(NamedTuple):
     units: dict[str, str | None]
 
 
-def labels_of(segment: EventSegment, launch: Launch, units: dict[str, str | None]) -> Labels:
-    """Keep only what bears on this segment, so that a later launch changes the keys of as few segments as it can."""
+def add_segment(run: Run, segment: EventSegment, launch: Launch, units: dict[str, str | None]) -> None:
+    """Add a segment's scalars to the run's `metrics`. Those of a large file are made only if they must be stored."""
+    # Keep only what bears on this segment, so that a later launch changes the keys of as few segments as it can.
     lost, spans = launch.verdict.lost, segment.spans
     cutoffs = {tag: at for tag, at in launch.verdict.cutoffs.items() if tag in spans and at <= spans[tag].high}
-    return Labels(launch.number, lost, {} if lost else cutoffs, {tag: units[tag] for tag in spans})
+    labels = Labels(launch.number, lost, {} if lost else cutoffs, {tag: units[tag] for tag in spans})
+    if not isinstance(segment, ResumableSegment):
+        run.metrics.append(_as_rows(scalars_of(segment), labels))
+        return
+
+    def load() -> Rows:
+        scalars, segment.scalars = scalars_of(segment), None
+        return _as_rows(scalars, labels)
+
+    content = [segment.entry[name] for name in ("start", "end", "seal", "digest", "before")]
+    key = segment.entry["key"] = hashlib.sha256(json.dumps([content, labels], sort_keys=True).encode()).hexdigest()[:32]
+    run.slabs.append(Segment(key, sum(span.points for span in spans.values()), load))
 
 
-def as_rows(scalars: Scalars, labels: Labels) -> Rows:
+def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
     code = pl.Series(scalars.code)
     columns = [
         _names("tag", tuple(scalars.tags))[code],
@@ -54,17 +66,6 @@ def as_rows(scalars: Scalars, labels: Labels) -> Rows:
     else:
         constants["superseded"] = labels.lost
     return Rows(pl.DataFrame(columns), constants)
-
-
-def as_segment(segment: ResumableSegment, labels: Labels) -> Segment:
-    content = [segment.entry[name] for name in ("start", "end", "seal", "digest", "before")]
-    key = segment.entry["key"] = hashlib.sha256(json.dumps([content, labels], sort_keys=True).encode()).hexdigest()[:32]
-
-    def load() -> Rows:
-        scalars, segment.scalars = scalars_of(segment), None
-        return as_rows(scalars, labels)
-
-    return Segment(key, sum(span.points for span in segment.spans.values()), load)
 
 
 def points_of(segment: EventSegment, tag: str, recall: Callable[[str], pl.LazyFrame | None]) -> Points:
