@@ -44,6 +44,8 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
     """
     if not Path(folder).is_dir():
         raise RunlakeError(f"{folder} is not a folder.")
+    if isinstance(reader, type):
+        raise TypeError(f"Pass an instance of the reader: {reader.__name__}().")
     root = Path(folder).resolve().as_posix()
     readers = [reader] if reader else list(registry().readers.values())
     top, problems = Listing({root}).tree(root)

@@ -159,3 +159,31 @@ def test_read_folder_gives_the_rows_of_an_ingest(tmp_path):
 def test_read_folder_refuses_what_is_no_folder(tmp_path):
     with pytest.raises(RunlakeError, match="is not a folder"):
         read_folder(tmp_path / "absent")
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        ({"facts": FactKeys(algorithm="agent.kind")}, "facts.algorithm must be a list"),
+        ({"log": JsonLines("a.jsonl", step="frames")}, "log.step must be a list"),
+        ({"tags": Tags(step_units={".*": "steps"})}, "'steps' is no step unit"),
+        ({"incidental": ["host"]}, "incidental must be one regular expression"),
+    ],
+)
+def test_a_slip_in_a_declaration_is_named(slip, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        type("Slipped", (Dream,), slip)()
+
+
+def test_declared_paths_ignore_case_a_seed_is_incidental_and_a_time_in_words_is_reported(tmp_path):
+    class Zed(Dream):
+        log = JsonLines("Zed.jsonl", step=["step"], time="ts")
+        settings_files = (SettingsFile("Params.json"),)
+        facts = FactKeys(seed=["rng"])
+
+    (tmp_path / "Zed.jsonl").write_text('{"step": 1, "ts": "2024-01-01T00:00:00", "episode/score": 2}\n')
+    (tmp_path / "Params.json").write_text('{"rng": 4}')
+    content = read_folder(tmp_path, Zed())
+    [found] = content.runs
+    assert (found.run.seed, found.run.settings["rng"].incidental) == (4, True)
+    assert [problem.code for problem in content.problems] == ["bad_time"]

@@ -17,13 +17,15 @@ from runlake.transforms.model.run import Run
 
 LogT = TypeVar("LogT", bound=Log)
 
+_UNITS = ("env_step", "update", "episode", "iteration", "epoch", "second")
+
 
 @dataclass(frozen=True)
 class SettingsFile:
     """A JSON or YAML file of settings."""
 
     path: str
-    """The lower-case path from the run's folder."""
+    """The path from the run's folder."""
     prefix: str = ""
     """The section that its keys go into, where a run has several files."""
 
@@ -52,7 +54,7 @@ class FolderReader(Reader, Generic[LogT]):
     """A reader that declares what is particular to its trainer, and adds the rest in `complete`."""
 
     log: LogFiles[LogT]
-    """EventFiles, JsonLines, TableFile, or a LogFiles of the reader's own."""
+    """EventFiles, JsonLines, TableFile, or a class of the reader's own with the same methods."""
     tags: Tags = Tags()
     settings_files: Sequence[SettingsFile] = ()
     incidental: str = ""
@@ -63,10 +65,22 @@ class FolderReader(Reader, Generic[LogT]):
     checkpoint_unit: str | None = None
     """What the number in a checkpoint's name counts."""
     checkpoints: str = ""
-    """A regular expression for whole paths from the run's folder, in any letter case. See `find_checkpoints`."""
+    """A regular expression for whole paths from the run's folder, in any letter case. Its group is the step."""
     other_files: str = ""
     """Likewise, further files of the run, such as a second log. `complete` finds them in `claim.folder`, and no other
     reader makes a run of them."""
+
+    def __init__(self) -> None:
+        """Refuse the slips in a declaration that would otherwise just find nothing."""
+        for name in ("incidental", "checkpoints", "other_files"):
+            if not isinstance(getattr(self, name), str):
+                raise TypeError(f"{name} must be one regular expression")
+        lists = {f"facts.{name}": keys for name, keys in vars(self.facts).items()}
+        lists |= {"log.step": getattr(self.log, "step", ()), "tags.mean_reward": self.tags.mean_reward}
+        if texts := [name for name, keys in lists.items() if isinstance(keys, str)]:
+            raise TypeError(f"{texts[0]} must be a list of names")
+        if unknown := {*self.tags.step_units.values(), self.checkpoint_unit} - {*_UNITS, None}:
+            raise ValueError(f"{unknown.pop()!r} is no step unit: use one of {', '.join(_UNITS)}")
 
     def complete(self, run: Run, log: LogT, claim: Claim) -> None:
         """Add or correct what the declarations cannot say. The kit has done all its work by now."""
@@ -125,7 +139,7 @@ class FolderReader(Reader, Generic[LogT]):
         return [run]
 
     def _is_incidental(self, key: str) -> bool:
-        return bool(self.incidental and re.fullmatch(self.incidental, key))
+        return key in self.facts.seed or bool(self.incidental and re.fullmatch(self.incidental, key))
 
     def _beside_log(self, folder: Folder) -> list[File]:
         """Return a run's settings files, checkpoints and other files."""

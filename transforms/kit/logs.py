@@ -57,7 +57,7 @@ class EventFiles:
     signatures: Sequence[Collection[str]] = ()
     """Sets of tags. A file is the trainer's if its start has all the tags of one set."""
     folder: str = ""
-    """The lower-case path from the run's folder to the files. Any other folder of such files is a run too."""
+    """The path from the run's folder to the files. Any other folder of such files is a run too."""
     kind: ClassVar[str] = "events"
 
     def recognise(self, head: Head) -> bool:
@@ -79,7 +79,7 @@ class TableFile:
     """A log that is one CSV or TSV file. A launch begins where the step goes back."""
 
     path: str
-    """The lower-case path from the run's folder."""
+    """The path from the run's folder."""
     _: KW_ONLY
     step: Sequence[str]
     """The column of steps: the first of these that is there."""
@@ -97,7 +97,7 @@ class TableFile:
 
     def recognise(self, head: Head) -> bool:
         if not self.signatures:
-            return head.name == PurePosixPath(self.path).name
+            return head.name == PurePosixPath(self.path).name.lower()
         columns = self._columns_in(head, {name.lower() for names in self.signatures for name in names})
         return any(columns.issuperset(map(str.lower, names)) for names in self.signatures)
 
@@ -120,6 +120,10 @@ class TableFile:
         if time := log.find(self.time):
             log.rows = log.rows.hstack([columns[time].alias("logged_at")])
             log.started_at, log.ended_at = log.extent(columns.pop(time))
+        elif self.time and table.name(self.time):
+            file.report(
+                "bad_time", f"its {self.time} holds no seconds since 1970, and was left out", severity="warning"
+            )
         if elapsed := log.find(self.elapsed):
             log.rows = log.rows.hstack([columns[elapsed].alias("elapsed_seconds")])
             log.duration_seconds = log.extent(columns[elapsed])[1]

@@ -148,17 +148,17 @@ class Folder:
         return self.folders[key]
 
     def folder(self, path: str) -> "Folder | None":
-        """Return the folder at a relative, lower-case path such as `tb_logs/interact`."""
+        """Return the folder at a relative path such as `tb_logs/interact`, in any letter case."""
         found = self
-        for name in path.split("/"):
+        for name in path.lower().split("/"):
             if name not in found.folders:
                 return None
             found = found.folders[name]
         return found
 
     def file(self, path: str) -> File | None:
-        """Return the file at a relative, lower-case path such as `run_logs/timers.json`."""
-        parent, _, name = path.rpartition("/")
+        """Return the file at a relative path such as `run_logs/timers.json`, in any letter case."""
+        parent, _, name = path.lower().rpartition("/")
         folder = self.folder(parent) if parent else self
         return folder.files.get(name) if folder else None
 
