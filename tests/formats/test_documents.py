@@ -151,8 +151,8 @@ def test_aliases_and_merges():
 
 def test_bad_json_lines_cost_only_themselves():
     file = file_of('{"a": 1}\n{"a": 2{"a": 3}\n\n[4]\n{"a": 5}{"a": 6}\n\0\0\0\0{"a": 7}\n{"a": 8}')
-    assert [(line, record["a"]) for line, record in read_json_lines(file)] == [(1, 1), (5, 5), (5, 6), (6, 7), (7, 8)]
-    assert reported(file) == [("bad_line", 2), ("bad_line", 4), ("bad_line", 6)]
+    assert [(line, record["a"]) for line, record in read_json_lines(file)] == [(1, 1), (6, 7), (7, 8)]
+    assert reported(file) == [("bad_line", 2), ("bad_line", 4), ("bad_line", 5), ("bad_line", 6)]
 
 
 @pytest.mark.parametrize(("fresh", "code"), [(True, "being_written"), (False, "cut_off")])

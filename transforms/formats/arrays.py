@@ -2,6 +2,8 @@
 
 import io
 import math
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,16 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runlake.transforms.formats import limits
-from runlake.transforms.formats.text import report_lfs_pointer
+from runlake.transforms.formats.limits import RefusedError
+from runlake.transforms.formats.text import refuse_lfs_pointer
 from runlake.transforms.model.files import File
-
-_TOO_LARGE = f"unpacks to more than the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB"
 
 
 def read_npy(file: File) -> NDArray[Any] | None:
-    """Return the read-only array of a .npy file, of any shape. Its type is boolean, integer or float."""
+    """Return the array of a .npy file, of any shape. Its type is boolean, integer or float."""
     data = file.read(limits.UNPACKED_BYTES)
-    return None if data is None or report_lfs_pointer(file, data) else _array(file, data, "its array")
+    return None if data is None else _array(file, data, "its array")
 
 
 def read_npz(file: File) -> dict[str, NDArray[Any]] | None:
@@ -36,59 +37,43 @@ def read_zip_members(file: File, names: Iterable[str]) -> dict[str, bytes] | Non
 
 
 def _unpack(file: File, wanted: Callable[[str], bool]) -> dict[str, bytes] | None:
-    import zipfile
-    import zlib
-
-    try:
-        with file.open() as stream:
-            start = stream.read(64)
-            if report_lfs_pointer(file, start):
+    with limits.refusals(file), file.open() as stream:
+        start = stream.read(64)
+        refuse_lfs_pointer(start)
+        try:
+            if b"PK\3\4".startswith(start[:4]) and not zipfile.is_zipfile(stream):
+                file.report_cut("a zip archive", severity="error")
                 return None
-            if not zipfile.is_zipfile(stream):
-                if b"PK\3\4".startswith(start[:4]):
-                    file.report_cut("a zip archive", severity="error")
-                else:
-                    file.report("malformed", "is not a zip archive")
-                return None
-            with zipfile.ZipFile(stream) as archive:
-                members = [member for member in archive.infolist() if wanted(member.filename)]
-                if sum(member.file_size for member in members) > limits.UNPACKED_BYTES:
-                    file.report("limit", _TOO_LARGE)
-                    return None
-                # Only these two methods unpack no more than is asked for.
-                if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-                    file.report("malformed", "is packed by a method other than deflate")
-                    return None
-                return {member.filename: archive.open(member).read(member.file_size + 1) for member in members}
-    except OSError as error:
-        file.report_unreadable(error)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError) as error:
-        file.report("malformed", f"is a damaged zip archive: {error}")
-    return None
+            archive = zipfile.ZipFile(stream)
+            members = [member for member in archive.infolist() if wanted(member.filename)]
+            limits.check(sum(member.file_size for member in members), limits.UNPACKED_BYTES, "bytes when unpacked")
+            # Only these two methods unpack no more than is asked for.
+            if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+                raise RefusedError("malformed", "is packed by a method other than deflate")
+            return {member.filename: archive.open(member).read(member.file_size + 1) for member in members}
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError) as error:
+            raise RefusedError("malformed", f"is not a valid zip archive: {error}") from error
 
 
 def _array(file: File, data: bytes, what: str) -> NDArray[Any] | None:
     stream = io.BytesIO(data)
-    try:
-        first_version = np.lib.format.read_magic(stream) == (1, 0)
-        read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
-        shape, fortran_order, dtype = read_header(stream)
-    except Exception:  # numpy parses the header as a Python literal, which can fail in many ways
-        if b"\x93NUMPY".startswith(data[:6]) and b"\n" not in data[10:]:
+    with limits.refusals(file):
+        refuse_lfs_pointer(data)
+        try:
+            first_version = np.lib.format.read_magic(stream) == (1, 0)
+            read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+            shape, _, dtype = read_header(stream)
+            size = math.prod(length or 1 for length in shape) * dtype.itemsize
+            limits.check(size, limits.UNPACKED_BYTES, f"bytes in {what}")
+            if dtype.hasobject:
+                raise RefusedError("pickle", f"{what} holds pickled Python objects, which are never loaded")
+            if dtype.kind not in "biuf" or min(shape, default=0) < 0:
+                raise RefusedError("malformed", f"{what} is no array of plain numbers")
+            return np.asarray(np.load(io.BytesIO(data), allow_pickle=False), dtype.newbyteorder("="))
+        except RefusedError:
+            raise
+        except Exception as error:  # numpy parses the header as a Python literal, which can fail in many ways
+            if not (b"\x93NUMPY".startswith(data[:6]) and str(error).startswith("EOF")):
+                raise RefusedError("malformed", f"{what} is not in numpy's format") from error
             file.report_cut(what, severity="error")
-        else:
-            file.report("malformed", f"{what} is not in numpy's format")
-        return None
-    size = math.prod(length or 1 for length in shape) * dtype.itemsize
-    if dtype.hasobject:
-        file.report("pickle", f"{what} holds pickled Python objects, which are never loaded")
-    elif dtype.kind not in "biuf" or min(shape, default=0) < 0 or len(shape) > 32:
-        file.report("malformed", f"{what} is no array of plain numbers")
-    elif size > limits.UNPACKED_BYTES:
-        file.report("limit", f"{what} {_TOO_LARGE}")
-    elif all(shape) and stream.tell() + size > len(data):
-        file.report_cut(what, severity="error")
-    else:
-        values = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
-        return values.astype(dtype.newbyteorder("="), copy=False).reshape(shape, order="F" if fortran_order else "C")
-    return None
+            return None

@@ -18,6 +18,9 @@ LINE = "\0line"
 """The column of line numbers. Clean text has no NUL, so no file has this name."""
 _WHOLE_WORDS = ("true", "false", "none", "nan", "inf", "-inf")
 
+# Or each call starts and joins a thread that waits for Ctrl-C, which costs more than reading a small table.
+pa.enable_signal_handlers(False)
+
 
 def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Collection[str]) -> pl.DataFrame | None:
     """Return the columns if each line is one whole row, with numbers where the first has them. Else return None."""
@@ -103,7 +106,8 @@ class IrregularRows:
             if content.endswith("\0") and line == self.unended_line:
                 self.file.report_cut("a quoted field", line)
             elif not content.startswith("#"):
-                self._lose(line, "has a quote that is never closed, or text after one" if "\0" in content else "")
+                self.lost[line] = "has a quote that is never closed, or text after one" if "\0" in content else ""
+        limits.check(len(self.lost), limits.BAD_LINES, "bad lines")
         return filled.filter(~broken)
 
     def _later_headers(self, lines: pl.DataFrame) -> list[Header]:
@@ -114,7 +118,7 @@ class IrregularRows:
         for content, line in lines.filter(named >= min(2, len(names))).iter_rows():
             row = [name.lower() for name in cells(content, self.header.delimiter)]
             if 2 * len(names.intersection(row)) >= len(set(row) - {""}) > 0:
-                headers.append(Header(line, self.header.delimiter, row, []))
+                headers.append(Header(line, self.header.delimiter, row))
                 limits.check(len(headers), limits.TABLE_HEADERS, "headers")
         return headers
 
@@ -176,10 +180,6 @@ class IrregularRows:
             self.file.report("cut_off", message, line, "warning")
         return not self.by_hand
 
-    def _lose(self, line: int, cause: str) -> None:
-        self.lost[line] = cause
-        limits.check(len(self.lost), limits.BAD_LINES, "bad lines")
-
 
 def _split(
     body: bytes,
@@ -199,4 +199,5 @@ def _split(
         pyarrow.csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False, invalid_row_handler=on_invalid),
         pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=NULL_WORDS),
     )
-    return pl.DataFrame(table if columns else None)
+    # As one column of structs, since polars takes each column by itself at three times the cost.
+    return pl.Series(table).struct.unnest() if columns else pl.DataFrame()

@@ -1,5 +1,10 @@
 """How large a file may be. Each limit lies well above real files, and docs/limits.md states them all."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from runlake.transforms.model.files import File
+
 MIB = 2**20
 
 TEXT_BYTES = 512 * MIB
@@ -26,10 +31,21 @@ PROBLEMS_PER_FILE = 20
 """Bad lines that are listed one by one. One more problem stands for the rest."""
 
 
-class LimitError(Exception):
-    """A file is past a limit. The message says which, and becomes a `limit` problem."""
+class RefusedError(Exception):
+    """A file cannot be read any further. The arguments are those of `File.report`."""
+
+
+@contextmanager
+def refusals(file: File) -> Iterator[None]:
+    """End the block at a refusal or a lasting I/O fault, and report it. A function that ends there returns None."""
+    try:
+        yield
+    except RefusedError as error:
+        file.report(*error.args)
+    except OSError as error:
+        file.report_unreadable(error)
 
 
 def check(count: int, limit: int, what: str) -> None:
     if count > limit:
-        raise LimitError(f"has more than the limit of {limit:,} {what}")
+        raise RefusedError("limit", f"has more than the limit of {limit:,} {what}")

@@ -16,34 +16,23 @@ _BATCH_ROWS = 10_000
 def read_records(file: File) -> Table | None:
     """Read one row from each line, as `read_table` would. Nested keys are joined by "/", and lists are left out."""
     frames: list[pl.DataFrame] = []
-    batch: dict[str, dict[int, str]] = {}
+    batch: list[dict[str, str]] = []
     names: set[str] = set()
     lines: list[int] = []
-    try:
+    with limits.refusals(file):
         limits.check(file.size, limits.TEXT_BYTES, "bytes")
         for line, record in read_json_lines(file):
-            cells = list(cells_of(record))
-            if not cells:
-                continue
-            for name, cell in cells:
-                if name not in batch:
-                    batch[name] = {}
-                    names.add(name)
-                    limits.check(len(names), limits.TABLE_COLUMNS, "columns")
-                batch[name][len(lines) % _BATCH_ROWS] = cell
-            lines.append(line)
-            limits.check(len(lines) * max(len(names), 2), limits.TABLE_CELLS // 2, "cells")
-            if len(lines) % _BATCH_ROWS == 0:
-                frames.append(_frame(batch, _BATCH_ROWS))
-                batch = {}
-    except limits.LimitError as error:
-        file.report("limit", str(error))
-        return None
-    if not names:
-        return None
-    if batch:
-        frames.append(_frame(batch, len(lines) % _BATCH_ROWS))
-    return typed(Table(file, pl.concat(frames, how="diagonal"), [], lines))
+            if row := dict(cells_of(record)):
+                if len(batch) == _BATCH_ROWS:
+                    frames.append(pl.DataFrame(batch, infer_schema_length=None))
+                    batch = []
+                batch.append(row)
+                lines.append(line)
+                names.update(row)
+                limits.check(len(names), limits.TABLE_COLUMNS, "columns")
+                limits.check(len(lines) * max(len(names), 2), limits.TABLE_CELLS // 2, "cells")
+        frames.append(pl.DataFrame(batch, infer_schema_length=None))
+        return typed(Table(file, pl.concat(frames, how="diagonal"), [], lines)) if lines else None
 
 
 def cells_of(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -52,9 +41,3 @@ def cells_of(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, st
             yield from cells_of(value, f"{prefix}{key}/")
         elif key and not (isinstance(value, list) and len(value) != 1):
             yield column_name(prefix + key), str(value)
-
-
-def _frame(columns: dict[str, dict[int, str]], height: int) -> pl.DataFrame:
-    return pl.DataFrame(
-        [pl.Series(name, list(map(cells.get, range(height))), pl.String) for name, cells in columns.items()]
-    )

@@ -1,17 +1,19 @@
 """CSV and TSV files as typed columns."""
 
+import io
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from runlake.transforms.formats import csv, limits, numbers
 from runlake.transforms.formats.numbers import Parsed
-from runlake.transforms.formats.table_header import SEARCHED_LINES, Header, find_header
-from runlake.transforms.formats.text import clean, report_line, unix_lines
+from runlake.transforms.formats.table_header import SEARCHED_LINES, Header, find_header, preamble
+from runlake.transforms.formats.text import read_utf8, report_line, unix_lines
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Problem
 
@@ -77,9 +79,6 @@ class Table:
                 found[name] = values
         return found
 
-    def add_gap(self, row: int) -> None:
-        self.first_gap = row if self.first_gap is None else min(row, self.first_gap)
-
     @cached_property
     def _spellings(self) -> dict[str, str]:
         names = self.frame.columns
@@ -98,7 +97,7 @@ class Table:
                 self.first_ambiguous = Problem(self.file.location, self.line(row), "error", "bad_value", message)
 
     def _report_cell(self, row: int, message: str) -> None:
-        self.add_gap(row)
+        self.first_gap = row if self.first_gap is None else min(row, self.first_gap)
         if not any(problem.line == self.line(row) and problem.message == message for problem in self.file.problems):
             report_line(self.file, "bad_value", message, self.line(row))
 
@@ -124,34 +123,32 @@ def read_table(
     gives a table with no rows. Columns with no name are left out. `missing_header` is given the file's first lines, and
     returns the names of the comma-separated columns if those lines show that no header was written.
     """
-    data = file.read(limits.TEXT_BYTES)
-    if data is None or (data := clean(file, data, keep_crlf=True)) is None:
+    data = read_utf8(file, keep_crlf=True)
+    if data is None:
         return None
-    reported = len(file.problems)
     if data.endswith(b"\r"):
         data += b"\n"
     elif file.fresh and data[(end := data.rfind(b"\n") + 1) :].strip():
         file.report_cut("a row", data.count(b"\n") + 1)
         data = data[:end]
-    try:
-        first_lines = _first_lines(data)
-        lines = b"\n".join(first_lines).replace(b"\r", b"").decode().split("\n")
-        names = missing_header("\n".join(lines)) if missing_header else []
-        header = Header(0, ",", names, []) if names else find_header(lines)
-        if header is None:
-            if len(file.problems) == reported:
-                _report_headless(file, lines, data.endswith(b"\n"))
+        if all(line.startswith(b"#") for line in io.BytesIO(data)):
             return None
-        start = sum(map(len, first_lines[: header.line])) + header.line
-        if start > len(data):
+    with limits.refusals(file):
+        first_lines = list(islice(io.BytesIO(data[: data.find(b"\n", limits.MIB) + 1 or None]), SEARCHED_LINES))
+        limits.check(max(map(len, first_lines), default=0), limits.TABLE_LINE_BYTES, "bytes in one line")
+        lines = b"".join(first_lines).replace(b"\r", b"").decode().removesuffix("\n").split("\n")
+        names = missing_header("\n".join(lines)) if missing_header else []
+        header = Header(0, ",", names) if names else find_header(lines)
+        if header is None:
+            _report_headless(file, lines, data.endswith(b"\n"))
+            return None
+        if header.line and not first_lines[header.line - 1].endswith(b"\n"):
             file.report_cut("its header", header.line)
-        data = data[start:]
+        data = data[sum(map(len, first_lines[: header.line])) :]
         table = _read_rows(file, data, header, _places(header, keep), text, by_hand)
-    except limits.LimitError as error:
-        file.report("limit", str(error))
-        return None
-    del data
-    return typed(table, text, semicolons=header.delimiter == ";")
+        table.preamble = list(preamble(lines, header))
+        del data
+        return typed(table, text, semicolons=header.delimiter == ";")
 
 
 def column_name(name: str) -> str:
@@ -165,8 +162,7 @@ def typed(table: Table, text: Collection[str] = (), semicolons: bool = False) ->
         return table
     strings = [column for column in table.frame.get_columns() if column.dtype == pl.String]
     columns = {column.name: column for column in table.frame.get_columns()}
-    if words := [column for column in strings if column.name.lower() in text]:
-        columns |= {column.name: numbers.trimmed(column) for column in words}
+    columns |= {column.name: numbers.trimmed(column) for column in strings if column.name.lower() in text}
     parsed = numbers.parse([column for column in strings if column.name.lower() not in text], semicolons)
     columns |= {name: column.numbers if column.is_numeric else column.text for name, column in parsed.items()}
     table.frame = pl.DataFrame(columns)
@@ -196,17 +192,6 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(name.lower() for name in header.names if name) if header else ()
 
 
-def _first_lines(data: bytes) -> list[bytes]:
-    """Return the lines that may hold the header."""
-    for size in (2048, limits.MIB):
-        end = data.find(b"\n", size) + 1 or len(data)
-        limits.check(end - data.rfind(b"\n", 0, size) - 1, limits.TABLE_LINE_BYTES, "bytes in one line")
-        lines = data[:end].removesuffix(b"\n").split(b"\n", SEARCHED_LINES)
-        if len(lines) > SEARCHED_LINES or end == len(data):
-            break
-    return lines[:SEARCHED_LINES]
-
-
 def _report_headless(file: File, lines: list[str], ended: bool) -> None:
     if not any(map(str.strip, lines)):
         return
@@ -229,15 +214,14 @@ def _read_rows(
     file: File, body: bytes, header: Header, columns: dict[str, int], text: Collection[str], by_hand: bool
 ) -> Table:
     if len(body) * max(len(columns), 2) > limits.TABLE_CELLS:
-        height = int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")))
-        limits.check(height * max(len(columns), 2), limits.TABLE_CELLS, "cells")
+        limits.check(body.count(b"\n") * max(len(columns), 2), limits.TABLE_CELLS, "cells")
     if b'"' in body:
         body = csv.one_line_a_row(unix_lines(body), header)
     if (frame := csv.read_regular(body, header, columns, text)) is not None:
-        return Table(file, frame, header.preamble, range(header.line + 1, header.line + 1 + frame.height))
+        return Table(file, frame, [], range(header.line + 1, header.line + 1 + frame.height))
     rows = csv.IrregularRows(file, header, columns, by_hand)
     frame = rows.read(unix_lines(body))
     lines = frame.drop_in_place(csv.LINE).to_list()
     restarts = {bisect_left(lines, line) for line in rows.header_lines} - {0, len(lines)}
     first_gap = bisect_left(lines, min(rows.lost)) if rows.lost else None
-    return Table(file, frame, header.preamble, lines, first_gap, tuple(sorted(restarts)))
+    return Table(file, frame, [], lines, first_gap, tuple(sorted(restarts)))

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from runlake.transforms.formats import limits
@@ -21,41 +21,50 @@ class Header(NamedTuple):
     delimiter: str
     names: list[str]
     """One for each field. A column may have no name."""
-    preamble: list[str]
 
     @property
     def width(self) -> int:
         """How many fields a row has, less any after the last name."""
-        return _named_width(self.names)
+        return max(index for index, name in enumerate(self.names) if name) + 1
+
+    def fits(self, line: str) -> bool:
+        """Whether a line is a row under this header, with a number in it."""
+        row, width = cells(line, self.delimiter), self.width
+        return len(row) >= width and not any(row[width:]) and any(map(is_number, row))
 
 
 def find_header(lines: list[str]) -> Header | None:
     """Pick, among a file's first lines, the row of names that fits the rows below it best."""
-    best: tuple[tuple[bool, int, bool], int, str, list[str]] | None = None
+    best, best_rank = None, (False, 0, False)
     for index, line in enumerate(lines):
-        above_numbers = line.startswith("#") and _is_savetxt_header(line, lines[index + 1 : index + 2])
-        if not line.strip() or line.lstrip('"').startswith(("{", "#{") if above_numbers else ("{", "#")):
-            continue
-        line = line.removeprefix("#")
         delimiter = max("\t;,", key=line.count)
-        names = cells(line, delimiter)
-        distinct = set(names) - {""}
-        if not distinct or 2 * sum(map(is_number, distinct)) >= len(distinct):
+        above_numbers = line.startswith("#") and _is_savetxt_header(line, delimiter, lines[index + 1 : index + 2])
+        if line.lstrip('"').startswith(("{", "#{") if above_numbers else ("{", "#")):
+            continue
+        header = Header(index + 1, delimiter, cells(line.removeprefix("#"), delimiter))
+        distinct = set(header.names) - {""}
+        if 2 * sum(map(is_number, distinct)) >= len(distinct):
             continue
         below = [row for row in lines[index + 1 : index + 9] if row.strip(" \t;,")]
-        fits = not below or any(_fits(cells(row, delimiter), names) for row in below[:3])
         # A title is one name too, but has no number right below it.
-        if len(distinct) == 1 and not (_fits(cells(below[0], delimiter), names) if below else best is None):
+        if len(distinct) == 1 and not (header.fits(below[0]) if below else best is None):
             continue
+        fits = not below or any(map(header.fits, below[:3]))
         rank = fits, len(distinct), index > 0 and not lines[index - 1].strip(" \t;,")
-        if best is None or rank > best[0]:
-            best = rank, index, delimiter, names
-        if fits and len(distinct) == len(names) > 2 and all(row.count(delimiter) >= len(names) - 1 for row in below):
+        if rank > best_rank:
+            best, best_rank = header, rank
+        width = len(header.names)
+        if fits and len(distinct) == width > 2 and all(row.count(delimiter) >= width - 1 for row in below):
             break
-    if best is None:
-        return None
-    _, index, delimiter, names = best
-    return Header(index + 1, delimiter, names, list(_preamble(lines[:index], delimiter)))
+    return best
+
+
+def preamble(lines: list[str], header: Header) -> Iterator[str]:
+    """Yield the lines above the header, which a spreadsheet splits at their commas, quotes and pads."""
+    for line in lines[: header.line][:-1]:
+        pieces = next(csv.reader([line], delimiter=header.delimiter)) if line.startswith('"') else None
+        if line := ",".join(pieces or line.split(header.delimiter)).rstrip(", "):
+            yield line
 
 
 def cells(line: str, delimiter: str) -> list[str]:
@@ -68,28 +77,7 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def _named_width(names: list[str]) -> int:
-    return max(index for index, name in enumerate(names) if name) + 1
-
-
-def _fits(row: list[str], names: list[str]) -> bool:
-    named = _named_width(names)
-    return len(row) >= named and not any(row[named:]) and any(map(is_number, row))
-
-
-def _is_savetxt_header(line: str, below: list[str]) -> bool:
+def _is_savetxt_header(line: str, delimiter: str, below: list[str]) -> bool:
     """Whether a comment names the columns of the numbers right below it, as numpy.savetxt has it."""
-    delimiter = max("\t;,", key=line.count)
     row = cells(below[0], delimiter) if below else []
     return len(row) == line.count(delimiter) + 1 > 1 and all(map(is_number, row))
-
-
-def _preamble(lines: list[str], delimiter: str) -> Iterable[str]:
-    for line in lines:
-        # A spreadsheet splits such a line at its commas, quotes the pieces and pads them to the table's width.
-        if line.startswith('"'):
-            line = ",".join(next(csv.reader([line], delimiter=delimiter, skipinitialspace=False)))
-        elif delimiter != ",":
-            line = line.replace(delimiter, ",")
-        if line := line.rstrip(", "):
-            yield line

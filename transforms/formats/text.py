@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
+import polars as pl
 from charset_normalizer import from_bytes
 
 from runlake.transforms.formats import limits
+from runlake.transforms.formats.limits import RefusedError
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Severity
 
@@ -21,14 +23,13 @@ _ENCODINGS = [*_UNICODE, "cp1252", "latin_1", "gbk", "cp932", "cp949", "cp1251",
 """In none of these code pages is a digit, a comma, a quote or a line end part of another character."""
 _MOST_CHAOS = 0.2
 """charset_normalizer's usual bound on odd characters in a text."""
-_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
-_FENCE = re.compile(rb"^```\w*(?=\r?$)", re.MULTILINE)
+DECORATION = r"(?m)\x1b\[[0-9;?]*[A-Za-z]|^```\w*$"
+"""A terminal's colour codes and Markdown's code fences."""
 _LONE_CR = re.compile(rb"\r[^\n]")
 _CONFLICT = re.compile(rb"<<<<<<<(?<![^\n]<<<<<<<) ")
 _LINE_WITH_NUL = re.compile(rb"^[^\n\0]*+\0.*", re.MULTILINE)
 _TERMINATOR = re.compile(rb"(?<=[A-Za-z\x80-\xff])\x00{1,3}(?!\x00)")
 """What ends a string in C, which some programs print with it."""
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -45,9 +46,7 @@ def encoding_of(data: bytes) -> str | None:
 def decode_head(data: bytes) -> str:
     """Return the start of a file as clean text, or "" if it is binary. The last line may be cut."""
     encoding = encoding_of(data)
-    if encoding is None:
-        return ""
-    return undecorated(unix_lines(_as_utf8(data, encoding))).replace(b"\0", b"").decode()
+    return _undecorated(unix_lines(_as_utf8(data, encoding))).replace(b"\0", b"").decode() if encoding else ""
 
 
 def read_text(file: File, limit: int = limits.TEXT_BYTES) -> str | None:
@@ -59,38 +58,29 @@ def read_text(file: File, limit: int = limits.TEXT_BYTES) -> str | None:
     return None if data is None else data.decode()
 
 
-def read_utf8(file: File, limit: int = limits.TEXT_BYTES) -> bytes | None:
-    """Return what `read_text` does as valid UTF-8."""
+def read_utf8(file: File, limit: int = limits.TEXT_BYTES, keep_crlf: bool = False) -> bytes | None:
+    """Return what `read_text` does as valid UTF-8. `keep_crlf` saves a copy for a parser that takes either line end."""
     data = file.read(limit)
-    return None if data is None else clean(file, data)
+    if data is None:
+        return None
+    with limits.refusals(file):
+        if not data.isascii():
+            limits.check(len(data), limits.NON_ASCII_BYTES, "bytes of text that is not plain ASCII")
+        data = _as_utf8(data, checked_encoding(file, data))
+        if not keep_crlf or _LONE_CR.search(data, 0, 4096) or b"\0" in data or b"`" in data:
+            data = unix_lines(data)
+        data = _undecorated(data)
+        refuse_conflict(data)
+        return _without_padding(file, data) if b"\0" in data else data
 
 
-def clean(file: File, data: bytes, keep_crlf: bool = False) -> bytes | None:
-    """Return a file's content as clean UTF-8. `keep_crlf` saves a copy for a parser that takes either line end."""
-    if len(data) > limits.NON_ASCII_BYTES and not data.isascii():
-        file.report("limit", f"larger than the limit of {limits.NON_ASCII_BYTES // limits.MIB} MiB for non-ASCII text")
-        return None
-    encoding = checked_encoding(file, data)
-    if encoding is None:
-        return None
-    data = _as_utf8(data, encoding)
-    if not keep_crlf or _LONE_CR.search(data, 0, 4096) or b"\0" in data:
-        data = unix_lines(data)
-    data = undecorated(data)
-    if b"<" in data and (conflict := _CONFLICT.search(data)):
-        report_conflict(file, data.count(b"\n", 0, conflict.start()) + 1)
-        return None
-    return _without_padding(file, data) if b"\0" in data else data
-
-
-def checked_encoding(file: File, data: bytes) -> str | None:
-    """Return the encoding of a file's content. Report one that is a guess, and content that is not the text."""
-    if report_lfs_pointer(file, data):
-        return None
+def checked_encoding(file: File, data: bytes) -> str:
+    """Return the encoding of a file's content. Report one that is a guess, and refuse content that is not the text."""
+    refuse_lfs_pointer(data)
     encoding = encoding_of(data)
     if encoding is None:
-        file.report("malformed", "holds binary data where text was expected, or text in an unknown encoding")
-    elif encoding not in _UNICODE:
+        raise RefusedError("malformed", "holds binary data where text was expected, or text in an unknown encoding")
+    if encoding not in _UNICODE:
         report_encoding(file, encoding)
     return encoding
 
@@ -108,15 +98,8 @@ def finished_lines(file: File, text: str, is_whole: Callable[[str], object] | No
     return text[:start]
 
 
-def undecorated(data: bytes) -> bytes:
-    """Drop a terminal's colour codes and Markdown's code fences."""
-    if b"\x1b" in data:
-        data = _drop(_COLOUR, data, b"\x1b")
-    return _drop(_FENCE, data, b"\n") if b"`" in data else data
-
-
 def report_encoding(file: File, encoding: str) -> None:
-    if not any(problem.code == "encoding" for problem in file.problems):
+    if not file.has_problem("encoding"):
         file.report("encoding", f"is not UTF-8; it was read as {encoding}, so letters may be wrong", None, "info")
 
 
@@ -131,19 +114,19 @@ def report_line(file: File, code: str, message: str, line: int | None, severity:
     alike = sum(problem.severity == severity for problem in file.problems)
     if alike < limits.PROBLEMS_PER_FILE:
         file.report(code, message, line, severity)
-    elif not any(problem.code == "more_problems" and problem.severity == severity for problem in file.problems):
+    elif not file.has_problem("more_problems", severity):
         file.report("more_problems", "has more problems from here on, which are not listed", line, severity)
 
 
-def report_lfs_pointer(file: File, data: bytes) -> bool:
-    """Report a Git LFS pointer that stands in for the file, and return whether it is one."""
-    if found := data.startswith(_LFS_POINTER):
-        file.report("lfs_pointer", "is a Git LFS pointer and not the file itself; run `git lfs pull`")
-    return found
+def refuse_lfs_pointer(data: bytes) -> None:
+    if data.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise RefusedError("lfs_pointer", "is a Git LFS pointer and not the file itself; run `git lfs pull`")
 
 
-def report_conflict(file: File, line: int) -> None:
-    file.report("merge_conflict", "has an unresolved Git merge conflict; resolve it and ingest again", line)
+def refuse_conflict(data: bytes, first_line: int = 1) -> None:
+    if b"<" in data and (conflict := _CONFLICT.search(data)):
+        line = first_line + data.count(b"\n", 0, conflict.start())
+        raise RefusedError("merge_conflict", "has an unresolved Git merge conflict; resolve it and ingest again", line)
 
 
 def _without_cut_character(data: bytes) -> bytes:
@@ -170,17 +153,14 @@ def unix_lines(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def _drop(pattern: re.Pattern[bytes], data: bytes, boundary: bytes) -> bytes:
-    """Remove matches piece by piece, since `sub` holds some 200 bytes for each until it is done."""
-    pieces, start = [], 0
-    while start < len(data):
-        end = found if (found := data.find(boundary, start + limits.MIB)) >= 0 else len(data)
-        pieces.append(pattern.sub(b"", data[start:end]))
-        start = end
-    return b"".join(pieces)
+def _undecorated(data: bytes) -> bytes:
+    if b"\x1b" not in data and b"```" not in data:
+        return data
+    # Not `re.sub`, which holds some 200 bytes for each match until it is done.
+    return bytes(pl.Series([data]).cast(pl.String).str.replace_all(DECORATION, "").cast(pl.Binary).item())
 
 
-def _without_padding(file: File, data: bytes) -> bytes | None:
+def _without_padding(file: File, data: bytes) -> bytes:
     """Drop the NUL bytes that a crash leaves in place of unwritten data, with any line that they break."""
     if data.endswith(b"\0"):
         data = data.rstrip(b"\0")
@@ -189,9 +169,7 @@ def _without_padding(file: File, data: bytes) -> bytes | None:
             data += LOST.encode()
     data = _TERMINATOR.sub(b"", data, count=limits.BAD_LINES)
     mended, broken = _LINE_WITH_NUL.subn(LOST.encode(), data, count=limits.BAD_LINES + 1)
-    if broken > limits.BAD_LINES:
-        file.report("limit", f"has more than the limit of {limits.BAD_LINES:,} bad lines")
-        return None
+    limits.check(broken, limits.BAD_LINES, "bad lines")
     for found in islice(_LINE_WITH_NUL.finditer(data), limits.PROBLEMS_PER_FILE + 1):
         line = data.count(b"\n", 0, found.start()) + 1
         report_line(file, "bad_line", "has NUL bytes in place of data, as a crash leaves; line left out", line)

@@ -7,7 +7,6 @@ Dates stay text, and `1e-4` is a number.
 
 import base64
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 import yaml
 
 from runlake.transforms.formats import limits, text
+from runlake.transforms.formats.limits import RefusedError
 from runlake.transforms.model.files import File
 
 _YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
@@ -26,16 +26,8 @@ _UNQUOTED = "unquoted"
 """The tag of a scalar whose type shows only in its text."""
 _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,99}|0x[0-9a-fA-F]{1,99})")
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
-_WORDS: dict[str, Any] = {
-    "": None,
-    "~": None,
-    "null": None,
-    ".inf": np.inf,
-    "+.inf": np.inf,
-    "-.inf": -np.inf,
-    ".nan": np.nan,
-}
-_WORDS |= yaml.CSafeLoader.bool_values
+_NOT_FINITE = {".inf": np.inf, "+.inf": np.inf, "-.inf": -np.inf, ".nan": np.nan}
+_WORDS: dict[str, Any] = {"": None, "~": None, "null": None} | _NOT_FINITE | yaml.CSafeLoader.bool_values
 
 
 def read_yaml(file: File) -> Any:
@@ -52,31 +44,26 @@ def read_yaml(file: File) -> Any:
         return None
     content = _finished_yaml(file, content.replace(":\xa0", ": "))
     start = found.start() if (found := _YAML_START.search(content)) else 0
-    title_lines = content.count("\n", 0, start)
-    try:
-        documents = [document for document in yaml.load_all(content[start:], _Loader) if document is not None]
-    except limits.LimitError as error:
-        file.report("limit", str(error))
-    except yaml.MarkedYAMLError as error:
-        line = title_lines + (error.problem_mark.line if error.problem_mark else 0) + 1
-        if "nesting" in str(error.problem):
-            file.report("limit", f"has more than the limit of {limits.NESTING} levels of nesting")
-        elif line > content.rstrip().count("\n") + 1 or "end of stream" in str(error.problem):
-            file.report_cut("a YAML document", severity="error")
-        else:
-            file.report("malformed", f"is not valid YAML: {error.problem}", line)
-    except (yaml.YAMLError, UnicodeError) as error:
-        file.report("malformed", f"is not valid YAML: {str(error).splitlines()[0]}")
-    else:
-        if len(documents) > 1:
-            file.report("extra_text", "holds several YAML documents; only the first was read", severity="warning")
+    with limits.refusals(file):
+        try:
+            documents = [document for document in yaml.load_all(content[start:], _Loader) if document is not None]
+        except yaml.MarkedYAMLError as error:
+            if "nesting" in str(error.problem):
+                raise RefusedError("limit", f"has more than the limit of {limits.NESTING} levels of nesting") from error
+            line = content.count("\n", 0, start) + (error.problem_mark.line if error.problem_mark else 0) + 1
+            if line <= content.rstrip().count("\n") + 1 and "end of stream" not in str(error.problem):
+                raise RefusedError("malformed", f"is not valid YAML: {error.problem}", line) from error
+            documents = []
+        except (yaml.YAMLError, UnicodeError) as error:
+            raise RefusedError("malformed", f"is not valid YAML: {str(error).splitlines()[0]}") from error
         if not documents:
             file.report_cut("a YAML document", severity="error")
-        elif isinstance(documents[0], dict | list):
-            return documents[0]
-        else:
-            file.report("malformed", "holds text, and no YAML mapping or list")
-    return None
+            return None
+        if len(documents) > 1:
+            file.report("extra_text", "holds several YAML documents; only the first was read", severity="warning")
+        if not isinstance(documents[0], dict | list):
+            raise RefusedError("malformed", "holds text, and no YAML mapping or list")
+        return documents[0]
 
 
 def _finished_yaml(file: File, content: str) -> str:
@@ -90,19 +77,12 @@ def _finished_yaml(file: File, content: str) -> str:
     return text.finished_lines(file, content)
 
 
-class _Label(str):
-    """Stands for something that is no plain data, and keeps what a numpy scalar around it needs."""
-
-    content: Any
-
-
 class _Loader(yaml.CSafeLoader):
     """Writes every alias out, and stops at the limits."""
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
         self.depth = self.parsed = self.values = 0
-        self.enclosing: set[yaml.Node] = set()
 
     def descend_resolver(self, current_node: Any, current_index: Any) -> None:
         """The parser calls this above each value. It recurses in C, so it must be stopped here."""
@@ -117,35 +97,27 @@ class _Loader(yaml.CSafeLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else ""
 
-    def construct_object(self, node: Any, deep: bool = False) -> Any:
+    def construct_document(self, node: Any, above: tuple[yaml.Node, ...] = ()) -> Any:
         if type(node) is yaml.ScalarNode:
             self.values += 1 + len(node.value) // 64  # so that aliases cannot multiply a long text either
             return _unquoted(node.value) if node.tag == _UNQUOTED else _scalar(node.tag, node.value)
-        if node in self.enclosing:
-            return "<cycle>"
         self.values += 1
-        self.enclosing.add(node)
-        value = super().construct_object(node) if len(self.enclosing) <= limits.NESTING else None
-        _check(self.values, len(self.enclosing))
-        self.enclosing.remove(node)
-        del self.constructed_objects[node]  # so that the next alias of it is counted too
-        return value
+        if node in above:
+            return "<cycle>"
+        build, above = self.construct_document, (*above, node)
+        _check(self.values, len(above))
+        value: Any
+        if type(node) is yaml.MappingNode:
+            value = _mapping([(build(key, above), build(item, above)) for key, item in node.value])
+        else:
+            value = [build(item, above) for item in node.value]
+        _check(self.values, len(above))
+        return _tagged(node, value) if node.tag else value
 
 
 def _check(values: int, depth: int) -> None:
     limits.check(values, limits.YAML_VALUES, "values, with its aliases written out")
     limits.check(depth, limits.NESTING, "levels of nesting")
-
-
-def _collection(loader: _Loader, tag: str, node: yaml.Node) -> Any:
-    build = loader.construct_object
-    if isinstance(node, yaml.MappingNode):
-        return _tagged(tag, _mapping([(build(key), build(value)) for key, value in node.value]))
-    return _tagged(tag, [build(item) for item in node.value])
-
-
-_Loader.yaml_constructors = {}
-_Loader.add_multi_constructor("", _collection)
 
 
 @lru_cache(maxsize=8192)
@@ -166,10 +138,10 @@ def _scalar(tag: str, value: str) -> Any:
     if kind in ("int", "long", "float", "bool", "null", "none"):
         plain = _unquoted(value)
         return float(plain) if kind == "float" and isinstance(plain, int) else plain
-    return _label("binary", value) if kind in ("binary", "bytes") else value
+    return "<binary>" if kind in ("binary", "bytes") else value
 
 
-def _mapping(pairs: Iterable[Any]) -> dict[Any, Any]:
+def _mapping(pairs: list[Any]) -> dict[Any, Any]:
     mapping = {str(key) if isinstance(key, list | dict) else key: value for key, value in pairs}
     bases = mapping.pop("<<", [])
     for base in bases if isinstance(bases, list) else [bases]:
@@ -178,32 +150,26 @@ def _mapping(pairs: Iterable[Any]) -> dict[Any, Any]:
     return mapping
 
 
-def _label(name: str, content: Any) -> _Label:
-    label = _Label(f"<{name}>")
-    label.content = content
-    return label
-
-
-def _tagged(tag: str, value: list[Any] | dict[Any, Any]) -> Any:
-    tag = tag.removeprefix(_CORE)
+def _tagged(node: yaml.Node, value: list[Any] | dict[Any, Any]) -> Any:
+    tag = node.tag.removeprefix(_CORE)
     if tag == "set":
         return list(value)
     if tag == "omap":
-        return _mapping(item for pair in value if isinstance(pair, dict) for item in pair.items())
+        return _mapping([item for pair in value if isinstance(pair, dict) for item in pair.items()])
     if not tag.startswith(("python/object/apply:", "python/object/new:")):
         return value
     name = tag.partition(":")[2]
     fields = value if isinstance(value, dict) else {"args": value}
     arguments = fields.get("args")
     if name.endswith("multiarray.scalar"):
-        return _numpy_scalar(arguments)
+        return _numpy_scalar(node)
     if name.startswith(("numpy.", "torch.", "jax.", "tensorflow.")) and name != "torch.device":
-        return _label("numpy.ndarray" if name.endswith("._reconstruct") else name, fields)
+        return "<numpy.ndarray>" if name.endswith("._reconstruct") else f"<{name}>"
     if name.startswith("pathlib.") and isinstance(arguments, list):
         return "/".join(map(str, arguments)).replace("//", "/")
     match arguments:
         case [list(pairs)] if name.endswith("OrderedDict"):
-            return _mapping(pair for pair in pairs if isinstance(pair, list) and len(pair) == 2)
+            return _mapping([pair for pair in pairs if isinstance(pair, list) and len(pair) == 2])
     for part in ("dictitems", "listitems", "state"):
         if part in fields:
             return fields[part]
@@ -212,10 +178,12 @@ def _tagged(tag: str, value: list[Any] | dict[Any, Any]) -> Any:
     return arguments[0] if isinstance(arguments, list) and len(arguments) == 1 else arguments
 
 
-def _numpy_scalar(arguments: Any) -> Any:
-    match arguments:
-        case [_Label(content={"args": [str(code), *_], "state": [_, str(order), *_]}), _Label(content=str(data))]:
-            if re.fullmatch("f[248]|[iu][1248]|b1", code):
-                with suppress(ValueError):
-                    return np.frombuffer(base64.b64decode(data), (">" if order == ">" else "<") + code).item()
+def _numpy_scalar(node: yaml.Node) -> Any:
+    """Its arguments are a dtype, with a code such as f8 and a byte order, and the number's bytes."""
+    with suppress(ValueError, TypeError, LookupError, AttributeError):
+        dtype, data = node.value
+        fields = {key.value: item.value for key, item in dtype.value}
+        code = fields["state"][1].value + fields["args"][0].value
+        if re.fullmatch("[<>|=](f[248]|[iu][1248]|b1)", code):
+            return np.frombuffer(base64.b64decode(data.value), code).item()
     return "<numpy scalar>"

@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 import google_crc32c
 
-from runlake.transforms.formats.text import report_lfs_pointer
+from runlake.transforms.formats.limits import RefusedError
+from runlake.transforms.formats.text import refuse_lfs_pointer
 from runlake.transforms.formats.tfevents import framing
 from runlake.transforms.formats.tfevents.decoder import Decoder, Scalars, Times
 from runlake.transforms.formats.tfevents.framing import Fault, Scanner
@@ -74,7 +75,10 @@ def report_faults(file: File, stream: BinaryIO, segments: list[EventSegment]) ->
     file.fresh |= bool(stream.read(1))
     stream.seek(0)
     head = stream.read(64)
-    if report_lfs_pointer(file, head):
+    try:
+        refuse_lfs_pointer(head)
+    except RefusedError as error:
+        file.report(*error.args)
         return
     if faults[0] == ("damaged", 0, file.size) and not framing.looks_like_events(head):
         file.report("malformed", "is not an event file: no record was found in it")
