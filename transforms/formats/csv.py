@@ -18,9 +18,6 @@ LINE = "\0line"
 """The column of line numbers. Clean text has no NUL, so no file has this name."""
 _WHOLE_WORDS = ("true", "false", "none", "nan", "inf", "-inf")
 
-# Or each call starts and joins a thread that waits for Ctrl-C, which costs more than reading a small table.
-pa.enable_signal_handlers(False)
-
 
 def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Collection[str]) -> pl.DataFrame | None:
     """Return the columns if each line is one whole row, with numbers where the first has them. Else return None."""
@@ -193,11 +190,13 @@ def _split(
     all_names = [names.get(place, f"{LINE}{place}") for place in range(header.width)]
     types = {name: pa.float64() if place in numeric else pa.string() for name, place in columns.items()}
     block_size = limits.TABLE_LINE_BYTES + 2 if on_invalid else limits.MIB
-    table = pyarrow.csv.read_csv(
+    # Not `read_csv`, which starts two threads in each call: that costs more than reading a small table.
+    batches = pyarrow.csv.open_csv(
         pa.BufferReader(body),
         pyarrow.csv.ReadOptions(column_names=all_names, use_threads=False, block_size=block_size),
         pyarrow.csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False, invalid_row_handler=on_invalid),
         pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=NULL_WORDS),
     )
+    table = batches.read_all()
     # As one column of structs, since polars takes each column by itself at three times the cost.
     return pl.Series(table).struct.unnest() if columns else pl.DataFrame()

@@ -103,7 +103,7 @@ def _objects(file: File, stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]
         if raw.strip() and not raw.endswith(("\n", "\r")):
             file.fresh |= stream.buffer.tell() > file.size
             file.report_cut("a line", number)
-        elif "\0" in raw or not (title or line in ("", "```")):
+        elif "\0" in raw or not (title or not line or line.startswith("```")):
             cause = "has NUL bytes, as a crash leaves" if "\0" in raw else "is not one whole JSON object"
             text.report_line(file, "bad_line", cause, number)
     file.fresh |= stream.buffer.tell() > file.size
@@ -111,7 +111,7 @@ def _objects(file: File, stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]
 
 def _whole_object(line: str) -> dict[str, Any] | None:
     try:
-        value, end = _decode(line)
+        value, end = _decode(line) if line.startswith("{") else (None, 0)
     except json.JSONDecodeError:
         return None
-    return value if isinstance(value, dict) and end == len(line) else None
+    return value if end == len(line) else None

@@ -126,13 +126,12 @@ def read_table(
     data = read_utf8(file, keep_crlf=True)
     if data is None:
         return None
+    reported = len(file.problems)
     if data.endswith(b"\r"):
         data += b"\n"
     elif file.fresh and data[(end := data.rfind(b"\n") + 1) :].strip():
         file.report_cut("a row", data.count(b"\n") + 1)
         data = data[:end]
-        if all(line.startswith(b"#") for line in io.BytesIO(data)):
-            return None
     with limits.refusals(file):
         first_lines = list(islice(io.BytesIO(data[: data.find(b"\n", limits.MIB) + 1 or None]), SEARCHED_LINES))
         limits.check(max(map(len, first_lines), default=0), limits.TABLE_LINE_BYTES, "bytes in one line")
@@ -140,7 +139,8 @@ def read_table(
         names = missing_header("\n".join(lines)) if missing_header else []
         header = Header(0, ",", names) if names else find_header(lines)
         if header is None:
-            _report_headless(file, lines, data.endswith(b"\n"))
+            if len(file.problems) == reported:
+                _report_headless(file, lines, data.endswith(b"\n"))
             return None
         if header.line and not first_lines[header.line - 1].endswith(b"\n"):
             file.report_cut("its header", header.line)

@@ -154,7 +154,7 @@ def unix_lines(data: bytes) -> bytes:
 
 
 def _undecorated(data: bytes) -> bytes:
-    if b"\x1b" not in data and b"```" not in data:
+    if b"\x1b" not in data and b"`" not in data:
         return data
     # Not `re.sub`, which holds some 200 bytes for each match until it is done.
     return bytes(pl.Series([data]).cast(pl.String).str.replace_all(DECORATION, "").cast(pl.Binary).item())

@@ -88,7 +88,8 @@ class _Loader(yaml.CSafeLoader):
         """The parser calls this above each value. It recurses in C, so it must be stopped here."""
         self.parsed += 1
         if self.depth > limits.NESTING or self.parsed > limits.YAML_VALUES:
-            _check(self.parsed, self.depth)
+            limits.check(self.depth, limits.NESTING, "levels of nesting")
+            limits.check(self.parsed, limits.YAML_VALUES, "values")
         self.depth += 1
 
     def ascend_resolver(self) -> None:
@@ -105,19 +106,14 @@ class _Loader(yaml.CSafeLoader):
         if node in above:
             return "<cycle>"
         build, above = self.construct_document, (*above, node)
-        _check(self.values, len(above))
+        limits.check(len(above), limits.NESTING, "levels of nesting")
         value: Any
         if type(node) is yaml.MappingNode:
             value = _mapping([(build(key, above), build(item, above)) for key, item in node.value])
         else:
             value = [build(item, above) for item in node.value]
-        _check(self.values, len(above))
+        limits.check(self.values, limits.YAML_VALUES, "values, with its aliases written out")
         return _tagged(node, value) if node.tag else value
-
-
-def _check(values: int, depth: int) -> None:
-    limits.check(values, limits.YAML_VALUES, "values, with its aliases written out")
-    limits.check(depth, limits.NESTING, "levels of nesting")
 
 
 @lru_cache(maxsize=8192)

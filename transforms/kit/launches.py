@@ -98,7 +98,8 @@ def label_launches(
         verdicts = judge([{step: Span(steps[a].item(), steps[b - 1].item(), b - a)} for a, b in parts])
         for (a, b), verdict in zip(parts, verdicts, strict=True):
             superseded[a:b] = verdict.lost or (step in verdict.cutoffs and steps[a:b] >= verdict.cutoffs[step])
-    return frame.with_columns(pl.Series("launch", numbers), pl.Series("superseded", superseded))
+    # Not `with_columns`, which plans a query: for a small run that costs as much as reading it.
+    return pl.DataFrame(frame.to_dict() | {"launch": pl.Series(numbers), "superseded": pl.Series(superseded)})
 
 
 def _starts_again(spans: Mapping[str, Span], attempt: _Attempt) -> bool:

@@ -66,7 +66,7 @@ class TableLog:
         for unit, tags in by_unit.items():
             names = pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), rows.height))
             values = pl.concat([self.columns[tag] for tag in tags]).alias("value")
-            points = pl.concat([rows] * len(tags)).hstack([names, values]).rechunk()
+            points = rows[np.tile(np.arange(rows.height), len(tags))].hstack([names, values.rechunk()])
             run.add_metrics(_with_values(points), step_unit=unit)
 
 
