@@ -88,7 +88,7 @@ def _objects(file: File, stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]
         limits.check(len(raw), limits.JSON_BYTES, f"bytes in line {number}")
         # An object shows where it starts and ends, so one beside a crash's NUL bytes is known to be whole.
         line = re.sub(text.DECORATION, "", raw) if "\x1b" in raw else raw
-        line = line.strip(f"\0 ,\t\r\n{text.BYTE_ORDER_MARK}")
+        line = line.strip(f"\0 \t\r\n{text.BYTE_ORDER_MARK}")
         if (value := _whole_object(line)) is not None:
             objects += 1
             yield number, value
@@ -114,4 +114,4 @@ def _whole_object(line: str) -> dict[str, Any] | None:
         value, end = _decode(line) if line.startswith("{") else (None, 0)
     except json.JSONDecodeError:
         return None
-    return value if end == len(line) else None
+    return value if line[end:] in ("", ",") else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from runlake.transforms.model.files import File
 
@@ -31,8 +32,13 @@ PROBLEMS_PER_FILE = 20
 """Bad lines that are listed one by one. One more problem stands for the rest."""
 
 
+@dataclass
 class RefusedError(Exception):
-    """A file cannot be read any further. The arguments are those of `File.report`."""
+    """A file cannot be read any further."""
+
+    code: str
+    message: str
+    line: int | None = None
 
 
 @contextmanager
@@ -41,7 +47,7 @@ def refusals(file: File) -> Iterator[None]:
     try:
         yield
     except RefusedError as error:
-        file.report(*error.args)
+        file.report(error.code, error.message, error.line)
     except OSError as error:
         file.report_unreadable(error)
 

@@ -78,7 +78,7 @@ def report_faults(file: File, stream: BinaryIO, segments: list[EventSegment]) ->
     try:
         refuse_lfs_pointer(head)
     except RefusedError as error:
-        file.report(*error.args)
+        file.report(error.code, error.message)
         return
     if faults[0] == ("damaged", 0, file.size) and not framing.looks_like_events(head):
         file.report("malformed", "is not an event file: no record was found in it")
