@@ -45,36 +45,39 @@ def find_warehouse(warehouse: Location | None = None, config: Location | None = 
             raise RunlakeError("A warehouse is a folder on a disk. Only sources and export targets can be URLs.")
         return Path(named).expanduser().resolve()
     if file := find_file(config):
-        from runlake.core.config_file import ConfigFile  # here, so that a query with no such file starts sooner
+        from runlake.core.config_file import read_keys  # here, so that a query with no such file starts sooner
 
-        written = ConfigFile(file)
-        if written.keys.warehouse is not None:
-            return written.path(written.keys.warehouse).resolve()
+        if (written := read_keys(file, for_query=True).warehouse) is not None:
+            return _beside(file, written).resolve()
     return Path("runlake-warehouse").resolve()
 
 
 def load_settings(
     paths: Iterable[Location] = (), warehouse: Location | None = None, config: Location | None = None
 ) -> Settings:
-    from runlake.core.config_file import ConfigFile
+    from runlake.core.config_file import TopKeys, read_keys
     from runlake.core.rules import compile_pattern
 
-    written = ConfigFile(find_file(config))
-    keys = written.keys
-    listed = [text if storage.is_url(text) else written.path(text) for text in written.texts("sources", keys.sources)]
+    file = find_file(config)
+    keys = read_keys(file) if file else TopKeys()
+    listed = [text if storage.is_url(text) else _beside(file, text) for text in keys.sources]
     return Settings(
         warehouse=find_warehouse(warehouse, config),
         sources=tuple(dict.fromkeys(map(_location, list(paths) or listed))),
-        exclude=tuple(map(compile_pattern, written.texts("exclude", keys.exclude))),
-        rules=written.rules(),
-        time_zone=written.zone("time_zone", keys.time_zone),
-        views=None if keys.views is None else written.path(keys.views),
-        reference_scores=written.reference_scores(),
-        live_seconds=written.seconds("live_minutes", keys.live_minutes),
-        grace_seconds=written.seconds("grace_minutes", keys.grace_minutes),
-        lock_wait_seconds=written.seconds("lock_wait_minutes", keys.lock_wait_minutes),
-        file=written.file,
+        exclude=tuple(map(compile_pattern, keys.exclude)),
+        rules=tuple(written.rule() for written in keys.rules),
+        time_zone=keys.time_zone,
+        views=None if keys.views is None else _beside(file, keys.views),
+        reference_scores=keys.reference_scores,
+        live_seconds=keys.live_minutes * 60,
+        grace_seconds=keys.grace_minutes * 60,
+        lock_wait_seconds=keys.lock_wait_minutes * 60,
+        file=file,
     )
+
+
+def _beside(file: Path | None, path: str) -> Path:
+    return (file.parent if file else Path()) / Path(path).expanduser()
 
 
 def _location(path: Location) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from runlake.core.paths import upwards
@@ -30,12 +29,11 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(f"{start}{_TOKEN.sub(translate, pattern)}$")
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     path: str
     pattern: re.Pattern[str]
-    facts: Mapping[str, Any] = field(default_factory=dict)
-    labels: Mapping[str, str] = field(default_factory=dict)
+    facts: Mapping[str, Any]
+    labels: Mapping[str, str]
 
     def match(self, location: str) -> dict[str, str] | None:
         """Return what the pattern captures from a run's path or, failing that, from the nearest folder above it."""
