@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import urlsplit
 
+from cachetools import LRUCache
+
 from runlake.core.errors import RunlakeError
 
 SIDE_BY_SIDE = 32
@@ -26,6 +28,8 @@ TINY_BYTES = 64 << 10
 SMALL_BYTES = 4 << 20
 """An object up to this size is fetched whole by `prefetch`."""
 HELD_BYTES = 128 << 20
+NAME_BYTES = 1024
+"""What an object in memory is reckoned to take beyond its content."""
 LEAST_AHEAD, MOST_AHEAD = 8 << 10, 16 << 20
 
 _S3 = ("s3", "s3a")
@@ -36,6 +40,8 @@ _TAG_KEYS = ("ETag", "etag", "generation")
 _CHECK_CREDENTIALS = "Check AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 
 _lock = threading.Lock()
+_held: LRUCache[tuple[str, str], bytes] = LRUCache(HELD_BYTES, lambda content: len(content) + NAME_BYTES)
+"""The content of the small objects that were wanted last, by URL and version."""
 
 
 class StoreError(RunlakeError):
@@ -118,8 +124,10 @@ def _described(url: str, info: dict[str, Any]) -> StoredObject:
 
 def open_url(url: str, version: str = "") -> BinaryIO:
     """Return a seekable stream. With the `version` of its listing, a small object in S3 is fetched only once."""
-    content = _in_memory(url, version)
-    return io.BufferedReader(_ObjectStream(url)) if content is None else io.BytesIO(content)
+    if (content := _in_memory(url, version)) is not None:
+        return io.BytesIO(content)
+    with _using(url) as (system, path):
+        return io.BufferedReader(_ObjectStream(url, system.open(path, "rb", block_size=LEAST_AHEAD)))
 
 
 def read_start(url: str, count: int, version: str = "") -> bytes:
@@ -137,13 +145,13 @@ def prefetch(objects: Iterable[StoredObject]) -> None:
 
     def fetch(stored: StoredObject) -> None:
         with suppress(OSError):  # whoever opens it reports that
-            _hold(stored.url, stored.size, stored.version)
+            _in_memory(stored.url, stored.version, fetch_up_to=SMALL_BYTES)
 
     fitting, room = [], HELD_BYTES
     for stored in objects:
-        if stored.size <= SMALL_BYTES and _weight(stored.size) <= room:
+        if stored.size <= SMALL_BYTES and stored.size + NAME_BYTES <= room:
             fitting.append(stored)
-            room -= _weight(stored.size)
+            room -= stored.size + NAME_BYTES
     # In threads, the first fault cancels the rest. `cat_ranges` would wait for a dead server once for each object.
     with ThreadPoolExecutor(SIDE_BY_SIDE) as threads:
         list(threads.map(fetch, fitting))
@@ -174,63 +182,35 @@ def upload(local: Path, url: str) -> None:
 
 def remove(url: str) -> None:
     """Remove one object, if it is there."""
-    if exists(url):
+    if exists(url):  # not every file system raises FileNotFoundError
         with suppress(FileNotFoundError), _using(url) as (system, path):
             system.rm_file(path)
 
 
-class _HeldObjects:
-    """The content of the small objects that were wanted last, by URL and version."""
-
-    def __init__(self) -> None:
-        self.contents: dict[tuple[str, str], bytes] = {}
-        self._weight = 0
-
-    def keep(self, key: tuple[str, str], content: bytes) -> None:
-        with _lock:
-            if self.contents.pop(key, None) is None:
-                self._weight += _weight(len(content))
-            self.contents[key] = content
-            while self._weight > HELD_BYTES:
-                oldest = self.contents.pop(next(iter(self.contents)))
-                self._weight -= _weight(len(oldest))
-
-
-_held = _HeldObjects()
-
-
-def _weight(size: int) -> int:
-    return size + 1024  # with its name
-
-
-def _in_memory(url: str, version: str) -> bytes | None:
-    """Return the content of a listed object in S3, if it was prefetched or is tiny."""
+def _in_memory(url: str, version: str, fetch_up_to: int = TINY_BYTES) -> bytes | None:
+    """Return the content of a listed object in S3, if it is held already or is small enough to be fetched whole."""
     if not (version and is_s3(url)):
         return None
     size = int(version.partition(":")[0])
-    if size <= TINY_BYTES:
-        _hold(url, size, version)
-    return _held.contents.get((url, version))
-
-
-def _hold(url: str, size: int, version: str) -> None:
-    """Have an object's content in memory, unless its size has changed since it was listed."""
-    content = _held.contents.get((url, version)) if size else b""
-    if content is None:
+    with _lock:
+        content = _held.get((url, version)) if size else b""
+    if content is None and size <= fetch_up_to:
         with _using(url) as (system, path):
             content = system.cat_file(path, start=0, end=size + 1)
-    if len(content) == size:
-        _held.keep((url, version), content)
+        if len(content) != size:  # it has changed since it was listed
+            return None
+        with _lock:
+            _held[url, version] = content
+    return content
 
 
 class _ObjectStream(io.RawIOBase):
     """fsspec's file, with its faults explained. s3fs refuses to join pieces of two versions of an object."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, file: Any) -> None:
         self._url = url
+        self._file = file
         self._read_in_order = 0
-        with _using(url) as (system, path):
-            self._file = system.open(path, "rb", block_size=LEAST_AHEAD)
 
     def readable(self) -> bool:
         return True
@@ -258,8 +238,7 @@ class _ObjectStream(io.RawIOBase):
         return count
 
     def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
+        self._file.close()
         super().close()
 
 
