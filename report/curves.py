@@ -14,7 +14,6 @@ from runlake.warehouse.catalog import Connection, literal
 
 Numbers = NDArray[np.float64]
 
-UNKNOWN_ENVIRONMENT = "Unknown environment"
 AXIS_TITLES = {"steps": "Environment steps", "episodes": "Episodes", "seconds": "Wall time (seconds)"}
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4bb8", "#8c564b", "#222222", "#9a9f1c")
 """It starts with Okabe and Ito's colours, which colour-blind readers can tell apart."""
@@ -38,6 +37,7 @@ class Choices(NamedTuple):
 class Curve(NamedTuple):
     """The arrays are NaN where there is no value: the band of one run, and a gap that no run covers."""
 
+    environment: str | None
     label: str
     x: Numbers
     mean: Numbers
@@ -71,12 +71,12 @@ def read_curves(
     connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None = None
 ) -> dict[str | None, list[Curve]]:
     """Return each environment's curves, the one that ends highest first."""
-    run_ids = "null" if runs is None else f"[{', '.join(literal(run.run_id) for run in runs)}]"
+    run_ids = None if runs is None else [run.run_id for run in runs]
     query = f"""
         select environment, algorithm, variant, any_value(bin_width), any_value(group_size),
                internal.caveat_texts(list_filter(any_value(group_caveats), lambda one: one.code <> 'one_run')),
                list(x::double), list(reward_mean), list(ci_low), list(ci_high), list(run_count)
-        from internal.group_curves({_constants(*choices)}, {run_ids})
+        from internal.group_curves({", ".join(map(literal, choices))}, {literal(run_ids)})
         where isfinite(reward_mean)
         group by environment, algorithm, variant
         order by lower(environment), environment, algorithm, variant
@@ -90,7 +90,8 @@ def read_curves(
         name = algorithm or "Unknown algorithm"
         label = name if choices.group_by == "algorithm" else f"{name} · {variant}"
         x, mean, low, high, run_counts = _with_gaps(np.array(columns, dtype=float), width)
-        found.setdefault(environment, []).append(Curve(label, x, mean, low, high, run_counts, size, caveats))
+        curve = Curve(environment, label, x, mean, low, high, run_counts, size, caveats)
+        found.setdefault(environment, []).append(curve)
     return {environment: sorted(curves, key=lambda curve: -curve.ending) for environment, curves in found.items()}
 
 
@@ -104,7 +105,7 @@ def _with_gaps(points: Numbers, width: float) -> Numbers:
 
 def left_out(connection: Connection, choices: Choices, runs: Sequence[ListedRun]) -> dict[Reason, list[ListedRun]]:
     """Return the runs that are in no curve, by reason."""
-    arguments = _constants(choices.axis, choices.phase, choices.metric, choices.budget)
+    arguments = ", ".join(map(literal, (choices.axis, choices.phase, choices.metric, choices.budget)))
     query = f"select run_id, code, reason, is_excluded from internal.runs_without_a_curve({arguments})"
     reasons = {run_id: Reason(*reason) for run_id, *reason in connection.execute(query).fetchall()}
     found: dict[Reason, list[ListedRun]] = {}
@@ -112,13 +113,3 @@ def left_out(connection: Connection, choices: Choices, runs: Sequence[ListedRun]
         if run.run_id in reasons:
             found.setdefault(reasons[run.run_id], []).append(run)
     return found
-
-
-def _constants(*values: str | float | None) -> str:
-    return ", ".join(map(_constant, values))
-
-
-def _constant(value: str | float | None) -> str:
-    if value is None:
-        return "null"
-    return literal(value) if isinstance(value, str) else f"{literal(repr(value))}::double"

@@ -60,11 +60,8 @@ def select_runs(connection: Connection, filters: Filters) -> list[ListedRun]:
     if not runs:
         raise RunlakeError("The warehouse has no runs. Add some with: runlake ingest PATH")
     wanted = {run.run_id for run in runs}
-    for column, patterns in (
-        ("environment", filters.environments),
-        ("algorithm", filters.algorithms),
-        ("name", filters.runs),
-    ):
+    by_column = {"environment": filters.environments, "algorithm": filters.algorithms, "name": filters.runs}
+    for column, patterns in by_column.items():
         if patterns:
             wanted &= {run_id for pattern in patterns for run_id in _fitting(connection, column, pattern)}
     if filters.where is not None:

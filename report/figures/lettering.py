@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from matplotlib import font_manager
@@ -19,19 +20,14 @@ class Lettering:
         """The letters that no installed font has."""
         self.missing -= _covered(font_manager.findfont(_BUILT_IN), self.missing)
         for path in sorted(font_manager.findSystemFonts(), key=_plainest_first) if self.missing else ():
-            self._try_font(path)
+            with suppress(OSError, RuntimeError):  # a damaged font, or one of bitmaps, such as colour emoji
+                if covered := _covered(path, self.missing):
+                    font_manager.fontManager.addfont(path)  # matplotlib's cached list lacks fonts installed since
+                    self.families.append(font_manager.get_font(path).family_name)
+                    self.missing -= covered
             if not self.missing:
                 break
         self._widths: dict[str, float] = {}
-
-    def _try_font(self, path: str) -> None:
-        try:
-            if covered := _covered(path, self.missing):
-                font_manager.fontManager.addfont(path)  # matplotlib's cached list lacks fonts installed since
-                self.families.append(font_manager.get_font(path).family_name)
-                self.missing -= covered
-        except (OSError, RuntimeError):
-            pass  # a damaged font, or one of bitmaps, such as colour emoji
 
     def drawable(self, text: str) -> str:
         """Spell out what cannot be drawn. Empty boxes would make different names look the same."""

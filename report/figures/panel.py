@@ -34,7 +34,6 @@ def write(figure: Figure, left: float, top: float, lines: Sequence[str], size: f
 class Panel:
     def __init__(
         self,
-        title: str,
         curves: Sequence[Curve],
         colors: Mapping[str, str],
         notes: Sequence[str],
@@ -46,7 +45,7 @@ class Panel:
         self.curves, self.colors, self.choices = curves, colors, choices
         self.width = width - LEFT - RIGHT
         self.axes_height = self.width * 0.56
-        self.title = lettering.wrap(title, _TITLE_SIZE, self.width, most=2)
+        self.title = lettering.wrap(curves[0].environment or "Unknown environment", _TITLE_SIZE, self.width, most=2)
         self.quantity = "\n".join(lettering.wrap(choices.quantity, _LABEL_SIZE, self.axes_height, most=2))
 
         caveats = list(dict.fromkeys(caveat for curve in curves for caveat in curve.caveats))
@@ -71,15 +70,9 @@ class Panel:
         texts = [f"Caveat: {'; '.join(shared)}."] if shared else []
         texts += [f"[{number}] {caveat}" for number, caveat in enumerate(numbered, 1)]
         self.notes = [line for text in (*texts, *notes) for line in lettering.wrap(text, NOTE_SIZE, self.width)]
-
-    @property
-    def height(self) -> float:
+        self._legend_height = sum(len(lines) for _, lines in self.entries[: self.rows]) * _LABEL_LINE + 0.06
         above = len(self.title) * _TITLE_LINE + 0.08
-        return above + self.axes_height + _BELOW_AXES + self._legend_height + len(self.notes) * NOTE_LINE + 0.3
-
-    @property
-    def _legend_height(self) -> float:
-        return sum(len(lines) for _, lines in self.entries[: self.rows]) * _LABEL_LINE + 0.06
+        self.height = above + self.axes_height + _BELOW_AXES + self._legend_height + len(self.notes) * NOTE_LINE + 0.3
 
     def draw(self, figure: Figure, left: float, top: float) -> None:
         left += LEFT
@@ -91,9 +84,8 @@ class Panel:
             x, y = left + column * self.width / self.columns, top
             for color, lines in self.entries[column * self.rows : (column + 1) * self.rows]:
                 middle = [y - _LABEL_LINE / 2] * 2
-                swatch = Line2D([x, x + _SWATCH - 0.12], middle, color=color, linewidth=2.5)
-                swatch.set_transform(figure.dpi_scale_trans)
-                figure.add_artist(swatch)
+                ends = [x, x + _SWATCH - 0.12]
+                figure.add_artist(Line2D(ends, middle, color=color, linewidth=2.5, transform=figure.dpi_scale_trans))
                 y = write(figure, x + _SWATCH, y, lines, _LABEL_SIZE, _LABEL_LINE, "black")
         write(figure, left, top - self._legend_height, self.notes, NOTE_SIZE, NOTE_LINE, WARNING)
 

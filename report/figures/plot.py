@@ -11,7 +11,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from runlake.core.errors import RunlakeError
-from runlake.report.curves import PALETTE, UNKNOWN_ENVIRONMENT, Choices, Curve, Reason, left_out, read_curves
+from runlake.report.curves import PALETTE, Choices, Curve, Reason, left_out, read_curves
 from runlake.report.figures.lettering import Lettering
 from runlake.report.figures.panel import LEFT, MUTED, NOTE_LINE, NOTE_SIZE, RIGHT, Panel, write
 from runlake.report.output import file_format, save
@@ -65,10 +65,8 @@ def write_plot(
     buffer = io.BytesIO()
     with _style(texts) as lettering:
         width = 8.0 if len(curves) == 1 else 6.8
-        panels = [
-            Panel(name or UNKNOWN_ENVIRONMENT, curves[name], colors, notes[name], choices, lettering, width)
-            for name, colors in _colors(curves, top).items()
-        ]
+        colors = _colors(curves, top)
+        panels = [Panel(curves[name], colors[name], notes[name], choices, lettering, width) for name in curves]
         if form == "pdf":
             with PdfPages(buffer, metadata={"CreationDate": None}) as pages:
                 for start in range(0, len(panels), _PANELS_ON_A_PAGE):

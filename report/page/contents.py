@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -64,12 +64,6 @@ _TABLES = {
 }
 
 
-class _Ranked(NamedTuple):
-    rank: int
-    environment: str | None
-    curve: Curve
-
-
 def to_json(value: object) -> str:
     """Return JSON that is safe inside a script element."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False, ensure_ascii=False).replace("<", "\\u003c")
@@ -117,12 +111,12 @@ class Contents:
 
     def _comparison(self, name: str, choices: Choices, runs: Sequence[ListedRun], share: float) -> dict[str, Any]:
         found = read_curves(self._connection, choices)
-        ranked = [_Ranked(rank, place, curve) for place, curves in found.items() for rank, curve in enumerate(curves)]
-        ranked.sort(key=lambda entry: entry.rank)
+        ranked = [(rank, curve) for curves in found.values() for rank, curve in enumerate(curves)]
+        ranked.sort(key=lambda entry: entry[0])
 
         # The curves that the page opens with keep more of their points than those that a reader has to tick.
-        first = [entry.curve for entry in ranked if entry.rank < len(PALETTE)]
-        others = [entry.curve for entry in ranked if entry.rank >= len(PALETTE)]
+        first = [curve for rank, curve in ranked if rank < len(PALETTE)]
+        others = [curve for rank, curve in ranked if rank >= len(PALETTE)]
         room = self._room * share * 0.95
         most_first = _points_that_fit(first, max(room / 2, room - _estimated_size(others, 1000)))
         most_others = _points_that_fit(others, room - _estimated_size(first, most_first))
@@ -132,7 +126,7 @@ class Contents:
             self._thinned.append(
                 f"{name}: {counted(len(thinned), 'curve')} cut to as few as {min(thinned)} evenly spaced bins."
             )
-        items = (_curve(entry.environment, entry.curve, most) for entry, most in zip(ranked, limits, strict=True))
+        items = map(_curve, first + others, limits)
         curves = self._take(items, len(ranked), share, f"curves of {name.lower()}, those that end highest first")
 
         reasons = left_out(self._connection, choices, runs)
@@ -165,11 +159,8 @@ class Contents:
 
 
 def _estimated_size(curves: Sequence[Curve], most: int) -> int:
-    return sum(min(len(curve.x), most) * (19 if curve.group_size == 1 else 40) + _overhead(curve) for curve in curves)
-
-
-def _overhead(curve: Curve) -> int:
-    return 130 + len(curve.label) + sum(map(len, curve.caveats))
+    points = sum(min(len(curve.x), most) * (19 if curve.group_size == 1 else 40) for curve in curves)
+    return points + sum(130 + len(curve.label) + sum(map(len, curve.caveats)) for curve in curves)
 
 
 def _points_that_fit(curves: Sequence[Curve], room: float) -> int:
@@ -177,11 +168,11 @@ def _points_that_fit(curves: Sequence[Curve], room: float) -> int:
     return next((most for most in sizes if _estimated_size(curves, most) <= room), _FEWEST_POINTS)
 
 
-def _curve(environment: str | None, curve: Curve, most: int) -> dict[str, Any]:
+def _curve(curve: Curve, most: int) -> dict[str, Any]:
     spaced = np.linspace(0, len(curve.x) - 1, min(most, len(curve.x))).round().astype(int)
     kept = np.union1d(spaced, np.flatnonzero(np.isnan(curve.x)))
     item = {
-        "environment": _cell(environment),
+        "environment": _cell(curve.environment),
         "label": _cell(curve.label),
         "runs": curve.runs,
         "size": curve.group_size,

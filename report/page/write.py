@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from importlib import resources
 from pathlib import Path
 from string import Template
 
@@ -32,7 +31,7 @@ def write_report(connection: Connection, path: Path) -> None:
 
 
 def _asset(name: str) -> str:
-    return (resources.files("runlake.report.page") / "assets" / name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / "assets" / name).read_text(encoding="utf-8")
 
 
 def _digest(script: str) -> str:

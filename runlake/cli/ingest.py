@@ -5,12 +5,13 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from runlake.api import run_ingest
-from runlake.cli.options import warehouse_options
+from runlake.cli.options import warehouse_options, workers_option
+from runlake.core.config import load_settings
 from runlake.core.escaping import printable
 from runlake.warehouse.snapshot.store import Warehouse
 
@@ -24,32 +25,22 @@ SHOWN_PROBLEMS = 20
 @click.command()
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @click.option("--prefect", is_flag=True, help="Run as a Prefect flow, on a temporary server if none is configured.")
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes. Default: all cores, if it pays.")
+@workers_option
 @click.option("--dask", metavar="ADDRESS", help="Read on the Dask cluster whose scheduler is here.")
 @click.option("--repair", is_flag=True, help="Check every stored file, and read the runs of damaged ones again.")
 @warehouse_options
-def ingest(
-    paths: tuple[str, ...],
-    prefect: bool,
-    workers: int | None,
-    dask: str | None,
-    repair: bool,
-    warehouse: str | None,
-    config: str | None,
-) -> None:
+def ingest(paths: tuple[str, ...], warehouse: str | None, config: str | None, **how: Any) -> None:
     """Read new and changed runs into the warehouse.
 
     PATH is a folder, a file or a URL; with none, the sources in runlake.toml are read. Exit status 3 means that the
     result was published, but a file could not be read.
     """
-    from runlake.core.config import load_settings
-
     settings = load_settings(paths, warehouse, config)
     if not settings.sources and not Warehouse(settings.warehouse).latest():
         raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # the server still gets the log
     with terminal_observer() as observer:
-        result = run_ingest(settings, observer, workers, prefect, dask, repair)
+        result = run_ingest(settings, observer, **how)
     where = "".join(
         f" {flag} {shlex.quote(value)}" for flag, value in (("-w", warehouse), ("--config", config)) if value
     )
@@ -88,7 +79,7 @@ def terminal_observer() -> "Iterator[Observer]":
         yield Showing()
 
 
-def summary(result: "IngestResult", where: str, looked: bool = True) -> Iterator[str]:
+def summary(result: "IngestResult", where: str, looked: bool) -> Iterator[str]:
     yield from result.notes
     if result.frameworks:
         found = ", ".join(f"{count} {name}" for name, count in result.frameworks.items())
@@ -97,7 +88,10 @@ def summary(result: "IngestResult", where: str, looked: bool = True) -> Iterator
     elif not looked:
         yield "No PATH was given and runlake.toml lists no sources, so only the views were checked."
     elif not result.runs_missing:
-        yield from _looked_for()
+        from runlake.transforms.readers import registry
+
+        yield "No runs were found. runlake looked for:"
+        yield from (f"  {name:<12} {reader.looks_for}".rstrip() for name, reader in registry().readers.items())
     if result.runs_missing:
         yield f"Gone from disk, and kept as 'missing': {_runs(result.runs_missing)}."
     worth_a_line = [row for row in result.problems if row["severity"] != "info" or row["code"] == "being_written"]
@@ -112,14 +106,6 @@ def summary(result: "IngestResult", where: str, looked: bool = True) -> Iterator
     if result.frameworks:
         query = "select environment, algorithm, variant, run_count, reward_mean, caveat from leaderboard"
         yield f'Try: runlake sql "{query}"{where}'
-
-
-def _looked_for() -> Iterator[str]:
-    from runlake.transforms.readers import registry
-
-    yield "No runs were found. runlake looked for:"
-    for name, reader in registry().readers.items():
-        yield f"  {name:<12} {reader.looks_for}".rstrip()
 
 
 def _runs(count: int) -> str:

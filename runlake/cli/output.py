@@ -5,17 +5,16 @@ import json
 import math
 import re
 import sys
-import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from runlake.core.escaping import escape_markdown, printable
+from rich.cells import cell_len
 
-if TYPE_CHECKING:
-    import duckdb
+from runlake.core.escaping import markdown_row, printable
+from runlake.warehouse.catalog import Connection
 
 TABLE_ROWS = 1000
 _FORMULA = re.compile(r"[=+\-@\t\r]")
@@ -24,7 +23,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 Row = tuple[Any, ...]
 
 
-def print_result(result: "duckdb.DuckDBPyConnection", form: str) -> None:
+def print_result(result: Connection, form: str) -> None:
     """Print the result of the statement just executed. Only a table is ever cut short, and then it says so."""
     names = [column[0] for column in result.description or ()]
     if names:
@@ -69,10 +68,10 @@ def _plain(value: Any) -> str:
 
 def _csv(names: Sequence[str], rows: Iterator[Row]) -> None:
     def cell(value: Any) -> str | None:
-        if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-            value = f"'{value}"
         if value is None:
             return None
+        if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+            value = f"'{value}"
         return printable(_plain(value)) if on_terminal else _plain(value)
 
     on_terminal = sys.stdout.isatty()
@@ -85,28 +84,22 @@ def _shown(value: Any) -> str:
     return "NULL" if value is None else printable(_plain(value))
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
-
-
 def _numeric(rows: Sequence[Row], index: int) -> bool:
     return any(isinstance(row[index], int | float | Decimal) and not isinstance(row[index], bool) for row in rows)
 
 
 def _padded(text: str, width: int, flush_right: bool) -> str:
-    gap = " " * (width - _width(text))
+    gap = " " * (width - cell_len(text))
     return gap + text if flush_right else text + gap
 
 
 def _table(names: Sequence[str], rows: Iterator[Row]) -> None:
     shown = list(islice(rows, TABLE_ROWS))
     cells = [[printable(name) for name in names], *([_shown(value) for value in row] for row in shown)]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     right = [_numeric(shown, index) for index in range(len(names))]
     if not right[-1]:  # long text in the last column runs on, and does not lengthen the rule
-        widths[-1] = min(widths[-1], max(40, _width(cells[0][-1])))
+        widths[-1] = min(widths[-1], max(40, cell_len(cells[0][-1])))
     for line in (cells[0], ["-" * width for width in widths], *cells[1:]):
         print("  ".join(map(_padded, line, widths, right)).rstrip())
     if next(rows, None) is not None:
@@ -118,8 +111,7 @@ def _table(names: Sequence[str], rows: Iterator[Row]) -> None:
 def _markdown(names: Sequence[str], rows: Iterator[Row]) -> None:
     first = list(islice(rows, TABLE_ROWS))
     rule = ["---:" if _numeric(first, index) else "---" for index in range(len(names))]
-    for number, row in enumerate(chain([tuple(names)], first, rows)):
-        cells = ["" if value is None else escape_markdown(_shown(value)) for value in row]
-        print(f"| {' | '.join(cells)} |")
-        if not number:
-            print(f"| {' | '.join(rule)} |")
+    print(markdown_row(map(_shown, names)))
+    print(markdown_row(rule))
+    for row in chain(first, rows):
+        print(markdown_row(None if value is None else _shown(value) for value in row))

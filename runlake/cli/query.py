@@ -8,6 +8,8 @@ from runlake.api import connect
 from runlake.cli.options import format_option, warehouse_options
 from runlake.cli.output import print_result
 from runlake.core.config import find_warehouse
+from runlake.report.selection import one_run
+from runlake.warehouse.catalog import literal
 from runlake.warehouse.snapshot.store import Warehouse
 
 
@@ -66,9 +68,6 @@ def best(form: str, warehouse: str | None, config: str | None) -> None:
 @warehouse_options
 def diff(a: str, b: str, everything: bool, form: str, warehouse: str | None, config: str | None) -> None:
     """Show the settings that differ between two runs, named by id, name or path."""
-    from runlake.report.selection import one_run
-    from runlake.warehouse.catalog import literal
-
     with connect(warehouse, config=config) as connection:
         pair = ", ".join(literal(one_run(connection, word)) for word in (a, b))
         query = f"from config_diff({pair}, incidental := {everything})"

@@ -8,18 +8,20 @@ from pathlib import Path
 
 import click
 
-from runlake.cli.options import warehouse_options
+from runlake.cli.options import warehouse_options, workers_option
 from runlake.core import storage
+from runlake.core.config import load_settings
 from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
+from runlake.core.prefect_setup import configured_server
+from runlake.report.output import file_format, require
+from runlake.warehouse.snapshot.store import Warehouse
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
 
 
-def _interval(context: click.Context, option: click.Parameter, text: str | None) -> timedelta | None:
-    if text is None:
-        return None
+def _interval(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{_AMOUNT})+", text):
         raise click.BadParameter(f"{text!r} is no interval. Write it like 30s, 5m, 1h30m or 1d.")
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_AMOUNT, text))
@@ -28,9 +30,7 @@ def _interval(context: click.Context, option: click.Parameter, text: str | None)
     return timedelta(seconds=seconds)
 
 
-def _cron(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    if text is None:
-        return None
+def _cron(text: str) -> str:
     from cronsim import CronSim, CronSimError
 
     if len(text.split()) != 5:
@@ -42,11 +42,7 @@ def _cron(context: click.Context, option: click.Parameter, text: str | None) -> 
     return " ".join(text.split())
 
 
-def _report(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    if text is None:
-        return None
-    from runlake.report.output import file_format
-
+def _report(text: str) -> str:
     path = Path(text).expanduser().absolute()
     try:
         file_format(path, ("html", "htm"))
@@ -57,12 +53,12 @@ def _report(context: click.Context, option: click.Parameter, text: str | None) -
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="PATH...")
-@click.option("--every", callback=_interval, metavar="INTERVAL", help="Such as 30s, 5m, 1h30m or 1d.")
-@click.option("--cron", callback=_cron, metavar="LINE", help='Such as "*/5 * * * *", in this machine\'s time zone.')
+@click.option("--every", type=_interval, metavar="INTERVAL", help="Such as 30s, 5m, 1h30m or 1d.")
+@click.option("--cron", type=_cron, metavar="LINE", help='Such as "*/5 * * * *", in this machine\'s time zone.')
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Of its own server. Default: 4200. 0: any.")
 @click.option("--export", metavar="DIR", help="Keep a Parquet export here up to date.")
-@click.option("--report", callback=_report, metavar="FILE", help="Keep this HTML report up to date.")
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes. Default: all cores, if it pays.")
+@click.option("--report", type=_report, metavar="FILE", help="Keep this HTML report up to date.")
+@workers_option
 @warehouse_options
 def schedule(
     paths: tuple[str, ...],
@@ -84,13 +80,9 @@ def schedule(
     if not when or (every and cron):
         raise click.UsageError("Give either --every or --cron.")
 
-    from runlake.core.config import load_settings
-    from runlake.core.prefect_setup import configured_server
     from runlake.flows.crawl.sources import check_sources
     from runlake.flows.history.state import load_state
     from runlake.flows.schedule.loop import run_schedule
-    from runlake.report.output import require
-    from runlake.warehouse.snapshot.store import Warehouse
 
     if port is not None and configured_server():
         raise click.UsageError(
@@ -113,7 +105,9 @@ def schedule(
         "export": export,
         "report": report,
     }
-    _stop_on_signals()
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         run_schedule(settings.warehouse, when, parameters, port, _show)
     except KeyboardInterrupt:
@@ -122,9 +116,3 @@ def schedule(
 
 def _show(message: str) -> None:
     click.echo(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {printable(message)}")
-
-
-def _stop_on_signals() -> None:
-    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)

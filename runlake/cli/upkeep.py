@@ -5,22 +5,27 @@ import sys
 import click
 
 from runlake.api import connect
+from runlake.cli.ingest import terminal_observer
 from runlake.cli.options import warehouse_options
 from runlake.cli.output import print_result
 from runlake.core.config import find_warehouse, load_settings
 from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
+from runlake.report.selection import runs_called_exactly
+from runlake.warehouse.catalog import literal
+from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import Warehouse
 
-_COUNTED = ("episodes", "evaluations", "metrics", "checkpoints")
+_ROW_COUNTS = ", ".join(
+    f"(select count(*) from {table} where run_id = runs.run_id) as {table}"
+    for table in ("episodes", "evaluations", "metrics", "checkpoints")
+)
 
 
 @click.command()
 @warehouse_options
 def verify(warehouse: str | None, config: str | None) -> None:
     """Check the warehouse's checksums, keys and references."""
-    from runlake.warehouse.snapshot import integrity
-
     snapshot = Warehouse(find_warehouse(warehouse, config)).current()
     if findings := integrity.verify(snapshot):
         for finding in findings:
@@ -43,10 +48,7 @@ def forget(
 
     RUN is a run's exact id, name or path, or a folder of runs. Result folders are never touched.
     """
-    from runlake.cli.ingest import terminal_observer
     from runlake.flows.forget import forget as remove
-    from runlake.report.selection import runs_called_exactly
-    from runlake.warehouse.catalog import literal
 
     if not (names or missing or overwritten) or "" in names:
         raise click.UsageError("Name a RUN, or give --missing or --overwritten.")
@@ -55,12 +57,9 @@ def forget(
         named = {run_id for name in names for run_id in runs_called_exactly(connection, name)}
         stored = connection.execute("select run_id, source_state from runs").fetchall()
         states = {run_id: state for run_id, state in stored if run_id in named or state in flagged}
-        counts = ", ".join(
-            f"(select count(*) from {table} where run_id = runs.run_id) as {table}" for table in _COUNTED
-        )
         query = f"""
-            select run_id, name, source_state, {counts}, path from runs
-            where run_id in (select unnest([{", ".join(map(literal, states))}]::varchar[]))
+            select run_id, name, source_state, {_ROW_COUNTS}, path from runs
+            where run_id in (select unnest({literal(list(states))}::varchar[]))
             order by path, run_id
         """
         print_result(connection.execute(query), "table")

@@ -1,6 +1,7 @@
 """Keeping users' text as text, wherever it is shown."""
 
 import re
+from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARKUP = re.compile(r"[\\|`*<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])")
@@ -14,3 +15,7 @@ def printable(text: str) -> str:
 def escape_markdown(text: str) -> str:
     """Make text fit one cell of a Markdown table, with no markup in it."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def markdown_row(cells: Iterable[object]) -> str:
+    return f"| {' | '.join('' if cell is None else escape_markdown(str(cell)) for cell in cells)} |"

@@ -1,12 +1,17 @@
-"""The commands that draw."""
+"""The commands that write files: a plot, a report, or an export for BI tools."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from runlake.api import connect
 from runlake.cli.options import warehouse_options
+from runlake.core.config import find_warehouse
 from runlake.core.escaping import printable
+from runlake.report.output import require
+from runlake.warehouse.export import write
+from runlake.warehouse.snapshot.store import Warehouse
 
 _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
 
@@ -32,30 +37,12 @@ _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
 )
 @click.option("--title", metavar="TEXT", help="A heading above the panels.")
 @warehouse_options
-def plot(
-    output: Path,
-    environments: tuple[str, ...],
-    algorithms: tuple[str, ...],
-    runs: tuple[str, ...],
-    where: str | None,
-    group_by: str,
-    axis: str,
-    phase: str,
-    metric: str | None,
-    bin_width: float | None,
-    budget: float | None,
-    top: int,
-    title: str | None,
-    warehouse: str | None,
-    config: str | None,
-) -> None:
+def plot(output: Path, top: int, title: str | None, warehouse: str | None, config: str | None, **given: Any) -> None:
     """Draw reward against steps, a panel for each environment.
 
     The options that take a NAME can be repeated, ignore case and accept * and ?.
     """
-    from runlake.report.output import require
-
-    if metric is not None and phase != "train":
+    if given["metric"] is not None and given["phase"] != "train":
         raise click.UsageError("Choose --metric or --phase, not both.")
     require("matplotlib")
 
@@ -63,9 +50,10 @@ def plot(
     from runlake.report.figures.plot import write_plot
     from runlake.report.selection import Filters
 
-    choices = Choices(group_by, axis, phase, metric, bin_width, budget)
+    choices = Choices(*(given[name] for name in Choices._fields))
+    filters = Filters(*(given[name] for name in Filters._fields))
     with connect(warehouse, config=config) as connection:
-        remarks = write_plot(connection, output, choices, Filters(environments, algorithms, runs, where), top, title)
+        remarks = write_plot(connection, output, choices, filters, top, title)
     for remark in remarks:
         click.echo(printable(remark), err=True)
     click.echo(printable(f"Wrote {output}"))
@@ -84,3 +72,25 @@ def report(output: Path, warehouse: str | None, config: str | None) -> None:
     with connect(warehouse, config=config) as connection:
         write_report(connection, output)
     click.echo(printable(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)"))
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--format", "form", type=click.Choice(write.FORMS), default="parquet", show_default=True)
+@warehouse_options
+def export(folder: str, form: str, warehouse: str | None, config: str | None) -> None:
+    """Write each table and view as one flat file, for BI tools or Excel.
+
+    DIR is a folder, or a URL such as s3://bucket/prefix. Run it again to refresh the files: only runlake's own are
+    replaced. The exit status is 3 if a view failed and all else was written.
+    """
+    snapshot = Warehouse(find_warehouse(warehouse, config)).current()
+    result = write.export(snapshot, folder, form)
+    for kind, lines in (("Warning", result.warnings), ("Error", result.failures)):
+        for line in lines:
+            click.echo(f"{kind}: {printable(line)}", err=True)
+    state = "Exported" if result.changed else "Up to date:"
+    rows = sum(result.rows.values())
+    click.echo(f"{state} {len(result.rows)} files with {rows:,} rows, from snapshot {snapshot.id}.")
+    if result.failures:
+        raise SystemExit(3)
