@@ -3,12 +3,11 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from runlake import sql
-from runlake.warehouse.catalog import Connection, identifier, literal
-from runlake.warehouse.export.dictionary import DATA_DICTIONARY, PARAMETERS, RUN_SETTINGS, DictionaryEntry
+from runlake.warehouse.catalog import Connection, identifier
+from runlake.warehouse.export.dictionary import DATA_DICTIONARY, PARAMETERS, RUN_SETTINGS
 from runlake.warehouse.schema.tables import TABLES, TableSpec
 
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\w|lpt\w) *$)\w[\w -]{0,49}", re.IGNORECASE)
@@ -61,14 +60,3 @@ def _settings_query() -> str:
         )
         select run_id, {numbers}, {texts} from runs left join settings using (run_id) group by run_id order by run_id
     """
-
-
-def dictionary_query(files: Mapping[str, tuple[str, list[DictionaryEntry]]]) -> str:
-    """Select the dictionary's rows, given each file's table and entries."""
-    rows = ", ".join(
-        f"({', '.join('null' if cell is None else literal(str(cell)) for cell in (table, file, position, *entry))})"
-        for file, (table, entries) in files.items()
-        for position, entry in enumerate(entries, 1)
-    )
-    columns = (f"#{n}::{column.type} as {column.name}" for n, column in enumerate(DATA_DICTIONARY.columns, 1))
-    return f"select {', '.join(columns)} from (values {rows})"

@@ -1,9 +1,9 @@
 """The data dictionary: what each table and column means, and how they join."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 from runlake import sql
+from runlake.warehouse.catalog import literal
 from runlake.warehouse.catalog.definitions import describe
 from runlake.warehouse.schema.parameters import SHARED_NAMES
 from runlake.warehouse.schema.tables import BOOL, DOUBLE, INT, RUN_ID, TEXT, Column, TableSpec, Type
@@ -42,6 +42,8 @@ DATA_DICTIONARY = TableSpec(
         Column("table_description", TEXT, "What one row of the table is, and what to beware of."),
     ),
 )
+Entry = tuple[str | None, ...]
+"""A row of the data dictionary, as text."""
 
 _JOINS = {
     "run_id": "runs.run_id",
@@ -63,41 +65,24 @@ _IN_EVERY_VIEW = {
 }
 
 
-class DictionaryEntry(NamedTuple):
-    """A column, as the dictionary tells of it."""
-
-    column_name: str
-    type: Type
-    is_key: bool
-    joins_to: str | None
-    description: str | None
-    table_description: str
-
-
-def table_entries(table: TableSpec) -> list[DictionaryEntry]:
-    return [
-        DictionaryEntry(name, kind, name in table.key, _joins_to(table.name, name), description, table.about)
-        for name, kind, description, _ in table.columns
-    ]
+def entries(file: str, name: str, table: TableSpec | None, columns: Iterable[tuple[str, Type]]) -> Iterator[Entry]:
+    """Describe a table by its declaration, and one of runlake's views by its comment."""
+    if table:
+        about, meanings = table.about, {column.name: column.description for column in table.columns}
+    elif name in sql.public_views():
+        about, meanings = describe(sql.definitions()[name]), _IN_EVERY_VIEW
+    else:
+        about, meanings = "One of your own views.", {}
+    for position, (column, kind) in enumerate(columns, 1):
+        is_key = column in table.key if table else column == "run_id" and name in _ONE_ROW_A_RUN
+        joins_to = _JOINS.get(column) if kind == TEXT and _JOINS.get(column) != f"{name}.{column}" else None
+        yield name, file, str(position), column, kind, str(is_key), joins_to, meanings.get(column), about
 
 
-def view_entries(view: str, columns: Iterable[tuple[str, Type]]) -> list[DictionaryEntry]:
-    """Describe one of runlake's views by its comment. Of a user's view, only the names and types are known."""
-    own = view in sql.public_views()
-    comment = describe(sql.definitions()[view]) if own else "One of your own views."
-    return [
-        DictionaryEntry(
-            name,
-            kind,
-            view in _ONE_ROW_A_RUN and name == "run_id",
-            _joins_to(view, name) if kind == TEXT else None,
-            _IN_EVERY_VIEW.get(name) if own else None,
-            comment,
-        )
-        for name, kind in columns
-    ]
-
-
-def _joins_to(table: str, column: str) -> str | None:
-    target = _JOINS.get(column)
-    return None if target == f"{table}.{column}" else target
+def dictionary_query(file: str, others: Iterable[Entry]) -> str:
+    """Select the entries of the other files, and then those of the dictionary's own."""
+    own_columns = [(column.name, column.type) for column in DATA_DICTIONARY.columns]
+    own = entries(file, DATA_DICTIONARY.name, DATA_DICTIONARY, own_columns)
+    rows = ", ".join(f"({', '.join(map(literal, entry))})" for entry in (*others, *own))
+    typed = ", ".join(f"#{n}::{kind} as {name}" for n, (name, kind) in enumerate(own_columns, 1))
+    return f"select {typed} from (values {rows})"

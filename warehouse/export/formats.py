@@ -27,17 +27,13 @@ _EXCEL_WOULD_CHANGE = "|".join(
 )
 _EXCEL_KEEPS = r"-?(0|[1-9]\d{0,10})(\.(0|\d{0,11}[1-9]))?(e-\d\d)?"
 
+Columns = list[tuple[str, Type]]
+
 
 class Written(NamedTuple):
     rows: int
-    columns: list[tuple[str, Type]]
+    columns: Columns
     warnings: list[str]
-
-
-class _Safe(NamedTuple):
-    name: str
-    type: Type
-    expression: str
 
 
 def prepare(connection: Connection, spill: Path) -> None:
@@ -58,30 +54,31 @@ def write(connection: Connection, query: str, path: Path, form: str) -> Written:
         if connection.sql(f"from ({query}) where {column} is not null and try({column}::bigint) is null limit 1"):
             kinds[name] = "varchar"
             warnings.append(f"{name} is written as text, since its numbers do not fit in 64 bits.")
-    columns = [_make_safe(name, kind) for name, kind in kinds.items()]
-    safe = f"select {', '.join(f'{c.expression} as {identifier(c.name)}' for c in columns)} from ({query})"
+    safe = {name: _safe_type_and_expression(identifier(name), kind) for name, kind in kinds.items()}
+    columns = [(name, kind) for name, (kind, _) in safe.items()]
+    selected = ", ".join(f"{expression} as {identifier(name)}" for name, (_, expression) in safe.items())
+    query = f"select {selected} from ({query})"
     if form == "csv":
-        rows = _write_csv(connection, safe, columns, path)
-        warnings += _past_excels_limits(connection, safe, columns, rows, path.stat().st_size)
+        rows = _write_csv(connection, query, columns, path)
+        warnings += _past_excels_limits(connection, query, columns, rows, path.stat().st_size)
     else:
-        rows = _copy(connection, safe, path, "format parquet, parquet_version v1, compression snappy")
-    return Written(rows, [(column.name, column.type) for column in columns], warnings)
+        rows = _copy(connection, query, path, "format parquet, parquet_version v1, compression snappy")
+    return Written(rows, columns, warnings)
 
 
-def _make_safe(name: str, kind: str) -> _Safe:
-    column = identifier(name)
+def _safe_type_and_expression(column: str, kind: str) -> tuple[Type, str]:
     if kind == "boolean":
-        return _Safe(name, BOOL, column)
+        return BOOL, column
     if kind in _WHOLE:
-        return _Safe(name, INT, f"{column}::bigint")
+        return INT, f"{column}::bigint"
     if kind in ("float", "double", "decimal"):
-        return _Safe(name, DOUBLE, f"case when isfinite({column}::double) then {column}::double end")
+        return DOUBLE, f"case when isfinite({column}::double) then {column}::double end"
     if kind == "interval":
-        return _Safe(name, DOUBLE, f"epoch({column})")
+        return DOUBLE, f"epoch({column})"
     if kind == "date" or kind.startswith("timestamp"):
-        return _Safe(name, TIME, f"case when isfinite({column}::timestamptz) then {column}::timestamptz end")
+        return TIME, f"case when isfinite({column}::timestamptz) then {column}::timestamptz end"
     # Joining to '' sheds the JSON type, which a cast would keep.
-    return _Safe(name, TEXT, f"{f'to_json({column})' if kind in _NESTED else column}::varchar || ''")
+    return TEXT, f"{f'to_json({column})' if kind in _NESTED else column}::varchar || ''"
 
 
 def _copy(connection: Connection, query: str, path: Path, options: str) -> int:
@@ -89,12 +86,12 @@ def _copy(connection: Connection, query: str, path: Path, options: str) -> int:
     return int(rows)
 
 
-def _write_csv(connection: Connection, query: str, columns: list[_Safe], path: Path) -> int:
-    [names] = connection.execute(f"select {', '.join(_as_text(literal(c.name)) for c in columns)}").fetchall()
+def _write_csv(connection: Connection, query: str, columns: Columns, path: Path) -> int:
+    [names] = connection.execute(f"select {', '.join(_as_text(literal(name)) for name, _ in columns)}").fetchall()
     header = io.StringIO()
     header.write("\ufeff")  # without it, Excel takes UTF-8 for the local code page
     csv.writer(header).writerow(names)
-    cells = ", ".join(_cell(identifier(column.name), column.type) for column in columns)
+    cells = ", ".join(_cell(identifier(name), kind) for name, kind in columns)
     options = rf"format csv, header false, new_line '\r\n', prefix {literal(header.getvalue())}, suffix e'\r\n'"
     rows = _copy(connection, f"select {cells} from ({query})", path, options)
     if not rows:
@@ -120,12 +117,12 @@ def _as_text(text: str) -> str:
     )
 
 
-def _past_excels_limits(connection: Connection, query: str, columns: list[_Safe], rows: int, size: int) -> list[str]:
+def _past_excels_limits(connection: Connection, query: str, columns: Columns, rows: int, size: int) -> list[str]:
     if rows >= SHEET_ROWS:
         return [
             f"It has {rows:,} rows and a header, and a sheet ends at {SHEET_ROWS:,}. Excel will leave out the rest."
         ]
-    names = [column.name for column in columns if column.type == TEXT]
+    names = [name for name, kind in columns if kind == TEXT]
     if not names or size <= CELL_CHARACTERS:
         return []
     longest = ", ".join(f"max(length({identifier(name)}))" for name in names)

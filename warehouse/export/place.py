@@ -10,23 +10,15 @@ from runlake.warehouse.snapshot.store import MARKER
 
 def check_place(target: Target, connection: catalog.Connection) -> list[str]:
     """Refuse a place that is unfit. Return the warnings about one that will do."""
-    warnings = _check_folder(target) if isinstance(target, DiskFolder) else []
-    _refuse_results(target.location, connection)
-    return warnings
-
-
-def _check_folder(target: DiskFolder) -> list[str]:
-    here, path = target.location, target.path
-    if warehouse := next((up for up in (path, *path.parents) if os.path.exists(up / MARKER)), None):
-        raise RunlakeError(f"{here} is inside the warehouse {warehouse}. Export to a folder outside it.")
-    if path.exists() and not path.is_dir():
-        raise RunlakeError(f"{here} is a file. Export to a folder.")
-    if path.is_dir() and not target.has(RECORD) and any(inner.is_dir() for inner in path.iterdir()):
-        return [f"{here} has folders in it. An ingest of a folder above it will pass over them."]
-    return []
-
-
-def _refuse_results(here: str, connection: catalog.Connection) -> None:
+    here, warnings = target.location, []
+    if isinstance(target, DiskFolder):
+        path = target.path
+        if warehouse := next((up for up in (path, *path.parents) if os.path.exists(up / MARKER)), None):
+            raise RunlakeError(f"{here} is inside the warehouse {warehouse}. Export to a folder outside it.")
+        if path.exists() and not path.is_dir():
+            raise RunlakeError(f"{here} is a file. Export to a folder.")
+        if path.is_dir() and not target.has(RECORD) and any(inner.is_dir() for inner in path.iterdir()):
+            warnings.append(f"{here} has folders in it. An ingest of a folder above it will pass over them.")
     prefix = catalog.literal(os.path.normcase(here.rstrip("/") + "/").replace("\\", "/"))
     run = connection.execute(f"""
         select min(location) from (
@@ -37,3 +29,4 @@ def _refuse_results(here: str, connection: catalog.Connection) -> None:
     """).fetchall()[0][0]
     if run:
         raise RunlakeError(f"{here} is a folder of results (see {run}). Export to a folder of its own.")
+    return warnings

@@ -19,8 +19,8 @@ from runlake.core.errors import RunlakeError
 from runlake.warehouse import catalog
 from runlake.warehouse.catalog import definitions
 from runlake.warehouse.export import formats as export_formats
-from runlake.warehouse.export.contents import Content, contents, dictionary_query, folded
-from runlake.warehouse.export.dictionary import DATA_DICTIONARY, RUN_SETTINGS, table_entries, view_entries
+from runlake.warehouse.export.contents import Content, contents, folded
+from runlake.warehouse.export.dictionary import DATA_DICTIONARY, RUN_SETTINGS, Entry, dictionary_query, entries
 from runlake.warehouse.export.place import check_place
 from runlake.warehouse.export.target import RECORD, SCRATCH, DiskFolder, Prefix, Target, WrittenFile, stamp
 from runlake.warehouse.snapshot.disk import checksum
@@ -41,8 +41,6 @@ class Exported(NamedTuple):
 
 def export(snapshot: Snapshot, target: str, form: str = "parquet") -> Exported:
     """Bring the export in a folder, or below a URL, up to this snapshot. It is cheap if it is there already."""
-    if form not in FORMS:
-        raise ValueError(f"form must be one of {', '.join(FORMS)}")
     target = re.sub(r"(?i)^(file|local)://(/(?=[a-z]:))?", "", target)  # a folder, and so under a folder's checks
     if not target:
         raise RunlakeError("The export's path is empty.")
@@ -91,9 +89,8 @@ class _Export:
     def _result(self, changed: bool) -> Exported:
         files = self._files()
         warnings = [f"{name}: {warning}" for name, file in files.items() for warning in file.warnings]
-        return Exported(
-            {name: file.rows for name, file in files.items()}, changed, self.warnings + warnings, self.failures
-        )
+        rows = {name: file.rows for name, file in files.items()}
+        return Exported(rows, changed, self.warnings + warnings, self.failures)
 
     def _refuse_strangers(self, names: Iterable[str], intact: dict[str, WrittenFile]) -> None:
         for name in names:
@@ -115,7 +112,8 @@ class _Export:
     ) -> dict[str, WrittenFile]:
         """Write each file that is missing or behind into `scratch`. Return all that the export is to have."""
         current = {name: file for name, file in self._intact().items() if file.edition == self.edition}
-        files, described = {}, {}
+        files = {}
+        described: list[Entry] = []
 
         def write(name: str, query: str) -> WrittenFile:
             path = _staged(scratch, name)
@@ -130,10 +128,9 @@ class _Export:
                     raise RunlakeError(f"{view} could not be exported, so no file was replaced. {error}") from error
                 self.failures.append(f"The view {view} was not exported: {str(error).splitlines()[0]}")
                 continue
-            described[name] = view, table_entries(table) if table else view_entries(view, files[name].columns)
-        described[self.dictionary] = DATA_DICTIONARY.name, table_entries(DATA_DICTIONARY)
+            described += entries(name, view, table, files[name].columns)
         kept = current.get(self.dictionary) if files.keys() | {self.dictionary} == current.keys() else None
-        files[self.dictionary] = kept or write(self.dictionary, dictionary_query(described))
+        files[self.dictionary] = kept or write(self.dictionary, dictionary_query(self.dictionary, described))
         return files
 
     def _publish(self, files: dict[str, WrittenFile], scratch: Path) -> bool:
