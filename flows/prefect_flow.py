@@ -4,10 +4,9 @@
 """
 
 import re
+from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import httpx
 from prefect import flow, get_run_logger
@@ -56,7 +55,7 @@ def ingest_flow(
     """Read new and changed runs into a runlake warehouse, and bring its export and its report up to date."""
     call = caller.get() or Caller()
     settings = load_settings(sources or (), warehouse, config)
-    runner = _dask().DaskRunner(dask, settings.warehouse, workers) if dask else TaskRunner(workers)
+    runner = _dask_runner(dask, settings, workers) if dask else TaskRunner(workers)
     with announce.replaced_snapshot(settings) as before:
         call.result = ingest(settings, runner, call.observer, repair)
         try:
@@ -73,10 +72,11 @@ def run_flow(
     if not get_current_settings().api.url:  # nobody would see a failed run, so do not start a server for one
         check_sources(settings, load_state(Warehouse(settings.warehouse).latest()))
         if dask:
-            _dask().check(dask)
+            with closing(_dask_runner(dask, settings, workers)) as runner:
+                runner.choose_workers(0, 1)  # raises if the cluster is not there
     call = Caller(observer)
     token = caller.set(call)
-    config = Path(settings.file).as_posix() if settings.file else None
+    config = settings.file.as_posix() if settings.file else None
     try:
         with temporary_settings({"PREFECT_SERVER_EPHEMERAL_ENABLED": True}):  # type: ignore[dict-item]
             return ingest_flow(list(settings.sources), str(settings.warehouse), config, workers, dask, repair)
@@ -91,10 +91,10 @@ def run_flow(
         caller.reset(token)
 
 
-def _dask() -> Any:
-    from runlake.flows.read.dask import runner  # here, since Dask is an extra
+def _dask_runner(address: str, settings: Settings, workers: int | None) -> TaskRunner:
+    from runlake.flows.read.dask.runner import DaskRunner  # here, since Dask is an extra
 
-    return runner
+    return DaskRunner(address, settings.warehouse, workers)
 
 
 def server_fault(error: BaseException) -> str | None:

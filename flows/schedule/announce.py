@@ -3,8 +3,8 @@
 Users hang notifications on the names of these events and artifacts, which docs/schedule.md lists.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import duckdb
@@ -13,7 +13,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
 from runlake.core.config import Settings
-from runlake.core.escaping import escape_markdown
+from runlake.core.escaping import escape_markdown, markdown_row
 from runlake.flows.ingest import IngestResult
 from runlake.warehouse import catalog
 from runlake.warehouse.snapshot.store import Warehouse
@@ -51,22 +51,19 @@ _KINDS = (
 )
 
 
-@contextmanager
-def replaced_snapshot(settings: Settings) -> Iterator[catalog.Connection | None]:
+def replaced_snapshot(settings: Settings) -> AbstractContextManager[catalog.Connection | None]:
     """Hold the latest snapshot open, so that the ingest does not remove it before the two are compared."""
-    with ExitStack() as stack:
-        connection = None
-        if previous := Warehouse(settings.warehouse).latest():
-            with suppress(duckdb.Error):  # a damaged snapshot must not stop the ingest that repairs it
-                connection = stack.enter_context(catalog.connect(previous))
-        yield connection
+    if previous := Warehouse(settings.warehouse).latest():
+        with suppress(duckdb.Error):  # a damaged snapshot must not stop the ingest that repairs it
+            return catalog.connect(previous)
+    return nullcontext()
 
 
 def announce(settings: Settings, result: IngestResult, before: catalog.Connection | None) -> None:
     counts = {name: getattr(result, name) for name in ("runs_read", "runs_unchanged", "runs_failed", "runs_missing")}
     outcome = f"Published snapshot {result.ingest_id}." if result.ingest_id else "Nothing had changed."
     get_run_logger().info("%s %s", outcome, ", ".join(f"{name} {count}" for name, count in counts.items()))
-    summary = [outcome, _table(list(counts), [counts.values()]), *map(escape_markdown, result.notes[:MOST])]
+    summary = [outcome, _table([counts]), *map(escape_markdown, result.notes[:MOST])]
     create_markdown_artifact("\n\n".join(summary), key="runlake-summary")
     if result.ingest_id is None:
         return
@@ -83,7 +80,7 @@ def announce(settings: Settings, result: IngestResult, before: catalog.Connectio
             rows = _new_rows(kind.query.format(read=ids), kind.identity, before, now)
             if rows:
                 more = f"\n\nAnd {len(rows) - MOST} more." if len(rows) > MOST else ""
-                create_markdown_artifact(_table(list(rows[0]), map(dict.values, rows[:MOST])) + more, key=kind.artifact)
+                create_markdown_artifact(_table(rows[:MOST]) + more, key=kind.artifact)
             for row in rows[:MOST]:
                 emit_event(f"{kind.event}.{next(iter(row.values()))}", resource, payload=row)
 
@@ -96,20 +93,11 @@ def _new_rows(
     if before:
         with suppress(duckdb.Error):
             seen = set(before.execute(f"select {', '.join(identity)} from ({query})").fetchall())
-    found = now.execute(f"{query} order by all").fetchall()
-    names = [column[0] for column in now.description or ()]
-    new = []
-    for row in (dict(zip(names, values, strict=True)) for values in found):
-        if (key := tuple(row[name] for name in identity)) not in seen:
-            seen.add(key)
-            new.append(row)
-    return new
+    found = now.sql(f"select distinct on ({', '.join(identity)}) * from ({query}) order by all")
+    rows = [dict(zip(found.columns, values, strict=True)) for values in found.fetchall()]
+    return [row for row in rows if tuple(row[name] for name in identity) not in seen]
 
 
-def _table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
-    lines = [
-        names,
-        ["---"] * len(names),
-        *(["" if v is None else escape_markdown(str(v)) for v in row] for row in rows),
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "\n".join(map(markdown_row, lines))

@@ -37,7 +37,8 @@ class Deployment:
     ) -> None:
         self._client = client
         self._when = when
-        self._parameters = parameters
+        self.parameters = parameters
+        self.poll_seconds = 5.0 if isinstance(when, str) else min(5.0, when.total_seconds() / 4)
         self._ticked = False
         # The same for each start, so that history and automations last; different for each warehouse on one server.
         place = hashlib.sha256(ascii((socket.gethostname(), str(warehouse))).encode()).hexdigest()[:8]
@@ -49,7 +50,7 @@ class Deployment:
             schedule: Any = CronSchedule(cron=self._when, timezone=tzlocal.get_localzone_name())
         else:
             schedule = IntervalSchedule(interval=self._when, anchor_date=datetime.now(UTC), timezone="UTC")
-        given = [f"- {name}: {escape_markdown(str(value))}" for name, value in self._parameters.items() if value]
+        given = [f"- {name}: {escape_markdown(str(value))}" for name, value in self.parameters.items() if value]
         return self._client.create_deployment(
             self._client.create_flow_from_name(FLOW),
             self.name,

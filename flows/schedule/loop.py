@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -57,9 +58,9 @@ def run_schedule(
             stack.callback(server.stop)
             server.start()
             say(f"Starting a Prefect server, with its state in {folder}")
-            _become(server.environment())
-        # Prefect keeps a file for each failed run, whatever it is told. Here the next tick removes it.
-        tick_env = os.environ | {"PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(folder / "scratch")}
+            environment = server.environment()
+            os.environ.clear()
+            os.environ.update(environment)
 
         from prefect import get_client
         from prefect.settings import get_current_settings
@@ -78,27 +79,16 @@ def run_schedule(
         stack.callback(_pause, deployment)
         say(f"Prefect UI: {server.address if server else prefect.ui_url}")
         say(f"Deployment {FLOW}/{deployment.name} is registered. Ctrl-C stops the schedule.")
-        poll_seconds = 5.0 if isinstance(when, str) else min(5.0, when.total_seconds() / 4)
-        _Loop(deployment, server, parameters, tick_env, poll_seconds, say).run()
+        _Loop(deployment, server, folder / "scratch", say).run()
 
 
+@dataclass
 class _Loop:
-    def __init__(
-        self,
-        deployment: "Deployment",
-        server: Server | None,
-        parameters: dict[str, Any],
-        tick_env: dict[str, str],
-        poll_seconds: float,
-        say: Callable[[str], None],
-    ) -> None:
-        self.deployment = deployment
-        self.server = server
-        self.parameters = parameters
-        self.tick_env = tick_env
-        self.poll_seconds = poll_seconds
-        self.say = say
-        self.silent_since: float | None = None
+    deployment: "Deployment"
+    server: Server | None
+    scratch: Path
+    say: Callable[[str], None]
+    silent_since: float | None = None
 
     def run(self) -> NoReturn:
         while True:
@@ -107,13 +97,15 @@ class _Loop:
                 outcome = self._tick(run_id)
                 self.say(f"{outcome} ({time.monotonic() - started:.0f} s)")
             else:
-                time.sleep(self.poll_seconds)
+                time.sleep(self.deployment.poll_seconds)
 
     def _tick(self, run_id: UUID) -> str:
-        shutil.rmtree(self.tick_env["PREFECT_RESULTS_LOCAL_STORAGE_PATH"], ignore_errors=True)
-        order = {"flow_run": str(run_id), "parameters": self.parameters}
+        # Prefect keeps a file for each failed run, whatever it is told. Here the next tick removes it.
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        env = os.environ | {"PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(self.scratch)}
+        order = {"flow_run": str(run_id), "parameters": self.deployment.parameters}
         try:
-            tick = Child("runlake.flows.schedule.tick", order, self.tick_env)
+            tick = Child("runlake.flows.schedule.tick", order, env)
         except OSError as error:
             return f"Failed: no process could be started: {error}"
         try:
@@ -179,12 +171,6 @@ def _state_folder(folder: Path, warehouse: Path) -> Iterator[None]:
         log.addHandler(handler)
         stack.callback(log.removeHandler, handler)
         yield
-
-
-def _become(environment: dict[str, str]) -> None:
-    for name in os.environ.keys() - environment.keys():
-        del os.environ[name]
-    os.environ.update(environment)
 
 
 def _pause(deployment: "Deployment") -> None:

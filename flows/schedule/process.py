@@ -20,7 +20,7 @@ _ANSWER = "\x1erunlake:"
 class Child:
     """A module run by this Python. Its standard input is a pipe that the system closes when this process ends."""
 
-    def __init__(self, module: str, order: Any, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
+    def __init__(self, module: str, order: Any, env: Mapping[str, str], cwd: Path | None = None) -> None:
         self._answers: SimpleQueue[Any] = SimpleQueue()
         # Out of the terminal's reach, so that Ctrl-C comes to the schedule alone, which stops its children in order.
         self.process = subprocess.Popen(
@@ -37,8 +37,7 @@ class Child:
         )
         assert self.process.stdin
         self._lifeline = self.process.stdin
-        self._listener = threading.Thread(target=self._listen, args=(module.rpartition("_")[2],), daemon=True)
-        self._listener.start()
+        threading.Thread(target=self._listen, args=(module.rpartition(".")[2],), daemon=True).start()
         with suppress(OSError):
             print(json.dumps(order), file=self._lifeline, flush=True)
 

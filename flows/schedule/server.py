@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import httpx
 from filelock import FileLock, Timeout
 
 from runlake.core.errors import RunlakeError
@@ -57,8 +58,6 @@ class Server:
         self.port = port
 
     def wait(self) -> None:
-        import httpx
-
         deadline = time.monotonic() + START_SECONDS
         while self.is_alive() and time.monotonic() < deadline:
             try:

@@ -8,7 +8,7 @@ from runlake.core.errors import RunlakeError
 from runlake.flows.schedule.process import answer, take_order
 
 if TYPE_CHECKING:
-    from runlake.flows.prefect_flow import Caller
+    from runlake.flows.ingest import IngestResult
 
 
 def _tick() -> None:
@@ -33,13 +33,11 @@ def _tick() -> None:
     except Exception as error:
         traceback.print_exc()
         fault = server_fault(error) or f"{type(error).__name__}: {error}"
-    answer(" ".join(filter(None, (_outcome(call), fault and f"Failed: {fault}"))))
+    outcome = _outcome(call.result, call.refreshed) if call.result else None
+    answer(" ".join(filter(None, (outcome, fault and f"Failed: {fault}"))))
 
 
-def _outcome(call: "Caller") -> str | None:
-    result = call.result
-    if result is None:
-        return None
+def _outcome(result: "IngestResult", refreshed: list[str]) -> str:
     counts = {
         "read": result.runs_read,
         "unchanged": result.runs_unchanged,
@@ -48,8 +46,8 @@ def _outcome(call: "Caller") -> str | None:
     }
     runs = ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "none found"
     sentences = [f"Published {result.ingest_id}." if result.ingest_id else "Nothing had changed.", f"Runs: {runs}."]
-    if call.refreshed:
-        sentences.append(f"Refreshed the {' and the '.join(call.refreshed)}.")
+    if refreshed:
+        sentences.append(f"Refreshed the {' and the '.join(refreshed)}.")
     return " ".join([*sentences, *result.notes[:3]])
 
 

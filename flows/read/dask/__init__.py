@@ -1,1 +1,1 @@
-"""Reading on a Dask cluster. `runner` sends jobs to the workers that `cluster` lends and `checks` has admitted."""
+"""Reading on a Dask cluster. `runner` sends jobs to the workers that `cluster` checks and lends."""

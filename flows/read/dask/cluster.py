@@ -1,15 +1,20 @@
-"""The connection to a Dask scheduler, and which of its workers are free."""
+"""The connection to a Dask scheduler: which of its workers are free, and whether they are fit for a job."""
 
 import socket
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
+
+from prefect.context import SettingsContext
+from prefect.settings import get_current_settings
 
 from runlake.core.errors import RunlakeError
 from runlake.core.prefect_setup import without_passwords
+from runlake.flows.read.dask import worker as on_worker
 from runlake.flows.read.pool import WorkerDiedError
 
 try:
@@ -19,9 +24,12 @@ try:
 except ImportError:
     raise RunlakeError('--dask needs the dask extra. In runlake\'s folder, run: pip install ".[dask]"') from None
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 30
 NEXT_WORKER_SECONDS = 60
 """How long a cluster whose workers have all died has to start another."""
+_INSTALL = "Install the same runlake, with its dask extra, on the scheduler and every worker, and restart them."
 
 
 class DaskCluster:
@@ -39,6 +47,35 @@ class DaskCluster:
             raise RunlakeError("--dask takes a scheduler's address, such as tcp://HOST:8786.") from None
         except (OSError, RuntimeError) as error:
             raise RunlakeError(f"{self.name} cannot be reached: {error}") from None
+
+    def check_scheduler(self) -> None:
+        """The scheduler unpickles each job, and so imports runlake and Prefect too."""
+        _check_software(self.name, lambda: self.client.run_on_scheduler(on_worker.greet))
+
+    def check_worker(self, worker: str, warehouse: Path, server_is_temporary: bool) -> None:
+        def ask(function: Callable[..., T], *arguments: Any) -> T:
+            try:
+                answers: dict[str, T] = self.client.run(function, *arguments, workers=[worker])
+                return answers[worker]
+            except (OSError, KeyError, CancelledError) as error:
+                self.workers()
+                raise WorkerDiedError(f"the Dask worker at {worker} does not answer") from error
+
+        who = f"The Dask worker at {worker}"
+        _check_software(who, lambda: ask(on_worker.greet))
+        # The newest snapshot is the draft, whose random name no other disk has.
+        if not ask(on_worker.can_write, max((warehouse / "snapshots").glob("[0-9]*"))):
+            raise RunlakeError(
+                f"{who} cannot write to {warehouse}. Every worker needs the warehouse at this path, on a shared disk. "
+                "Nothing was published."
+            )
+        settings = SettingsContext.get()
+        assert settings is not None
+        if not ask(on_worker.reaches_prefect, settings.serialize()):
+            server = "the temporary Prefect server, which serves this machine only"
+            if not server_is_temporary:
+                server = f"the Prefect server at {without_passwords(str(get_current_settings().api.url))}"
+            raise RunlakeError(f"{who} cannot reach {server}. Set PREFECT_API_URL to one that all workers can reach.")
 
     def workers(self, patience: float = 0) -> list[str]:
         """Return the workers' addresses, or raise if the scheduler is gone. With `patience`, wait that long for one."""
@@ -90,3 +127,15 @@ class DaskCluster:
         self._closed = True
         with suppress(OSError):
             self.client.close(timeout=5)
+
+
+def _check_software(who: str, greet: Callable[[], dict[str, str]]) -> None:
+    try:
+        theirs = greet()
+    except (RunlakeError, WorkerDiedError):
+        raise
+    except Exception as error:
+        raise RunlakeError(f"{who} cannot run runlake: {type(error).__name__}: {error}. {_INSTALL}") from None
+    for name, ours in on_worker.software().items():
+        if theirs.get(name) != ours:
+            raise RunlakeError(f"{who} differs in {name}: {theirs.get(name)} there, {ours} here. {_INSTALL}")

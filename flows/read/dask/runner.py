@@ -6,7 +6,7 @@ one that joins later, and a death is known to belong to one batch, which `Runner
 
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +18,6 @@ from prefect.settings import get_current_settings, temporary_settings
 from runlake.core.errors import RunlakeError
 from runlake.flows.read.batch import Batch, BatchResult
 from runlake.flows.read.dask import worker as on_worker
-from runlake.flows.read.dask.checks import check_scheduler, check_worker
 from runlake.flows.read.dask.cluster import DaskCluster
 from runlake.flows.read.pool import WorkerDiedError
 from runlake.flows.read.runner import Runner
@@ -27,12 +26,6 @@ from runlake.flows.read.tasks import TaskRunner
 T = TypeVar("T")
 
 FIRST_WORKER_SECONDS = 5
-
-
-def check(address: str) -> None:
-    """Raise what an ingest would if the cluster is not there."""
-    with closing(DaskRunner(address, Path())) as runner:
-        runner.choose_workers(0, 1)
 
 
 class DaskRunner(TaskRunner):
@@ -54,8 +47,7 @@ class DaskRunner(TaskRunner):
 
     def execute(self, batch: Batch) -> BatchResult:
         worker, (result, unseen) = self._run("read-batch", on_worker.read_checked, batch)
-        changed = set(on_worker.not_as_listed(unseen))
-        if file := next((file for file in unseen if file not in changed), None):
+        if file := next(filter(on_worker.is_as_listed, unseen), None):  # otherwise it has merely changed
             raise RunlakeError(
                 f"The Dask worker at {worker} does not see {file.location} as this machine does. Every worker needs "
                 "the sources at the same path on a shared disk, or in the same object store. Nothing was published."
@@ -76,7 +68,7 @@ class DaskRunner(TaskRunner):
     def _connected(self) -> DaskCluster:
         if self._cluster is None:
             self._cluster = DaskCluster(self._address)
-            check_scheduler(self._cluster)
+            self._cluster.check_scheduler()
         return self._cluster
 
     def _run(self, name: str, function: Callable[..., T], *arguments: Any) -> tuple[str, T]:
@@ -89,7 +81,7 @@ class DaskRunner(TaskRunner):
             self._checked.discard(worker)  # if it dies, another process may take its address
             with _context_for_workers() as server_is_temporary:
                 if not is_checked:
-                    check_worker(cluster, worker, self._warehouse, server_is_temporary)
+                    cluster.check_worker(worker, self._warehouse, server_is_temporary)
                 cluster.workers()
                 future = cluster.client.submit(
                     task, parameters=parameters, return_type="state", workers=[worker], pure=False

@@ -6,7 +6,6 @@ import os
 import pickle
 import platform
 import tempfile
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
@@ -74,17 +73,14 @@ def run_job(job: bytes) -> bytes:
 def read_checked(batch: Batch) -> tuple[BatchResult, list[File]]:
     """Also return the files that are not here as they were listed. They have changed, or this is another disk."""
     files = [file for job in batch.jobs for file in job.claim.files]
-    objects = [file for file in files if storage.is_url(file.location)]
+    on_disk = [file for file in files if not storage.is_url(file.location)]
     # One object shows whether this is the same store, and a request for each would double their number.
-    unseen = list(not_as_listed([*(file for file in files if not storage.is_url(file.location)), *objects[:1]]))
+    one_object = [file for file in files if storage.is_url(file.location)][:1]
+    unseen = [file for file in on_disk + one_object if not is_as_listed(file)]
     return read_batch(batch), unseen
 
 
-def not_as_listed(files: Iterable[File]) -> Iterable[File]:
-    return (file for file in files if not _is_as_listed(file))
-
-
-def _is_as_listed(file: File) -> bool:
+def is_as_listed(file: File) -> bool:
     try:
         if storage.is_url(file.location):
             return storage.exists(file.location)
