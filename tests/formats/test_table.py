@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers.formats import RESAVED, file_of, reported
+from runlake.readers import read_folder
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.table import header_of, read_table
 from runlake.transforms.formats.text import decode_head
@@ -275,3 +276,9 @@ def test_any_input_gives_a_consistent_table_or_none(content, fresh):
     table, rows, _ = read(content, fresh)
     header_of(decode_head(file_of(content).content))
     assert table is None or len(table.lines) == len(rows)
+
+
+def test_thousands_points_beside_a_list_with_a_decimal_point_are_not_read_as_decimals(tmp_path):
+    (tmp_path / "a.csv").write_text("step;reward;history\n4.000;1.192,5;[-20.0]\n40.000;-20,5;[-20.0, 3.0]\n")
+    [found] = read_folder(tmp_path).problems[:1]
+    assert "ambiguous" in found.message

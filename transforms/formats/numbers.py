@@ -93,9 +93,13 @@ def _with_decimal_point(cells: pl.Series, height: int, semicolons: bool) -> pl.S
     # One value such as 64,64 may be a list too, and is no reason to doubt a column of 1.234.
     commas_vary = (with_comma & (cell.n_unique().over(column) > 1)).any()
     points_in_doubt = commas_in_column | (~with_point.any() & (points_group | commas_vary | semicolons))
+    # Where both marks are in use, a column that has only values such as 1.234 may mean either.
+    mixed = with_point.any() & ~with_point.any().over(column) & (points_group | commas_vary) & ~commas_in_column
     rewritten = (
         pl.when(comma_groups & ~decimal_comma)
         .then(pl.when(commas_group | has(r"\.")).then(cell.str.replace_all(",", "")))
+        .when(point_groups & mixed & ~has(","))
+        .then(None)
         .when(point_groups & (points_in_doubt | has(",")))
         .then(pl.when(points_group).then(cell.str.replace_all(r"\.", "").str.replace(",", ".")))
         .otherwise(cell.str.replace(",", "."))

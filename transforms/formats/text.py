@@ -34,6 +34,8 @@ _TERMINATOR = re.compile(rb"(?<=[A-Za-z\x80-\xff])\x00{1,3}(?!\x00)")
 
 def encoding_of(data: bytes) -> str | None:
     """Return the encoding of a text, or None for binary data."""
+    if data.isascii() and b"\0" not in data:  # there is nothing to decode
+        return "utf_8"
     data = _without_cut_character(data)
     matches = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     best = matches.best()
