@@ -1,5 +1,6 @@
 """Worker processes on this machine."""
 
+import gc
 import os
 import threading
 import time
@@ -50,9 +51,14 @@ class WorkerPool:
     def _start(self) -> Any:
         import loky  # unlike multiprocessing, it does not run the user's script again in each worker
 
-        executor = loky.ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
+        executor = loky.ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
         self._started.append(executor)
         return executor
+
+
+def _prepare(parent: int) -> None:
+    gc.set_threshold(100_000)  # imports and readers make many objects and few cycles
+    _end_with(parent)
 
 
 def _end_with(parent: int) -> None:

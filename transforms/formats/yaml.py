@@ -6,6 +6,7 @@ Dates stay text, and `1e-4` is a number.
 """
 
 import base64
+import operator
 import re
 from contextlib import suppress
 from functools import lru_cache
@@ -21,6 +22,8 @@ from runlake.transforms.model.files import File
 _YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
 _YAML_SETTING = re.compile(r"""(: |^ *- ) *[^\s'"\[{!]""")
 _WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"]$""", re.IGNORECASE)
+_FEW_VALUES = 1000
+"""A document with fewer marks of structure can neither nest deeply enough to crash the parser nor keep it busy."""
 _CORE = "tag:yaml.org,2002:"
 _UNQUOTED = "unquoted"
 """The tag of a scalar whose type shows only in its text."""
@@ -46,7 +49,7 @@ def read_yaml(file: File) -> Any:
     start = found.start() if (found := _YAML_START.search(content)) else 0
     with limits.refusals(file):
         try:
-            documents = [document for document in yaml.load_all(content[start:], _Loader) if document is not None]
+            documents = _documents(content[start:])
         except yaml.MarkedYAMLError as error:
             if "nesting" in str(error.problem):
                 raise RefusedError("limit", f"has more than the limit of {limits.NESTING} levels of nesting") from error
@@ -66,6 +69,11 @@ def read_yaml(file: File) -> Any:
         return documents[0]
 
 
+def _documents(content: str) -> list[Any]:
+    loader = _Loader if sum(map(content.count, "[{-:?,")) < _FEW_VALUES else _WatchedLoader
+    return [document for document in yaml.load_all(content, loader) if document is not None]
+
+
 def _finished_yaml(file: File, content: str) -> str:
     """Keep a last setting that only lacks its line end: without it, the run would differ from its repeats."""
     last = content.rpartition("\n")[2].rstrip()
@@ -82,18 +90,11 @@ class _Loader(yaml.CSafeLoader):
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
-        self.depth = self.parsed = self.values = 0
+        self.values = 0
 
-    def descend_resolver(self, current_node: Any, current_index: Any) -> None:
-        """The parser calls this above each value. It recurses in C, so it must be stopped here."""
-        self.parsed += 1
-        if self.depth > limits.NESTING or self.parsed > limits.YAML_VALUES:
-            limits.check(self.depth, limits.NESTING, "levels of nesting")
-            limits.check(self.parsed, limits.YAML_VALUES, "values")
-        self.depth += 1
-
-    def ascend_resolver(self) -> None:
-        self.depth -= 1
+    # The parser calls these two around every value. Built-in functions that do nothing cost far less than methods.
+    descend_resolver: Any = operator.is_
+    ascend_resolver: Any = tuple
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else ""
@@ -114,6 +115,23 @@ class _Loader(yaml.CSafeLoader):
             value = [build(item, above) for item in node.value]
         limits.check(self.values, limits.YAML_VALUES, "values, with its aliases written out")
         return _tagged(node, value) if node.tag else value
+
+
+class _WatchedLoader(_Loader):
+    """Stops at the limits while it parses, too."""
+
+    depth = parsed = 0
+
+    def descend_resolver(self, current_node: Any, current_index: Any) -> None:
+        """The parser calls this above each value. It recurses in C, so it must be stopped here."""
+        self.parsed += 1
+        if self.depth > limits.NESTING or self.parsed > limits.YAML_VALUES:
+            limits.check(self.depth, limits.NESTING, "levels of nesting")
+            limits.check(self.parsed, limits.YAML_VALUES, "values")
+        self.depth += 1
+
+    def ascend_resolver(self) -> None:
+        self.depth -= 1
 
 
 @lru_cache(maxsize=8192)

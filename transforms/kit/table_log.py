@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -64,10 +65,15 @@ class TableLog:
             by_unit.setdefault(step_unit(tag), []).append(tag)
         rows = pl.DataFrame([column for column in self.rows if column.name != "elapsed_seconds"])
         for unit, tags in by_unit.items():
-            names = pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), rows.height))
+            names = _each_repeated(tuple(tags), rows.height)
             values = pl.concat([self.columns[tag] for tag in tags]).alias("value")
-            points = rows[np.tile(np.arange(rows.height), len(tags))].hstack([names, values.rechunk()])
+            points = pl.concat([rows] * len(tags), rechunk=True).hstack([names, values.rechunk()])
             run.add_metrics(_with_values(points), step_unit=unit)
+
+
+@lru_cache(maxsize=2)  # the runs of a sweep have the same tags and length
+def _each_repeated(tags: tuple[str, ...], times: int) -> pl.Series:
+    return pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), times))
 
 
 def _with_values(points: pl.DataFrame) -> pl.DataFrame:
