@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from runlake.core.config import Settings
 from runlake.flows.history import update
-from runlake.flows.history.state import load_state
+from runlake.flows.history.opening import open_stored
 from runlake.flows.ingest import Observer, changing
 from runlake.flows.publish.commit import Change, publish
 from runlake.flows.read.runner import Runner
@@ -18,7 +18,10 @@ def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> 
     warehouse.current()
     with changing(warehouse, settings, observer):
         previous = warehouse.current()
-        state = load_state(previous)
-        update.forget(state, run_ids)
+        stored = open_stored(previous)
+        removed = update.forget(stored.state, run_ids)
+        change = Change(stored.sound, [], set(run_ids), previous.extras, previous.manifest.extras_digest)
         with Draft(warehouse, previous) as draft:
-            publish(draft, state, Change(previous.parts, [], set(run_ids), previous.extras), Runner())
+            update.load_relatives(stored.state, removed)
+            update.link(stored.state, change.rows_of(stored.state.runs, draft))
+            publish(draft, stored.state, change, Runner())

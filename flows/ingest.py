@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
@@ -11,16 +10,18 @@ import duckdb
 from runlake.core.config import Settings
 from runlake.core.errors import RunlakeError
 from runlake.flows.crawl.plan import Plan, make_plan
-from runlake.flows.crawl.sources import check_sources
+from runlake.flows.crawl.sources import check_before_starting, check_sources
 from runlake.flows.history import update
-from runlake.flows.history.state import ProblemRow, State, load_state
-from runlake.flows.publish.commit import WHOLE, Change, publish
-from runlake.flows.publish.result import IngestResult, closing_notes, receipt, set_aside, summarise
+from runlake.flows.history.opening import open_stored
+from runlake.flows.history.state import State
+from runlake.flows.publish.commit import Change, publish
+from runlake.flows.publish.result import IngestResult, closing_notes, receipt, retirement_notes, set_aside, summarise
 from runlake.flows.publish.views import extras_digest, load_extras
 from runlake.flows.read.batch import Batch, BatchResult
 from runlake.flows.read.pool import WorkerDiedError
 from runlake.flows.read.runner import Runner
 from runlake.flows.read.status import Clock
+from runlake.flows.upgrade import upgrade
 from runlake.transforms.model.files import TransientError
 from runlake.warehouse import catalog
 from runlake.warehouse.snapshot import integrity
@@ -51,17 +52,19 @@ def ingest(
     if warehouse.latest() is None:
         if not settings.sources:
             raise RunlakeError("Nothing to ingest: name a folder, or list `sources` in runlake.toml.")
-        check_sources(settings, State())  # so that a mistyped path leaves no warehouse behind
+        check_before_starting(settings)
     with changing(warehouse, settings, observer), closing(runner or Runner()) as runner:
         return _run_steps(settings, warehouse, runner, observer, repair)
 
 
 @contextmanager
 def changing(warehouse: Warehouse, settings: Settings, observer: Observer) -> Iterator[None]:
-    """Hold the writer's lock, tidy up, and give the faults of a disk or a store as one clear error."""
+    """Hold the writer's lock, tidy up, upgrade an older format, and give any fault of a disk as one clear error."""
     try:
         with writing(warehouse, settings.lock_wait_seconds, observer.say):
             tidy(warehouse, settings.grace_seconds)  # first, since it may be what frees a full disk
+            if upgraded := upgrade(warehouse):
+                observer.say(upgraded)
             yield
             tidy(warehouse, settings.grace_seconds)
     except (OSError, TransientError, WorkerDiedError, duckdb.IOException, duckdb.TransactionException) as error:
@@ -73,9 +76,9 @@ def _run_steps(
 ) -> IngestResult:
     started_at = time.time()
     previous = warehouse.latest()
-    state = load_state(previous)
+    stored = open_stored(previous, repair)
+    state = stored.state
     check_sources(settings, state)
-    stored = _check_stored_parts(previous, state, repair)
 
     # 1. Crawl
     plan = runner.step("crawl", make_plan, settings, state)
@@ -88,52 +91,33 @@ def _run_steps(
         read = _read(plan, draft, stored.sound, Clock(plan.now, settings.live_seconds), runner, observer)
 
         # 3. History
-        aside_before = set_aside(state)
-        replaced = update.absorb(state, read.outcomes, plan.gone)
-        views_digest = extras_digest(settings)
+        aside_before = set_aside(state.runs.values())
+        removed = update.absorb(state, read.outcomes, plan.gone, plan.retired)
         extras, view_problems = load_extras(settings)
-        new_problems = update.replace_problems(state, plan.problems + view_problems, views_digest)
+        new_problems = update.replace_problems(state, plan.problems + view_problems)
+        change = Change(stored.sound, read.parts, {run.run_id for run in removed}, extras, extras_digest(settings))
+        aside_before |= set_aside(update.load_relatives(state, removed))
+        update.link(state, change.rows_of(state.runs, draft))
 
         # 4. Publish
-        result = summarise(draft.id, draft.path, plan, [run for outcome in read.outcomes for run in outcome.runs])
-        change = Change(stored.sound, read.parts, replaced, extras, receipt(result, settings, started_at))
+        result = summarise(draft.id, draft.path, plan, read.outcomes)
+        change.receipt = receipt(result, settings, started_at)
         runner.step("publish", publish, draft, state, change, runner)
-    result.problems += new_problems + [row for row in stored.losses if row["run_id"] not in replaced]
+    result.problems += new_problems + [row for row in stored.losses if row["run_id"] not in change.replaced]
+    retired = {run_id for outcome in read.outcomes for run_id, fate in outcome.fates.items() if fate == "retired"}
+    result.notes += retirement_notes([*plan.retired, *(run for run in removed if run.run_id in retired)])
     result.notes += closing_notes(state, aside_before, settings)
     return result
 
 
-@dataclass
-class _StoredParts:
-    sound: list[Part] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """One for each damaged part."""
-    losses: list[ProblemRow] = field(default_factory=list)
-
-
-def _check_stored_parts(previous: Snapshot | None, state: State, repair: bool) -> _StoredParts:
-    stored = _StoredParts()
-    if previous is None:
-        return stored
-    faults = integrity.damaged_parts(previous, thorough=repair)
-    for part in previous.parts:
-        if part.path not in faults:
-            stored.sound.append(part)
-            continue
-        stored.notes.append(f"The warehouse's file {part.path} was damaged ({faults[part.path]}), and is replaced.")
-        if part.table not in WHOLE:
-            stored.losses += update.note_lost_rows(state, part.table, part.runs)
-    return stored
-
-
 def _is_current(snapshot: Snapshot, state: State, plan: Plan, settings: Settings, repair: bool) -> bool:
     """Whether a new snapshot would hold the same."""
-    if plan.jobs or plan.gone or state.rebuilt or (repair and integrity.verify(snapshot)):
+    if plan.jobs or plan.gone or plan.retired or (repair and integrity.verify(snapshot)):
         return False
     standing = [row for row in state.problems if row["code"] != "user_view"]
     if sorted(map(repr, plan.problems)) != sorted(map(repr, standing)):
         return False
-    same_views = state.views_digest == extras_digest(settings) and catalog.is_up_to_date(snapshot)
+    same_views = snapshot.manifest.extras_digest == extras_digest(settings) and catalog.is_up_to_date(snapshot)
     return same_views and (snapshot.path / CATALOG).exists()
 
 
@@ -153,5 +137,5 @@ def _read(
         read += finished
         observer.progress(len(read.outcomes), len(plan.jobs))
     order = {job.key: position for position, job in enumerate(plan.jobs)}
-    read.outcomes.sort(key=lambda outcome: order[outcome.key])
+    read.outcomes.sort(key=lambda outcome: order[outcome.claim.key])
     return read

@@ -15,8 +15,7 @@ from prefect.settings import get_current_settings, temporary_settings
 from runlake.core.config import Settings, load_settings
 from runlake.core.errors import RunlakeError
 from runlake.core.prefect_setup import without_passwords
-from runlake.flows.crawl.sources import check_sources
-from runlake.flows.history.state import load_state
+from runlake.flows.crawl.sources import check_before_starting
 from runlake.flows.ingest import IngestResult, Observer, ingest
 from runlake.flows.read.tasks import TaskRunner
 from runlake.flows.schedule import announce
@@ -70,7 +69,7 @@ def run_flow(
 ) -> IngestResult:
     """Run the flow here and now, on the configured server or else on a temporary one."""
     if not get_current_settings().api.url:  # nobody would see a failed run, so do not start a server for one
-        check_sources(settings, load_state(Warehouse(settings.warehouse).latest()))
+        check_before_starting(settings)
         if dask:
             with closing(_dask_runner(dask, settings, workers)) as runner:
                 runner.choose_workers(0, 1)  # raises if the cluster is not there

@@ -10,7 +10,7 @@ import polars as pl
 from runlake.core.errors import RunlakeError
 from runlake.flows.crawl.claims import find_claims, recognise
 from runlake.flows.crawl.listing import Listing
-from runlake.transforms import frames
+from runlake.flows.history.pairing import rows_of
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim, Reader
@@ -66,19 +66,5 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
 
 
 def _with_frames(framework: str, location: str, run: Run) -> FoundRun:
-    episodes = frames.episode_blocks("", frames.uniform_episodes(run))
-    evaluations = [frames.Block("", rows) for rows in run.evaluations]
-    metrics = [frames.Block("", rows) for rows in (*run.metrics, *(segment.load() for segment in run.slabs))]
-    return FoundRun(
-        framework,
-        location,
-        run,
-        _frame("episodes", episodes),
-        _frame("evaluations", evaluations),
-        _frame("metrics", metrics),
-    )
-
-
-def _frame(table: str, blocks: list[frames.Block]) -> pl.DataFrame:
-    pieces = [frames.from_rows(table, []), *frames.stack(table, blocks)]
-    return pl.concat(piece.cast({pl.Enum: pl.String}) for piece in pieces).drop("run_id")
+    series = (rows_of(run, table).drop("run_id") for table in ("episodes", "evaluations", "metrics"))
+    return FoundRun(framework, location, run, *series)

@@ -31,7 +31,10 @@ def main(folder: Path) -> None:
     ml_agents.write_run(lab.results / "ball")
     for number, name in enumerate(("deleted", "taken", "copied")):
         monitor(lab.results / name, [number, 2, "nan"], START + number)
+    second = monitor(lab.results / "one file gone", [4], START + 10.1, "1.monitor.csv")
+    monitor(second.parent, [5], START + 10)
     lab.ingest()
+    second.unlink()
     shutil.rmtree(lab.results / "deleted")
     shutil.copytree(lab.results / "copied", lab.results / "copied again")
     monitor(lab.results / "taken", [7], START + 100, tail="1,2\n8.0,10,3.5\n")

@@ -31,7 +31,7 @@ def blocks() -> Iterator[str]:
         yield f"## `{table.name}`"
         key = f"Key: {code(table.key)}." if table.key else "It has no key: equal rows are real data."
         yield paragraph(f"{escape_markdown(table.about)} {key}")
-        rows = [f"| `{name}` | {kind} | {escape_markdown(meaning)} |" for name, kind, meaning, _ in table.columns]
+        rows = [f"| `{name}` | {kind} | {escape_markdown(meaning)} |" for name, kind, meaning, *_ in table.columns]
         yield "\n".join(["| Column | Type | Meaning |", "|---|---|---|", *rows])
     yield "## Shared parameter names"
     yield paragraph(

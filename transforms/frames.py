@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,16 @@ def from_rows(table: str, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     columns = TABLES[table].columns
     values = list(zip(*rows, strict=True)) or [()] * len(columns)
     return pl.DataFrame([_series(column, list(data)) for column, data in zip(columns, values, strict=True)])
+
+
+@cache
+def empty(table: str) -> pl.DataFrame:
+    return from_rows(table, [])
+
+
+def whole(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
+    """Return the blocks' rows as one frame, as it would come back from the warehouse."""
+    return pl.concat([empty(table), *(piece.cast({pl.Enum: pl.String}) for piece in stack(table, blocks))])
 
 
 def from_records(table: str, records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:

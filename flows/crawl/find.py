@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from runlake.core import storage
@@ -12,7 +13,8 @@ from runlake.flows.crawl.claims import find_claims, recognise, recognise_side_by
 from runlake.flows.crawl.kinds import Kinds
 from runlake.flows.crawl.listing import Listing
 from runlake.flows.crawl.sources import find_roots, require_known
-from runlake.flows.history.state import ClaimRecord, ProblemRow, State, claim_key, problem_row
+from runlake.flows.history.records import ClaimRecord, ProblemRow, claim_key, problem_row
+from runlake.flows.history.state import ClaimSummary, State
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim
@@ -32,12 +34,25 @@ class Crawl:
     listing: Listing
     scope: set[str]
     """The folders and lone files that were looked at."""
+    known: dict[str, ClaimSummary]
+    """The stored claims in and around the scope, by key."""
+    files: dict[str, File] = field(default_factory=dict)
+    """All that were listed, by location."""
     found: dict[str, Found] = field(default_factory=dict)
     """By the claim's key."""
     problems: list[ProblemRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def could_not_see(self, claim: ClaimRecord) -> bool:
+    @cached_property
+    def reader_failed(self) -> bool:
+        return any(row["code"] == "reader_failed" for row in self.problems)
+
+    def could_not_read(self, claim: ClaimRecord) -> bool:
+        """Whether a claim may be unfound only because a file or folder is unreadable for now."""
+        files = (self.files.get(location) for location in claim.file_locations())
+        return self.could_not_list(claim) or any(file and file.has_problem("unreadable") for file in files)
+
+    def could_not_list(self, claim: ClaimRecord) -> bool:
         unreadable = self.listing.unreadable
         return bool(unreadable) and any(within_any(path, unreadable) for path in claim.file_locations())
 
@@ -49,9 +64,9 @@ def crawl_sources(settings: Settings, state: State) -> Crawl:
     roots = find_roots(settings, state)
     folders = {root for root, only in roots.items() if only is None}
     lone_files = {f"{root}/{name}" for root, only in roots.items() for name in only or ()}
-    crawl = Crawl(Listing(folders, settings.exclude, settings.live_seconds), folders | lone_files)
-    kinds = Kinds(settings.warehouse)
-    listed: set[str] = set()
+    listing = Listing(folders, settings.exclude, settings.live_seconds)
+    crawl = Crawl(listing, folders | lone_files, state.summaries(roots))
+    kinds = Kinds(settings.warehouse, state)
     for root, only in roots.items():
         try:
             top, problems = crawl.listing.tree(root, only)
@@ -60,7 +75,7 @@ def crawl_sources(settings: Settings, state: State) -> Crawl:
             crawl.notes.append(f"{root} is gone. Its runs stay in the warehouse, with source_state 'missing'.")
             continue
         files = top.walk()
-        listed.update(file.location for file in files)
+        crawl.files.update((file.location, file) for file in files)
         for file in files:
             file.recogniser = kinds
         if storage.is_s3(root):
@@ -69,7 +84,7 @@ def crawl_sources(settings: Settings, state: State) -> Crawl:
         for file in files:
             file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
         crawl.problems += [problem_row(problem, top.location) for problem in problems]
-    kinds.save(listed, folders)
+    kinds.save(crawl.files, folders)
     return crawl
 
 

@@ -2,14 +2,18 @@
 
 import hashlib
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from runlake.core.config import Settings
-from runlake.core.paths import within, within_any
+from runlake.core.paths import upwards, within, within_any
 from runlake.core.rules import RuleFacts, facts_for
+from runlake.flows.crawl.changes import can_be_opened_now, file_changes, files_digest
 from runlake.flows.crawl.find import Crawl, Found, crawl_sources
-from runlake.flows.history.state import ClaimRecord, ProblemRow, RunRecord, State, problem_row
+from runlake.flows.history.losses import FileChanges
+from runlake.flows.history.records import ClaimRecord, ProblemRow, RunRecord, problem_row
+from runlake.flows.history.state import ClaimSummary, State
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.readers import is_never_opened, registry, revision
@@ -24,11 +28,12 @@ class ReadJob:
     claim: Claim
     source: str
     facts: RuleFacts
-    earlier: list[RunRecord]
-    """The runs that these files, or others at this place, gave before."""
     files_digest: str
     reading_digest: str
-    files_changed: bool
+    earlier: list[RunRecord] = field(default_factory=list)
+    """The runs that these files, or others at this place, gave before."""
+    changes: dict[str, FileChanges] = field(default_factory=dict)
+    """What became of the files of those runs' claims, by key."""
 
     @property
     def size(self) -> int:
@@ -39,32 +44,54 @@ class ReadJob:
 class Plan:
     now: float
     jobs: list[ReadJob] = field(default_factory=list)
-    unchanged: list[RunRecord] = field(default_factory=list)
+    unchanged: Counter[str] = field(default_factory=Counter)
+    """The runs that need no reading, by framework."""
+    troubled: int = 0
+    """How many of them have an error."""
     gone: list[RunRecord] = field(default_factory=list)
     """Present at the last ingest, and not now."""
+    retired: list[RunRecord] = field(default_factory=list)
+    """Those whose files are as they were, and are no run to the readers of today."""
     problems: list[ProblemRow] = field(default_factory=list)
-    """All that concern no run, those of other sources included."""
+    """All that concern no claim, those of other sources included."""
     notes: list[str] = field(default_factory=list)
+
+    def leave_alone(self, known: ClaimSummary) -> None:
+        self.unchanged[known.reader] += known.present_runs
+        self.troubled += known.troubled_runs
 
 
 def make_plan(settings: Settings, state: State) -> Plan:
-    """Crawl the sources, and pick the claims that are new, changed or due."""
+    """Crawl the sources, and pick the claims that are new, changed or due. Load the records of those alone."""
     crawl = crawl_sources(settings, state)
     plan = Plan(crawl.listing.now, problems=crawl.problems, notes=crawl.notes)
-    known_runs = state.runs_by_claim()
+    known = crawl.known
     used_rules: set[str] = set()
     for key, found in crawl.found.items():
         facts = facts_for(found.claim.location, settings.rules, settings.time_zone, used_rules)
-        known, earlier = state.claims.get(key), known_runs.get(key, [])
-        if job := _job_if_needed(key, found, facts, known, earlier, crawl):
-            plan.jobs.append(job)
+        job = _job(key, found, facts, known.get(key))
+        if key in known and not _is_needed(job, known[key], state, crawl):
+            plan.leave_alone(known[key])
         else:
-            plan.unchanged += [run for run in earlier if run.is_present]
+            plan.jobs.append(job)
 
-    vanished = {key: claim for key, claim in state.claims.items() if _has_vanished(key, claim, crawl)}
-    _hand_over(vanished, plan.jobs, known_runs)
+    # A claim whose runs are all missing already matters only if its files have come back under a new one.
+    new_files = (file.location for job in plan.jobs if job.key not in known for file in job.claim.files)
+    new_places = {place for location in new_files for place in upwards(location)} if known else set()
+    unfound = {
+        key: claim
+        for key, claim in known.items()
+        if key not in crawl.found and within_any(claim.location, crawl.scope)
+        if claim.present_runs or claim.location in new_places
+    }
+    state.load([*(job.claim.location for job in plan.jobs), *(claim.location for claim in unfound.values())])
+    runs = state.runs_by_claim()
+    vanished = {key: state.claims[key] for key in unfound if not crawl.could_not_read(state.claims[key])}
+    for key in unfound.keys() - vanished.keys():
+        plan.leave_alone(unfound[key])
+    _add_history(plan, state, vanished, runs, crawl)
     for key, claim in vanished.items():
-        _plan_vanished(plan, claim, [run for run in known_runs.get(key, []) if run.is_present], crawl)
+        _plan_vanished(plan, claim, runs.get(key, []), crawl)
 
     plan.problems += _problems_elsewhere(state, crawl)
     unused = [rule.path for rule in settings.rules if rule.path not in used_rules]
@@ -73,46 +100,64 @@ def make_plan(settings: Settings, state: State) -> Plan:
     return plan
 
 
-def _job_if_needed(
-    key: str, found: Found, facts: RuleFacts, known: ClaimRecord | None, earlier: list[RunRecord], crawl: Crawl
-) -> ReadJob | None:
+def _job(key: str, found: Found, facts: RuleFacts, known: ClaimSummary | None) -> ReadJob:
     reader, claim, source = found
-    files_digest = _digest("\n".join(f"{file.location} {file.stamp}" for file in claim.files))
-    reading_digest = _digest(revision(reader) + json.dumps(facts, sort_keys=True))
-    files_changed = known is None or known.files_digest != files_digest
-    if known:
-        if not within(known.source, source):  # of overlapping sources, a run keeps the widest
-            source = known.source
-        same_reading = known.reading_digest == reading_digest and known.source == source
-        is_due = known.read_again_at is not None and known.read_again_at <= crawl.listing.now
-        if crawl.could_not_see(known) or (same_reading and not files_changed and not is_due):
-            return None
-        if same_reading:
-            claim.memo = known.resume_state
+    if known and not within(known.source, source):  # of overlapping sources, a run keeps the widest
+        source = known.source
     claim.time_zone = ZoneInfo(facts.time_zone) if facts.time_zone else None
-    return ReadJob(key, reader, claim, source, facts, list(earlier), files_digest, reading_digest, files_changed)
+    reading = revision(reader) + json.dumps(facts, sort_keys=True)
+    reading_digest = hashlib.blake2b(reading.encode(), digest_size=8).hexdigest()
+    return ReadJob(key, reader, claim, source, facts, files_digest(claim.files), reading_digest)
 
 
-def _has_vanished(key: str, claim: ClaimRecord, crawl: Crawl) -> bool:
-    return key not in crawl.found and within_any(claim.location, crawl.scope) and not crawl.could_not_see(claim)
+def _is_needed(job: ReadJob, known: ClaimSummary, state: State, crawl: Crawl) -> bool:
+    if (known.files_digest, known.reading_digest, known.source) != (job.files_digest, job.reading_digest, job.source):
+        return True
+    if known.read_again_at is not None and known.read_again_at <= crawl.listing.now:
+        return True
+    if not known.has_unreadable:
+        return False
+    state.load([known.location])  # unlocking a file, or restoring an archived object, leaves its stamp as it is
+    unreadable = (file.location for file in state.claims[job.key].files if file.unreadable)
+    return any(can_be_opened_now(crawl.files[location]) for location in unreadable)
 
 
-def _hand_over(vanished: dict[str, ClaimRecord], jobs: list[ReadJob], known_runs: dict[str, list[RunRecord]]) -> None:
-    """Give the runs of a vanished claim to the job that has its files now, and take it out of `vanished`.
+def _add_history(
+    plan: Plan, state: State, vanished: dict[str, ClaimRecord], runs: dict[str, list[RunRecord]], crawl: Crawl
+) -> None:
+    """Give each job the runs of its own claim, and of each vanished one whose files it has now.
 
-    Files pass from one claim to another when a reader knows them once they have content, or a wider folder is ingested.
+    Files pass from one claim to another when a reader knows them once they have content, when a wider folder is
+    ingested, or when the readers improve. Such a claim is taken out of `vanished`.
     """
     owners = {path: key for key, claim in vanished.items() for path in (claim.location, *claim.file_locations())}
-    for job in jobs if owners else ():
-        for path in (job.claim.location, *(file.location for file in job.claim.files)):
-            if path in owners and owners[path] in vanished:
-                del vanished[owners[path]]
-                job.earlier += known_runs.get(owners[path], [])
+    jobs = []
+    for job in plan.jobs:
+        claims = []
+        if own := state.claims.get(job.key):
+            if crawl.could_not_list(own):
+                plan.leave_alone(crawl.known[job.key])
+                continue
+            claims.append(own)
+            if own.reading_digest == job.reading_digest:
+                job.claim.memo = own.resume_state
+        for path in (job.claim.location, *(file.location for file in job.claim.files)) if owners else ():
+            if owners.get(path) in vanished:
+                claims.append(vanished.pop(owners[path]))
+        for claim in claims:
+            job.earlier += runs.get(claim.key, [])
+            job.changes[claim.key] = file_changes(claim, runs.get(claim.key, []), job.claim.files, crawl.files)
+        jobs.append(job)
+    plan.jobs = jobs
 
 
-def _plan_vanished(plan: Plan, claim: ClaimRecord, present: list[RunRecord], crawl: Crawl) -> None:
+def _plan_vanished(plan: Plan, claim: ClaimRecord, runs: list[RunRecord], crawl: Crawl) -> None:
+    present = [record for record in runs if record.is_present]
+    changes = file_changes(claim, runs, [], crawl.files)
     if not crawl.excluded(claim):
-        plan.gone += present
+        saw_all = within_any(claim.source, crawl.scope) and not crawl.reader_failed
+        for record in present:
+            (plan.retired if saw_all and changes.may_retire(record) else plan.gone).append(record)
     elif present:
         message = "is excluded now, but its run stays in the warehouse until `runlake forget` removes it"
         plan.problems.append(problem_row(Problem(claim.location, None, "warning", "excluded", message), claim.source))
@@ -122,7 +167,3 @@ def _problems_elsewhere(state: State, crawl: Crawl) -> list[ProblemRow]:
     """The problems of sources that this ingest did not look at still stand."""
     of_sources = (row for row in state.problems if row["code"] != "user_view")
     return [row for row in of_sources if not within_any(f"{row['source']}/{row['path']}", crawl.scope)]
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()

@@ -7,7 +7,10 @@ from runlake.core import storage
 from runlake.core.config import Settings
 from runlake.core.errors import RunlakeError
 from runlake.core.paths import upwards, within, within_any
-from runlake.flows.history.state import ClaimRecord, State
+from runlake.flows.history.records import ClaimRecord
+from runlake.flows.history.state import State
+from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot.store import FORMAT, Warehouse
 
 Roots = dict[str, set[str] | None]
 """Folders to list, each with the only files wanted from it, if not all. No two overlap."""
@@ -22,12 +25,22 @@ def check_sources(settings: Settings, state: State) -> None:
             raise RunlakeError(f"{source} is in the warehouse. Results and warehouse need separate folders.")
 
 
+def check_before_starting(settings: Settings) -> None:
+    """Check the sources with no lock held, so that a mistyped path starts no server and leaves no warehouse behind."""
+    snapshot = Warehouse(settings.warehouse).latest()
+    if snapshot is None:
+        check_sources(settings, State())
+    elif snapshot.pointer.format == FORMAT:  # any other is checked once it is upgraded
+        check_sources(settings, State(snapshot, integrity.damaged_parts(snapshot, thorough=False)))
+
+
 def require_known(gone: str, state: State) -> None:
-    if not any(within(claim.location, gone) for claim in state.claims.values()):
+    if not any(within(claim.location, gone) for claim in state.summaries([gone]).values()):
         raise RunlakeError(f"{gone} does not exist.")
 
 
 def find_roots(settings: Settings, state: State) -> Roots:
+    state.load(place for source in settings.sources for place in upwards(source.rpartition("/")[0]))
     claims = {claim.location: claim for claim in state.claims.values()}
     sources = dict.fromkeys(wider for source in settings.sources for wider in _widened(source, claims))
     files = {source for source in sources if not storage.is_url(source) and os.path.isfile(source)}

@@ -1,98 +1,106 @@
 """What a run keeps from the warehouse when its files no longer say it."""
 
-import math
-from collections.abc import Collection, Sequence
-from functools import partial
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass, field
 
-from runlake.flows.history.state import RunRecord
+import polars as pl
+
+from runlake.flows.history.kept_series import merge_series
+from runlake.flows.history.likeness import only_grew
+from runlake.flows.history.losses import Losses
+from runlake.flows.history.pairing import pair_rows, rows_of
+from runlake.flows.history.records import SERIES_TABLES, RunRecord
 from runlake.flows.history.stored import StoredRows
-from runlake.transforms.model.run import Rows, Run, Segment
+from runlake.transforms.frames import with_epoch_seconds
+from runlake.transforms.model.run import Rows, Run
 from runlake.transforms.model.settings import Setting
 
-_FACTS = (
-    *("framework_version", "algorithm", "environment", "seed", "started_at", "ended_at", "duration_seconds"),
-    *("total_steps", "step_budget", "episode_cap", "reward_tag"),
-)
+_PROGRESS = ("started_at", "ended_at", "duration_seconds", "total_steps")
+_FACTS = ("framework_version", "algorithm", "environment", "seed", "step_budget", "episode_cap", "reward_tag")
 
 
-def pruned_checkpoints(
-    listed: Sequence[dict[str, Any]],
-    stored: Sequence[dict[str, Any]],
-    taken: Collection[str | None],
-    on_disk: Collection[str],
-    started_at: float | None,
-) -> list[dict[str, Any]]:
-    """Return the stored checkpoints that the trainer no longer lists.
+@dataclass
+class Kept:
+    """What a run got back. Kept rows of its series say so themselves."""
 
-    One whose step is listed, or whose file a listed one has `taken`, was replaced and not pruned. One saved before
-    the run began came from a status file that an earlier training left behind.
-    """
-    listed_steps = {row["step"] for row in listed} - {None}
-    has_final = any(row["is_final"] for row in listed)
-    pruned = []
-    for row in stored:
-        known_by_step_alone = row["path"] is None and row["step"] is not None
-        if row["step"] in listed_steps or (row["path"] in taken and not known_by_step_alone):
-            continue
-        before_the_start = (row["created_at"] or math.inf) < (started_at or 0)
-        changes = {
-            "remembered": True,
-            "is_final": row["is_final"] and not has_final,
-            "file_exists": row["path"] in on_disk,
-            "superseded": row["superseded"] or before_the_start,
-        }
-        pruned.append(row | changes)
-    return pruned
+    rows: Counter[str] = field(default_factory=Counter)
+    """How many there are of each `kept_from`."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """The `kept_from` of each kept setting."""
+    attributes: dict[tuple[str, str], str] = field(default_factory=dict)
+    tables: set[str] = field(default_factory=set)
 
 
-def carry_over(run: Run, earlier: RunRecord, stored: StoredRows) -> bool:
-    """Give a run with a damaged or half-written file back what was known from it. Return whether there was any."""
-    kept = _keep_settings(run, earlier, stored)
-    kept |= _keep_attributes(run, earlier, stored)
-    kept |= _keep_series(run, earlier, stored)
-    kept |= _keep_facts(run, earlier)
+def carry_over(run: Run, earlier: RunRecord, stored: StoredRows, losses: Losses) -> Kept:
+    """Give a run back the rows and facts of its lost files, unless another file supplies them."""
+    kept = Kept()
+    if losses.newly_lost is None and not earlier.has_kept_rows:
+        return kept
+    _keep_settings(run, stored.rows("configs", earlier.run_id), losses, kept)
+    _keep_attributes(run, stored.rows("run_attributes", earlier.run_id), losses, kept)
+    counts = row_counts(run)
+    same_episodes = not losses.has_files_away and earlier.digest and run.episodes and only_grew(run, earlier.digest)
+    for table in SERIES_TABLES:
+        likely = losses.is_certain and not (table == "episodes" and same_episodes)
+        suspect = earlier.has_kept_rows or likely or counts[table] < earlier.counts.get(table, 0)
+        if suspect and earlier.counts.get(table):
+            _keep_series(run, table, earlier.run_id, stored, losses, kept)
+    if kept.rows or losses.lost_log:
+        _keep_facts(run, earlier)
+        _keep_progress(run, earlier, kept, losses.has_news)
     return kept
 
 
-def _keep_settings(run: Run, earlier: RunRecord, stored: StoredRows) -> bool:
-    if earlier.counts.get("configs", 0) <= len(run.settings):
-        return False
-    rows = stored.rows("configs", earlier.run_id)
+def row_counts(run: Run) -> dict[str, int]:
+    counts = {table: sum(rows.frame.height for rows in getattr(run, table)) for table in SERIES_TABLES}
+    counts["metrics"] += sum(segment.size for segment in run.slabs)
+    return counts
+
+
+def _still_lost(kept_from: str | None, losses: Losses) -> str | None:
+    kept_from = kept_from or losses.newly_lost
+    return kept_from if kept_from and losses.condition(kept_from) != "whole" else None
+
+
+def _keep_settings(run: Run, rows: pl.DataFrame, losses: Losses, kept: Kept) -> None:
+    before = {}
     for row in rows.iter_rows(named=True):
-        run.settings.setdefault(row.pop("key"), Setting(**row))
-    return rows.height > 0
+        key = row["key"]
+        before[key] = Setting(*(row[name] for name in Setting._fields))
+        if key not in run.settings and (kept_from := _still_lost(row["kept_from"], losses)):
+            run.settings[key], kept.settings[key] = before[key], kept_from
+    kept.rows.update(kept.settings.values())
+    if kept.settings and not losses.has_news:  # a reader's second-best source must not change the run's config_id
+        run.settings = before
 
 
-def _keep_attributes(run: Run, earlier: RunRecord, stored: StoredRows) -> bool:
-    before = len(run.attributes)
-    for kind, key, value in stored.rows("run_attributes", earlier.run_id).iter_rows():
-        if kind != "label":  # labels come from the rules, and go with them
-            run.attributes.setdefault((kind, key), value)
-    return len(run.attributes) > before
+def _keep_attributes(run: Run, rows: pl.DataFrame, losses: Losses, kept: Kept) -> None:
+    for kind, key, value, earlier_loss in rows.select("kind", "key", "value", "kept_from").iter_rows():
+        # Labels come from the rules, and go with them.
+        if kind != "label" and (kind, key) not in run.attributes and (kept_from := _still_lost(earlier_loss, losses)):
+            run.attributes[kind, key], kept.attributes[kind, key] = value, kept_from
+    kept.rows.update(kept.attributes.values())
 
 
-def _keep_series(run: Run, earlier: RunRecord, stored: StoredRows) -> bool:
-    """In each table where the run has fewer rows now, the stored ones take their place."""
-    kept = False
-    for table, count in row_counts(run).items():
-        if count >= earlier.counts.get(table, 0):
-            continue
-        frame = stored.rows(table, earlier.run_id).drop("episode", strict=False)
-        segments = stored.segments([earlier.run_id]) if table == "metrics" else {}
-        if frame.height + sum(part.rows for part in segments.values()) <= count:
-            continue
-        setattr(run, table, [Rows(frame, {})] if frame.height else [])
+def _keep_series(run: Run, table: str, run_id: str, stored: StoredRows, losses: Losses, kept: Kept) -> None:
+    if table == "metrics":
+        # Equal segments are equal rows, so a large run that has lost none of them is not loaded whole.
+        shared = frozenset(segment.key for segment in run.slabs).intersection(stored.segments([run_id]))
+        if shared:
+            pairing = pair_rows(table, stored.rows(table, run_id, shared), rows_of(run, table, shared))
+            if pairing.only_one.is_empty():
+                return
+    in_doubt = ["env_step"] * bool(kept.settings) + ["elapsed_seconds"] * bool(kept.rows or losses.lost_log)
+    if merged := merge_series(table, stored.rows(table, run_id), rows_of(run, table), losses, in_doubt):
+        setattr(run, table, [Rows(with_epoch_seconds(merged.rows).drop("run_id", "episode", strict=False), {})])
         if table == "metrics":
-            run.slabs = [Segment(key, part.rows, partial(stored.load_segment, part)) for key, part in segments.items()]
-        run.total_steps, run.total_steps_estimated = None, earlier.row["total_steps_estimated"]
-        kept = True
-    return kept
+            run.slabs = []
+        kept.rows.update(merged.kept_from)
+        kept.tables.add(table)
 
 
-def _keep_facts(run: Run, earlier: RunRecord) -> bool:
+def _keep_facts(run: Run, earlier: RunRecord) -> None:
     """A fact that is unknown now comes back, and so does one that the files gave and that is a guess now."""
-    kept = False
     guessed_before = (earlier.row["inferred"] or "").split(",")
     for name in _FACTS:
         value = earlier.as_read.get(name, earlier.row[name])
@@ -100,13 +108,27 @@ def _keep_facts(run: Run, earlier: RunRecord) -> bool:
         if value is not None and (getattr(run, name) is None or became_a_guess):
             setattr(run, name, value)
             run.inferred = run.inferred | {name} if name in guessed_before else run.inferred - {name}
-            kept = True
-    return kept
+    run.experiment = run.experiment or earlier.as_read.get("experiment")
+    run.parent = run.parent or earlier.parent
 
 
-def row_counts(run: Run) -> dict[str, int]:
-    counts = {}
-    for table in ("episodes", "evaluations", "metrics"):
-        counts[table] = sum(rows.frame.height for rows in getattr(run, table))
-    counts["metrics"] += sum(segment.size for segment in run.slabs)
-    return counts
+def _keep_progress(run: Run, earlier: RunRecord, kept: Kept, has_news: bool) -> None:
+    """A run that has lost a file began no later and got no less far. With nothing new on disk, it stands as it did."""
+    for name in _PROGRESS:
+        before, now = earlier.row[name], getattr(run, name)
+        if before is None or (has_news and now is not None and not kept.tables):
+            continue
+        if now is None and has_news and name == "total_steps" and run.episodes:
+            continue  # it is counted from the episodes
+        if now is not None and has_news:
+            before = min(before, now) if name == "started_at" else max(before, now)
+        setattr(run, name, before)
+    if has_news and "episodes" in kept.tables:
+        steps = run.episodes[0].frame.filter(phase=run.mode, superseded=False)["env_step"].drop_nulls()
+        run.total_steps = max([run.total_steps or 0, *steps.top_k(1)]) or None
+    if run.total_steps == earlier.row["total_steps"]:
+        run.total_steps_estimated = earlier.row["total_steps_estimated"]
+    if not has_news:
+        run.mode = earlier.as_read.get("mode", earlier.row["mode"])
+    if earlier.row["status"] in ("finished", "stopped") and (not has_news or run.status == "unknown"):
+        run.status = earlier.row["status"]

@@ -1,49 +1,18 @@
-"""Telling a copied or moved run from a further seed."""
+"""Telling a copied or moved run from a further seed. Two runs are one only if they agree over all that they share."""
 
-import zlib
-from bisect import bisect_right
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
-from runlake.flows.history.state import RunRecord, SeriesDigest, State
-from runlake.transforms.model.run import Run
+from runlake.flows.history.likeness import moments, start_key
+from runlake.flows.history.pairing import SERIES_COLUMNS, pair_rows
+from runlake.flows.history.records import RunRecord, Save
+from runlake.flows.history.state import State
+from runlake.flows.history.stored import StoredRows
 
-_DOUBLING = [1 << power for power in range(48)]
-_FINE = sorted({int(2 ** (sixteenths / 16)) for sixteenths in range(48 * 16)})
-_CHANGES = 2
-"""With no clock, a series must change this often to tell runs apart: seeds that never learn all look alike."""
-
-
-def series_digest(run: Run, modified: float) -> SeriesDigest | None:
-    """Checksum the run's main series at growing lengths, so that a copy taken earlier still matches."""
-    values = _main_series(run)
-    if not len(values):
-        return None
-    times = (run.started_at, run.latest_possible_end, *(save.created_at for save in run.checkpoints))
-    has_clock = any(time is not None for time in times)
-    # A start time, which is in the run's fingerprint, is strong evidence. Without one, nearly all points must agree.
-    lengths = _DOUBLING if has_clock else _FINE
-    ends = lengths[: bisect_right(lengths, len(values))]
-    checksums, start, checksum = [], 0, 0
-    for end in [*ends, len(values)]:
-        checksum = zlib.crc32(np.ascontiguousarray(values[start:end], dtype=np.float64).data, checksum)
-        checksums.append(checksum)
-        start = end
-    compared = values[: ends[-1]]
-    is_evidence = has_clock or np.count_nonzero(compared[1:] != compared[:-1]) >= _CHANGES
-    return SeriesDigest(len(values), checksums, bool(is_evidence), modified)
-
-
-def _main_series(run: Run) -> NDArray[Any]:
-    if run.slabs and not run.episodes:  # the last segment changes as its file grows
-        return np.array([zlib.crc32(segment.key.encode()) for segment in run.slabs[:-1] or run.slabs])
-    for blocks, name in ((run.episodes, "reward"), (run.metrics, "value"), (run.evaluations, "reward")):
-        if columns := [frame[name].to_numpy() for frame, _ in blocks if name in frame]:
-            return columns[0] if len(columns) == 1 else np.concatenate(columns)
-    saves = [(save.step, save.reward, save.created_at) for save in run.checkpoints if save.created_at or save.reward]
-    return np.array(saves, dtype=np.float64).ravel()
+_PACE_FACTOR = 3
+"""How much faster or slower than before a training may have gone on while nobody looked."""
 
 
 def by_precedence(state: State) -> list[RunRecord]:
@@ -51,57 +20,89 @@ def by_precedence(state: State) -> list[RunRecord]:
 
     def rank(record: RunRecord) -> tuple[object, ...]:
         location = state.claims[record.claim].location
-        merits = record.is_overwritten, -record.result_rows, not record.is_present, -record.rule_count
+        reach = -record.series_rows, -record.saves[-1].step if record.saves else -record.result_rows
+        merits = record.is_overwritten, *reach, not record.is_present, -record.result_rows, -record.rule_count
         return *merits, len(location), location, record.run_id
 
     return sorted(state.runs.values(), key=rank)
 
 
-def link_duplicates(records: list[RunRecord]) -> None:
+def link_duplicates(records: Iterable[RunRecord], stored: StoredRows) -> None:
     """Set `duplicate_of` in runs that are in order of precedence. It does not depend on the order of ingests."""
-    same_start: dict[tuple[object, ...], list[RunRecord]] = {}
+    originals: dict[object, list[RunRecord]] = {}
+    ranks: dict[str, int] = {}
     for record in records:
-        record.row["duplicate_of"] = None
-        same_start.setdefault((record.row["framework"], record.behavior, *record.fingerprints[:1]), []).append(record)
-    for group in same_start.values():
-        if len(group) > 1:
-            _link_group(group)
+        ranks[record.run_id] = len(ranks)
+        # Longer runs come first, so the original of a whole copy has the checksum of the copy's longest start.
+        starts = [(start_key(record), checksum) for checksum in record.digest.checksums[:-1]] if record.digest else []
+        names = [(start_key(record), record.row["name"])] if record.saves and not record.series_rows else []
+        candidates = {other.run_id: other for key in (*starts[-1:], *names) for other in originals.get(key, ())}
+        for key in moments(record):  # these find a copy of only some files
+            others = originals.get(key, ())
+            candidates |= {other.run_id: other for other in others if not _same_files(record, other)}
+        in_order = sorted(candidates.values(), key=lambda other: ranks[other.run_id])
+        original = next((other for other in in_order if _are_duplicates(record, other, stored)), None)
+        record.row["duplicate_of"] = original and original.run_id
+        for key in () if original else (*starts, *names, *moments(record)):
+            originals.setdefault(key, []).append(record)
 
 
-def _link_group(group: list[RunRecord]) -> None:
-    """Longer runs come first, so a run's original is among those that have the checksum of its longest start."""
-    originals: dict[int, list[RunRecord]] = {}
-    for record in group:
-        if record.digest is None:
-            continue
-        starts = record.digest.checksums[:-1]
-        candidates = originals.get(starts[-1], ())
-        if original := next((other for other in candidates if _are_duplicates(record, other)), None):
-            record.row["duplicate_of"] = original.run_id
-        else:
-            for checksum in starts:
-                originals.setdefault(checksum, []).append(record)
+def _same_files(one: RunRecord, other: RunRecord) -> bool:
+    """The runs of a sweep that were started in one second may have equal fingerprints. Checksums tell them apart."""
+    return bool(one.series_rows) and one.fingerprints == other.fingerprints and _tables(one) == _tables(other)
 
 
-def _are_duplicates(one: RunRecord, other: RunRecord) -> bool:
-    assert one.digest and other.digest
-    short, long = sorted((one.digest, other.digest))
-    if not _starts_alike(short, long):
-        return False
+def _tables(record: RunRecord) -> list[str]:
+    return [table for table in SERIES_COLUMNS if record.counts.get(table)]
+
+
+def _are_duplicates(one: RunRecord, other: RunRecord, stored: StoredRows) -> bool:
     both_on_disk = one.is_present and other.is_present
+    if one.digest is None or other.digest is None or not _facts_agree(one, other, both_on_disk):
+        return False
+    short, long = sorted((one.digest, other.digest))
     was_moved = not both_on_disk and short.modified == long.modified  # a move keeps its files' times
-    return (short.is_evidence or was_moved) and _facts_agree(one, other, both_on_disk)
+    if not (short.is_evidence or was_moved):
+        return False
+    if short.checksums == long.checksums:
+        return True
+    if tables := [table for table in _tables(one) if table in _tables(other)]:
+        return _one_holds_the_other(tables[0], one.run_id, other.run_id, stored)
+    if not (one.saves and other.saves):
+        return False
+    earlier, later = sorted((one, other), key=lambda record: record.saves)
+    if earlier.saves[-1].step < later.saves[0].step:
+        return not earlier.is_present and _carries_on(earlier.saves, later.saves)
+    last = min(earlier.saves[-1].step, later.saves[-1].step)
+    shared = [save for save in earlier.saves if later.saves[0].step <= save.step <= last]
+    return shared == [save for save in later.saves if save.step <= last]
 
 
-def _starts_alike(short: SeriesDigest, long: SeriesDigest) -> bool:
-    if short.length == long.length:
-        return short.checksums == long.checksums
-    starts = short.checksums[:-1]
-    return starts == long.checksums[: len(starts)]
+def _one_holds_the_other(table: str, one: str, other: str, stored: StoredRows) -> bool:
+    """Compare the series that both runs have, such as the tags. Equal segments need no comparing."""
+    shared = stored.segments([one]).keys() & stored.segments([other]).keys() if table == "metrics" else set()
+    mine, theirs = (stored.rows(table, run_id, shared) for run_id in (one, other))
+    for name in SERIES_COLUMNS[table].names:
+        in_both = pl.col(name).is_in(list({*mine[name].unique()} & {*theirs[name].unique()}))
+        mine, theirs = mine.filter(in_both), theirs.filter(in_both)
+    only_mine, only_theirs, pairs = pair_rows(table, mine, theirs, in_order=True)
+    return bool(shared or pairs.height) and (only_mine.is_empty() or only_theirs.is_empty())
+
+
+def _carries_on(earlier: list[Save], later: list[Save]) -> bool:
+    """Whether a list of checkpoints follows another at its pace: the trainer has pruned all those that both had."""
+    known = max(earlier, later, key=len)
+    if known[-1].step == known[0].step:
+        return False
+    pace = (known[-1].time - known[0].time) / (known[-1].step - known[0].step)
+    between = (later[0].time - earlier[-1].time) / (later[0].step - earlier[-1].step)
+    return pace / _PACE_FACTOR < between < pace * _PACE_FACTOR
 
 
 def _facts_agree(one: RunRecord, other: RunRecord, both_on_disk: bool) -> bool:
-    pairs = [(one.as_read.get("config_id"), other.as_read.get("config_id"))]
+    pairs = []
+    if _tables(one) == _tables(other) and one.fingerprints == other.fingerprints:  # else they have other sources
+        pairs.append((one.as_read.get("config_id"), other.as_read.get("config_id")))
     for name in ("seed", "algorithm", "environment"):
         pairs.append((_from_files(one, name), _from_files(other, name)))
         # What a path says changes with a move. But two folders that the user keeps as different runs are two.

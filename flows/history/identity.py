@@ -1,17 +1,17 @@
 """Which of the runs just read from a claim are the ones that it held before, and the id of each.
 
-A run's id is a hash of its claim, its behavior and its first start fingerprint (`Run.marks`).
+A new run's id is a hash of its claim, its behavior and its first start fingerprint (`Run.marks`).
 """
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from runlake.flows.history.state import RunRecord
+from runlake.flows.history.continuity import Evidence, has_results, saves_of
+from runlake.flows.history.records import UNKNOWN_START, RunRecord
 from runlake.transforms.model.run import Run
 
-Saves = set[tuple[int, float]]
-"""The step and time of checkpoints. They tell trainings apart where there is no start fingerprint."""
+Fate = Literal["overwritten", "missing", "retired"]
 
 
 class Match(NamedTuple):
@@ -20,39 +20,63 @@ class Match(NamedTuple):
     run_id: str
     run: Run
     earlier: RunRecord | None
-    start_file_gone: bool = False
-    """Whether the file that gave the run its id is gone, with no new training in its place."""
 
 
 class Identities(NamedTuple):
     matches: list[Match]
-    left_behind: dict[str, str]
-    """The new `source_state` of each earlier run that keeps its rows though no run continues it, by id."""
+    fates: dict[str, Fate]
+    """By id, what becomes of each earlier run with results that no run continues. A retired one loses its rows."""
 
 
-def identify(
-    key: str, runs: Sequence[Run], earlier: Sequence[RunRecord], damaged: bool, saves_of: Callable[[RunRecord], Saves]
-) -> Identities:
-    """Match the runs of the claim `key` with its earlier ones. `damaged` says that a file could not be read whole."""
+def identify(key: str, runs: Sequence[Run], earlier: Sequence[RunRecord], evidence: Evidence) -> Identities:
+    """Match the runs of the claim `key` with its earlier ones."""
     ids = _ids_in_a_new_warehouse(key, runs)
-    partners, unmatched = _pair(ids, runs, earlier, lambda run, record: _continues(run, record, damaged, saves_of))
-    matches = [_match(key, run_id, run, partners.get(run_id), unmatched) for run_id, run in zip(ids, runs, strict=True)]
+    pairs = _Pairs(dict(zip(ids, runs, strict=True)), earlier, evidence)
+    taken = {record.run_id for record in earlier if record.result_rows}
+    matches = [_match(run_id, run, pairs.partners.get(run_id), taken, evidence) for run_id, run in pairs.runs.items()]
+    matches = _without_renamed_files(matches, evidence)
 
-    left_behind = {}
-    for record in unmatched.values():
-        if _is_piece_of(record, runs) and record.claim != key:
-            continue
-        if record.is_overwritten or (record.result_rows and _has_rival(record, runs)):
-            left_behind[record.run_id] = "overwritten"
-        elif damaged and record.result_rows and record.is_present:
-            # The damaged file is what named this run. It takes the place of the nameless one that was read.
-            matches = [match for match in matches if match.earlier or _is_training(match.run)]
+    rivals = _Rivals(key, runs)
+    fates: dict[str, Fate] = {}
+    stand_ins = []
+    for record in pairs.unmatched.values():
+        fate = rivals.fate_of(record, evidence)
+        if fate == "unreadable":  # its damaged file is what named it, so it takes the place of a nameless run
             stand_in = Run(record.row["name"], behavior=record.behavior, marks=record.fingerprints)
-            matches.append(Match(record.run_id, stand_in, record))
-        elif record.result_rows or not runs:
-            left_behind[record.run_id] = "missing"
-        # Any other had no results, and gives way to the runs that its folder has now.
-    return Identities(matches, left_behind)
+            stand_ins.append(Match(record.run_id, stand_in, record))
+        elif fate is not None:
+            fates[record.run_id] = fate
+    if stand_ins:
+        matches = [match for match in matches if match.earlier or _is_training(match.run)]
+    return Identities(matches + stand_ins, fates)
+
+
+class _Rivals:
+    """The runs that a claim has now, as they bear on an earlier run that none of them continues."""
+
+    def __init__(self, key: str, runs: Sequence[Run]) -> None:
+        self._key, self._count = key, len(runs)
+        self._marks = {mark for run in runs for mark in run.marks}
+        self._behaviors = {run.behavior for run in runs if _is_training(run)}
+        self._names = {run.name for run in runs}
+
+    def fate_of(self, record: RunRecord, evidence: Evidence) -> Fate | Literal["unreadable"] | None:
+        """Return None for a run that just gives way."""
+        changes = evidence.changes[record.claim]
+        if not record.result_rows:
+            return None if self._count else "missing"
+        if record.is_overwritten:
+            return "overwritten"
+        if changes.may_retire(record) and not evidence.damaged:
+            return "retired"
+        is_piece = record.claim != self._key and not self._marks.isdisjoint(record.fingerprints[:1])
+        if is_piece and not (record.has_kept_rows or changes.departed):
+            return None  # such as one of a run's folders, which was ingested before the whole
+        has_rival = record.behavior in self._behaviors
+        is_replaced = has_rival and (self._count == 1 or record.row["name"] in self._names)
+        if evidence.damaged and record.is_present and not is_replaced:
+            return "unreadable"
+        return "overwritten" if has_rival else "missing"
 
 
 def _ids_in_a_new_warehouse(key: str, runs: Sequence[Run]) -> list[str]:
@@ -65,80 +89,83 @@ def _ids_in_a_new_warehouse(key: str, runs: Sequence[Run]) -> list[str]:
     return list(ids)
 
 
-def _pair(
-    ids: Sequence[str], runs: Sequence[Run], earlier: Sequence[RunRecord], continues: Callable[[Run, RunRecord], bool]
-) -> tuple[dict[str, RunRecord], dict[str, RunRecord]]:
-    """Return the earlier run that each run continues, and the earlier runs that are left over. Both are by id."""
-    unmatched = {record.run_id: record for record in earlier}
-    partners: dict[str, RunRecord] = {}
-    for run_id, run in zip(ids, runs, strict=True):
-        if run_id in unmatched and (run.marks or continues(run, unmatched[run_id])):
-            partners[run_id] = unmatched.pop(run_id)
-    for run_id, run in zip(ids, runs, strict=True):
-        if run_id not in partners:
-            candidates = (record for record in unmatched.values() if record.run_id != run_id and continues(run, record))
-            if record := next(candidates, None):
-                partners[run_id] = unmatched.pop(record.run_id)
-    return partners, unmatched
+class _Pairs:
+    """The earlier run that each run continues, by the id that the run would get in a new warehouse."""
+
+    def __init__(self, runs: dict[str, Run], earlier: Sequence[RunRecord], evidence: Evidence) -> None:
+        self.runs = runs
+        self.partners: dict[str, RunRecord] = {}
+        self.unmatched = {record.run_id: record for record in earlier}
+        by_mark: dict[str, list[RunRecord]] = {}
+        for record in sorted(earlier, key=lambda record: (record.is_overwritten, -record.result_rows)):
+            for mark in record.fingerprints or [""]:
+                by_mark.setdefault(mark, []).append(record)
+
+        def with_same_id(run_id: str, run: Run) -> list[RunRecord]:
+            record = self.unmatched.get(run_id)
+            if record is None or record.is_overwritten:
+                return []
+            return [record] if record.fingerprints == [UNKNOWN_START] or evidence.continues(run, record) else []
+
+        def related(run_id: str, run: Run) -> Iterable[RunRecord]:
+            sharing = [record for mark in (*run.marks, "") for record in by_mark.get(mark, ())]
+            for record in sharing if run.marks else earlier:
+                comes_back = bool(record.fingerprints)  # as when a backup is restored
+                if record.run_id in self.unmatched and (comes_back or not record.is_overwritten):
+                    yield from [record] if evidence.continues(run, record) else []
+
+        self._pair(with_same_id)
+        self._pair(related)
+        # Better readers may find other fingerprints in the same files, and so may any reader in fewer of them.
+        reread = [record for record in self.unmatched.values() if evidence.has_no_new_files(record)]
+        reread.sort(key=lambda record: -record.result_rows)
+        by_name = {(record.behavior, record.row["name"]): [record] for record in reversed(reread)}
+        self._pair(lambda _, run: by_name.get((run.behavior, run.name), []) if has_results(run) else [])
+        self._pair(lambda _, run: (old for old in reread if has_results(run) and old.behavior in (None, run.behavior)))
+
+    def _pair(self, candidates: Callable[[str, Run], Iterable[RunRecord]]) -> None:
+        for run_id, run in self.runs.items():
+            if self.unmatched and run_id not in self.partners:
+                free = (record for record in candidates(run_id, run) if record.run_id in self.unmatched)
+                if record := next(free, None):
+                    self.partners[run_id] = self.unmatched.pop(record.run_id)
 
 
-def _continues(run: Run, record: RunRecord, damaged: bool, saves_of: Callable[[RunRecord], Saves]) -> bool:
-    if record.is_overwritten or record.behavior not in (None, run.behavior):
-        return False
-    if record.fingerprints:
-        nothing_is_new = set(run.marks) <= set(record.fingerprints)
-        return record.fingerprints[0] in run.marks or nothing_is_new
-    if not record.result_rows:
-        return True
-    if not has_results(run):
-        return damaged
-    return not _started_again(saves_of(record), _saves(run))
+def _match(run_id: str, run: Run, earlier: RunRecord | None, taken: Collection[str], evidence: Evidence) -> Match:
+    """Settle a run's id. A stored run with results keeps its own, unless it was only the first piece of this one."""
+    if earlier and earlier.result_rows:
+        start_file_gone = not set(earlier.fingerprints[:1]) <= {*run.marks, UNKNOWN_START}
+        changes = evidence.changes[earlier.claim]
+        had_its_own_id = earlier.run_id == _hash(earlier.claim, earlier.behavior, earlier.fingerprints[:1])
+        if start_file_gone or changes.new_readers or run_id in taken or not had_its_own_id:
+            run_id = earlier.run_id
+        if evidence.damaged or not changes.may_retire(earlier):  # remember the fingerprints of lost files
+            known = [mark for mark in earlier.fingerprints if mark != UNKNOWN_START]
+            run.marks = list(dict.fromkeys([*known, *run.marks] if start_file_gone else [*run.marks, *known]))
+        return Match(run_id, run, earlier)
+    while run_id in taken:  # another training has the same start, or there is no fingerprint at all
+        run_id = _hash(run_id, [tuple(save) for save in saves_of(run)[:1]])
+    return Match(run_id, run, earlier)
 
 
-def _started_again(before: Saves, now: Saves) -> bool:
-    """Whether the first checkpoint of now was saved after the last of before, and yet got no further."""
-    if not before or not now or before & now:
-        return False
-    (first_step, first_time), (last_step, last_time) = min(now), max(before)
-    return first_step <= last_step and first_time > last_time
+def _without_renamed_files(matches: list[Match], evidence: Evidence) -> list[Match]:
+    """A renamed file can look like a training of its own. The run that it came from keeps its rows."""
+    keepers = {
+        mark: earlier
+        for _, _, earlier in matches
+        if earlier and (earlier.has_kept_rows or evidence.changes[earlier.claim].departed)
+        for mark in earlier.fingerprints
+    }
 
+    def is_renamed(match: Match) -> bool:
+        keeper = keepers.get(match.run.marks[0]) if match.run.marks and not match.earlier else None
+        return keeper is not None and evidence.holds_all_of(keeper, match.run)
 
-def _match(key: str, run_id: str, run: Run, earlier: RunRecord | None, taken: Collection[str]) -> Match:
-    """Settle a run's id: it keeps the earlier one where its files can no longer give it."""
-    start_file_gone = False
-    if earlier:
-        start_file_gone = earlier.run_id != run_id and not set(earlier.fingerprints[:1]) <= set(run.marks)
-        if start_file_gone or (not run.marks and earlier.claim == key and earlier.result_rows):
-            run_id, run.marks = earlier.run_id, earlier.fingerprints
-    while run_id in taken:  # with no fingerprint to tell two trainings apart, the later gets an id from its saves
-        run_id = _hash(run_id, sorted(_saves(run))[:1])
-    return Match(run_id, run, earlier, start_file_gone)
-
-
-def _is_piece_of(record: RunRecord, runs: Sequence[Run]) -> bool:
-    """A piece of a run, such as one of its folders, may have been ingested before the whole."""
-    return bool(record.fingerprints) and any(record.fingerprints[0] in run.marks for run in runs)
-
-
-def _has_rival(record: RunRecord, runs: Sequence[Run]) -> bool:
-    return any(run.behavior == record.behavior and _is_training(run) for run in runs)
+    return [match for match in matches if not is_renamed(match)]
 
 
 def _is_training(run: Run) -> bool:
     return bool(run.marks) or has_results(run)
-
-
-def has_results(run: Run) -> bool:
-    return bool(run.checkpoints or run.episodes or run.evaluations or run.metrics or run.slabs)
-
-
-def saves(checkpoints: Iterable[tuple[int | None, float | None]]) -> Saves:
-    """Times are rounded, since those from the warehouse have been through microseconds."""
-    return {(step, round(time, 2)) for step, time in checkpoints if step is not None and time is not None}
-
-
-def _saves(run: Run) -> Saves:
-    return saves((checkpoint.step, checkpoint.created_at) for checkpoint in run.checkpoints)
 
 
 def _hash(*parts: object) -> str:

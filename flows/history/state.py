@@ -1,129 +1,141 @@
-"""What one ingest leaves for the next: which files gave which runs. `runs` and `problems` are written from it."""
+"""What one ingest leaves for the next: which files gave which runs. `runs` and `problems` are written from it.
 
-import json
-import zlib
+The state is two tables, of claims and of runs, cut into pages by location. An ingest scans a few columns to see what
+changed, loads those claims as records, and writes only the pages in which a record then differs.
+"""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypedDict
+from pathlib import Path
+from typing import NamedTuple
 
-from runlake.core.paths import relative
-from runlake.transforms.model.problems import Problem
-from runlake.warehouse.snapshot import disk
-from runlake.warehouse.snapshot.store import Snapshot
+import polars as pl
 
-FILE_NAME = "state.json.z"
-RESULT_TABLES = ("checkpoints", "episodes", "evaluations", "metrics")
+from runlake.core.errors import RunlakeError
+from runlake.core.paths import upwards
+from runlake.flows.history import columns
+from runlake.flows.history.columns import to_bytes, to_text
+from runlake.flows.history.records import (
+    COUNTED_TABLES,
+    UNKNOWN_START,
+    ClaimRecord,
+    KnownFile,
+    ProblemRow,
+    RunRecord,
+    claim_key,
+)
+from runlake.transforms.frames import with_epoch_seconds
+from runlake.warehouse.snapshot.store import STATE_CLAIMS, STATE_RUNS, Part, Snapshot
 
-_STORED_NAMES = {"fingerprints": "marks", "digest": "likeness", "carried_over": "patched", "resume_state": "memo"}
-"""The fields that have another name in the file."""
-_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
-
-
-class ProblemRow(TypedDict):
-    """A row of `problems`."""
-
-    source: str
-    path: str
-    run_id: str | None
-    line: int | None
-    severity: str
-    code: str
-    message: str
-
-
-def problem_row(problem: Problem, source: str, run_id: str | None = None) -> ProblemRow:
-    location, line, severity, code, message = problem
-    path = relative(location, source)
-    return ProblemRow(source=source, path=path, run_id=run_id, line=line, severity=severity, code=code, message=message)
-
-
-class SeriesDigest(NamedTuple):
-    """What a run shares with its copies."""
-
-    length: int
-    checksums: list[int]
-    """Of ever longer starts of its main series, and last of the whole."""
-    is_evidence: bool
-    """Whether equal checksums are enough to take another run for a copy."""
-    modified: float
-    """When its newest file was written."""
+PAGE_CLAIMS = 2048
+"""A page that has more than twice this many claims is cut into pages of this many."""
 
 
 @dataclass
-class RunRecord:
-    row: dict[str, Any]
-    """Its row of `runs`, with times in epoch seconds."""
-    claim: str
-    """The key of the claim that it came from."""
-    fingerprints: list[str] = field(default_factory=list)
-    """Its start fingerprints: see `Run.marks`."""
-    counts: dict[str, int] = field(default_factory=dict)
-    """Its number of rows in each table."""
-    digest: SeriesDigest | None = None
-    rule_count: int = 0
-    """How much the user's rules say of it."""
-    parent: str | None = None
-    as_read: dict[str, Any] = field(default_factory=dict)
-    """What the files alone say of the columns that a rule has set, and `config_id` without the experiment's name."""
-    carried_over: bool = False
-    """Whether some of its rows come from an earlier read, because a file is damaged or gone now."""
-    problems: list[ProblemRow] = field(default_factory=list)
+class Page:
+    """The claims from one location up to the next page's first, with their runs."""
 
-    def __post_init__(self) -> None:
-        self.digest = SeriesDigest(*self.digest) if self.digest else None  # JSON gives it back as a list
+    start: bytes
+    parts: dict[str, Part] = field(default_factory=dict)
+    """Its sound part of each table: the state's two, `runs` and `problems`."""
+    damaged: bool = False
 
     @property
-    def run_id(self) -> str:
-        return str(self.row["run_id"])
-
-    @property
-    def behavior(self) -> str | None:
-        behavior: str | None = self.row["behavior"]
-        return behavior
-
-    @property
-    def is_present(self) -> bool:
-        return bool(self.row["source_state"] == "present")
-
-    @property
-    def is_overwritten(self) -> bool:
-        return bool(self.row["source_state"] == "overwritten")
-
-    @property
-    def has_errors(self) -> bool:
-        return any(problem["severity"] == "error" for problem in self.problems)
-
-    @property
-    def result_rows(self) -> int:
-        return sum(self.counts.get(table, 0) for table in RESULT_TABLES)
+    def is_readable(self) -> bool:
+        return STATE_CLAIMS in self.parts and STATE_RUNS in self.parts
 
 
-@dataclass
-class ClaimRecord:
+class PageContent(NamedTuple):
+    start: bytes
+    claims: pl.DataFrame
+    runs: pl.DataFrame
+
+
+class ClaimSummary(NamedTuple):
+    """Enough of a claim to tell whether it must be read again."""
+
+    reader: str
     location: str
     source: str
-    files: list[str]
-    """Their locations, with `~` for the claim's own where they start with it."""
-    files_digest: str = ""
-    reading_digest: str = ""
-    """Covers the reader's revision and the rules that applied. Empty, it has the claim read again."""
-    read_again_at: float | None = None
-    """When to read it again even if no file changes: a live run's status is then due."""
-    resume_state: dict[str, Any] = field(default_factory=dict)
-    """What the reader left for its next read: see `Claim.memo`."""
-
-    def file_locations(self) -> list[str]:
-        return [self.location + name[1:] if name.startswith("~") else name for name in self.files]
+    files_digest: str
+    reading_digest: str
+    read_again_at: float | None
+    has_unreadable: bool
+    present_runs: int
+    troubled_runs: int
 
 
-@dataclass
 class State:
-    claims: dict[str, ClaimRecord] = field(default_factory=dict)
-    runs: dict[str, RunRecord] = field(default_factory=dict)
-    problems: list[ProblemRow] = field(default_factory=list)
-    """Those that concern no run."""
-    views_digest: str = ""
-    rebuilt: bool = False
-    """Whether it stands in for a damaged one."""
+    """`claims` and `runs` hold the records at the locations that were loaded, and the new ones."""
+
+    def __init__(self, snapshot: Snapshot | None = None, damaged: Collection[str] = ()) -> None:
+        """`damaged` are the paths of the snapshot's parts that must not be read."""
+        self.claims: dict[str, ClaimRecord] = {}
+        self.runs: dict[str, RunRecord] = {}
+        self.problems: list[ProblemRow] = []
+        """Those that concern no claim."""
+        self._folder = snapshot.path if snapshot else Path()
+        self._loaded: set[bytes] = set()
+        pages = {b"": Page(b"")}
+        for part in (*snapshot.parts, *snapshot.state_parts) if snapshot else ():
+            if part.page is not None:
+                page = pages.setdefault(to_bytes(part.page), Page(to_bytes(part.page)))
+                page.damaged |= part.path in damaged
+                if part.path not in damaged:
+                    page.parts[part.table] = part
+            elif part.table == "problems" and part.path not in damaged:
+                self.problems += self._read(part).to_dicts()  # type: ignore[arg-type]
+        self._starts = sorted(pages)
+        self._pages = [pages[start] for start in self._starts]
+        for page in self._pages:
+            if page.damaged and not page.is_readable:
+                self._rebuild(page)
+
+    @property
+    def has_stored_runs(self) -> bool:
+        return any(page.is_readable and page.parts[STATE_RUNS].rows for page in self._pages)
+
+    def summaries(self, scope: Collection[str]) -> dict[str, ClaimSummary]:
+        """Return, by key, at least the stored claims that lie at, below or above these locations."""
+        wanted = {self._page_at(to_bytes(above)) for location in scope for above in upwards(location)}
+        for location in map(to_bytes, scope):
+            wanted.update(range(self._page_at(location), self._page_at(location.rstrip(b"/") + b"/\xff") + 1))
+        rebuilt = columns.claims_frame(list(self.claims.values()), self.runs_by_claim())
+        stored = self._scan(STATE_CLAIMS, wanted).select(ClaimSummary._fields).collect()
+        found = {}
+        for reader, location, source, *rest in (*stored.iter_rows(), *rebuilt.select(stored.columns).iter_rows()):
+            summary = ClaimSummary(reader, to_text(location), to_text(source), *rest)
+            found[claim_key(reader, summary.location)] = summary
+        return found
+
+    def load(self, locations: Iterable[str]) -> None:
+        """Make records of the stored claims at these locations, and of their runs."""
+        wanted = set(map(to_bytes, locations)) - self._loaded
+        self._loaded |= wanted
+        pages = {number for number in map(self._page_at, wanted) if self._pages[number].is_readable}
+        if pages:
+            is_wanted = pl.col("location").is_in(list(wanted))
+            for claim in columns.claim_records(self._scan(STATE_CLAIMS, pages).filter(is_wanted).collect()):
+                self.claims[claim.key] = claim
+            for record in columns.run_records(self._scan(STATE_RUNS, pages).filter(is_wanted).collect()):
+                self.runs[record.run_id] = record
+
+    def load_runs(self, condition: pl.Expr) -> None:
+        """Load each location that has a stored run which meets the condition."""
+        locations = self.scan_runs().filter(condition).select("location").unique().collect()
+        self.load(map(to_text, locations["location"]))
+
+    def scan_runs(self) -> pl.LazyFrame:
+        """The runs as they are stored, whatever has become of their records since."""
+        return self._scan(STATE_RUNS, range(len(self._pages)))
+
+    def known_file(self, location: str) -> KnownFile | None:
+        """Return what the claim at or above a file knew of it."""
+        above = set(upwards(location))
+        self.load(above)
+        claims = (claim for claim in self.claims.values() if claim.location in above)
+        return next((file for claim in claims for file in claim.files if file.location == location), None)
 
     def runs_by_claim(self) -> dict[str, list[RunRecord]]:
         grouped: dict[str, list[RunRecord]] = {}
@@ -131,45 +143,65 @@ class State:
             grouped.setdefault(record.claim, []).append(record)
         return grouped
 
-    def to_bytes(self) -> bytes:
-        text = json.dumps(vars(self) | {"rebuilt": False}, default=lambda record: _renamed(vars(record), _STORED_NAMES))
-        return zlib.compress(text.encode(), 1)
+    def stand_in(self, runs: pl.DataFrame) -> None:
+        """Make records from rows of `runs` alone. Their files are unknown, so any of their rows may need keeping."""
+        for row in with_epoch_seconds(runs).iter_rows(named=True):
+            location = row["source"] if row["path"] == "." else f"{row['source'].rstrip('/')}/{row['path']}"
+            claim = ClaimRecord(row["framework"], location, row["source"])
+            counts = dict.fromkeys(COUNTED_TABLES, int(row["status"] != "empty"))
+            self.claims[claim.key] = claim
+            self.runs[row["run_id"]] = RunRecord(row, claim.key, [UNKNOWN_START], counts, has_kept_rows=True)
+
+    def next_pages(self) -> Iterator[Page | PageContent]:
+        """Yield each page that can stay as it is, and the content of each one that must be written."""
+        runs = self.runs_by_claim()
+        claims_in: dict[int, list[ClaimRecord]] = {}
+        for claim in self.claims.values():
+            claims_in.setdefault(self._page_at(to_bytes(claim.location)), []).append(claim)
+        loaded_in: dict[int, list[bytes]] = {}
+        for location in self._loaded:
+            loaded_in.setdefault(self._page_at(location), []).append(location)
+        for number, page in enumerate(self._pages):
+            if page.parts and not page.damaged and number not in claims_in and number not in loaded_in:
+                yield page
+                continue
+            claims = claims_in.get(number, [])
+            records = [record for claim in claims for record in runs.get(claim.key, ())]
+            old_claims, old_runs = (self._scan(table, [number]).collect() for table in (STATE_CLAIMS, STATE_RUNS))
+            untouched = ~pl.col("location").is_in(pl.Series(loaded_in.get(number, []), dtype=pl.Binary).implode())
+            new_claims = pl.concat([old_claims.filter(untouched), columns.claims_frame(claims, runs)])
+            new_runs = pl.concat([old_runs.filter(untouched), columns.runs_frame(records, self.claims)])
+            new = PageContent(page.start, new_claims.sort("location", "reader"), new_runs.sort("location", "run_id"))
+            if page.parts and not page.damaged and new.claims.equals(old_claims) and new.runs.equals(old_runs):
+                yield page
+            elif new.claims.height or number == 0:  # the first page gives empty tables their columns
+                yield from _cut(new)
+
+    def _page_at(self, location: bytes) -> int:
+        return bisect_right(self._starts, location) - 1
+
+    def _scan(self, table: str, numbers: Iterable[int]) -> pl.LazyFrame:
+        pages = (self._pages[number] for number in sorted(numbers))
+        if files := [self._folder / page.parts[table].path for page in pages if page.is_readable]:
+            return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+        return (columns.claims_frame([], {}) if table == STATE_CLAIMS else columns.runs_frame([], {})).lazy()
+
+    def _read(self, part: Part) -> pl.DataFrame:
+        return pl.read_parquet(self._folder / part.path, glob=False, hive_partitioning=False)
+
+    def _rebuild(self, page: Page) -> None:
+        """Stand in for a damaged page with what its part of `runs` knows. Its claims are then read again."""
+        part = page.parts.get("runs") or page.parts.get(STATE_RUNS)
+        if part is None:
+            raise RunlakeError(f"Both lists of some runs are damaged in {self._folder}. Restore it from a backup.")
+        self.stand_in(self._read(part))
 
 
-def claim_key(reader: str, location: str) -> str:
-    return f"{reader} {location}"
-
-
-def load_state(snapshot: Snapshot | None) -> State:
-    if snapshot is None:
-        return State()
-    path = snapshot.path / FILE_NAME
-    if disk.fault(path, snapshot.checksums[FILE_NAME]):
-        return _rebuild(snapshot)
-    stored = json.loads(zlib.decompress(path.read_bytes()))
-    stored["claims"] = {key: ClaimRecord(**_renamed(claim, _FIELD_NAMES)) for key, claim in stored["claims"].items()}
-    stored["runs"] = {run_id: RunRecord(**_renamed(run, _FIELD_NAMES)) for run_id, run in stored["runs"].items()}
-    return State(**stored)
-
-
-def _renamed(fields: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
-    return {names.get(name, name): value for name, value in fields.items()}
-
-
-def _rebuild(snapshot: Snapshot) -> State:
-    """Stand in for a damaged state with what the `runs` table knows. Every run is then read again."""
-    import polars as pl
-
-    from runlake.transforms.frames import with_epoch_seconds
-
-    state = State(rebuilt=True)
-    files = [snapshot.path / part.path for part in snapshot.parts if part.table == "runs"]
-    for row in with_epoch_seconds(pl.read_parquet(files, glob=False, hive_partitioning=False)).iter_rows(named=True):
-        location = row["source"] if row["path"] == "." else f"{row['source'].rstrip('/')}/{row['path']}"
-        key = claim_key(row["framework"], location)
-        state.claims[key] = ClaimRecord(location, row["source"], [])
-        state.runs[row["run_id"]] = RunRecord(row, key, fingerprints=["unknown"])
-    for part in snapshot.parts:
-        for run_id in state.runs.keys() & part.runs:
-            state.runs[run_id].counts[part.table] = 1
-    return state
+def _cut(content: PageContent) -> Iterator[PageContent]:
+    if content.claims.height <= 2 * PAGE_CLAIMS:
+        yield content
+        return
+    starts = [content.start, *content.claims["location"].gather_every(PAGE_CLAIMS, PAGE_CLAIMS)]
+    for start, end in zip(starts, [*starts[1:], b"\xff"], strict=True):
+        inside = pl.col("location").is_between(pl.lit(start), pl.lit(end), closed="left")
+        yield PageContent(start, content.claims.filter(inside), content.runs.filter(inside))

@@ -1,60 +1,52 @@
-"""The rows that the last snapshot holds of a batch's earlier runs."""
+"""The rows that the warehouse holds of some runs."""
 
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from runlake.flows.history.identity import Saves, saves
-from runlake.flows.history.state import RunRecord
-from runlake.transforms.frames import with_epoch_seconds
-from runlake.transforms.model.run import Rows
+from runlake.transforms import frames
 from runlake.warehouse.snapshot.store import Part
 
 
 class StoredRows:
-    """Rows come back as readers give them, with times in epoch seconds."""
+    """Each part is asked only for the runs that it lists. `locate` says where a part's file is."""
 
-    def __init__(self, snapshot: Path, parts: Sequence[Part]) -> None:
-        self._snapshot = snapshot
-        self._parts = parts
+    def __init__(self, parts: Iterable[Part], locate: Callable[[Part], Path]) -> None:
+        self._locate = locate
+        self._parts: dict[tuple[str, str], list[Part]] = {}
+        self._by_name: dict[str, Part] = {}
+        for part in parts:
+            self._by_name[part.name] = part
+            for run_id in part.runs:
+                self._parts.setdefault((part.table, run_id), []).append(part)
+        self._by_run = lru_cache(maxsize=8)(self._read_by_run)  # neighbours ask for the same parts
 
-    def rows(self, table: str, run_id: str) -> pl.DataFrame:
-        """Return a run's rows, apart from those in segments."""
-        parts = [part for part in self._parts if part.table == table and run_id in part.runs and not part.slab]
-        if not parts:
-            return pl.DataFrame()
-        return with_epoch_seconds(self._scan(parts).filter(run_id=run_id).drop("run_id").collect())
+    def rows(self, table: str, run_id: str, without_segments: Collection[str] = ()) -> pl.DataFrame:
+        """Return a run's rows in a table's columns, less those of the segments with these keys."""
+        parts = self._parts.get((table, run_id), ())
+        pieces = [
+            self._scan(part).collect() if part.slab else self._by_run(part.name).get((run_id,))
+            for part in parts
+            if part.slab not in without_segments
+        ]
+        found = [piece for piece in pieces if piece is not None]
+        return pl.concat(found) if found else frames.empty(table)
 
-    def checkpoints(self, run_id: str) -> list[dict[str, Any]]:
-        return self._checkpoints.get(run_id, [])
-
-    def saves(self, record: RunRecord) -> Saves:
-        return saves((row["step"], row["created_at"]) for row in self.checkpoints(record.run_id))
-
-    def segments(self, run_ids: Collection[str]) -> dict[str, Part]:
+    def segments(self, run_ids: Iterable[str]) -> dict[str, Part]:
         """Return the parts that each hold one segment of a large file, by the segment's key."""
-        return {part.slab: part for part in self._parts if part.slab and part.runs[0] in run_ids}
+        parts = (part for run_id in run_ids for part in self._parts.get(("metrics", run_id), ()))
+        return {part.slab: part for part in parts if part.slab}
 
-    def recall(self, run_ids: Collection[str], key: str) -> pl.LazyFrame | None:
+    def recall(self, run_ids: Iterable[str], key: str) -> pl.LazyFrame | None:
         """Serves as `Claim.recall`."""
         part = self.segments(run_ids).get(key)
-        return self._scan([part]) if part else None
+        return self._scan(part) if part else None
 
-    def load_segment(self, part: Part) -> Rows:
-        return Rows(with_epoch_seconds(self._scan([part]).drop("run_id").collect()), {})
+    def _read_by_run(self, name: str) -> dict[tuple[object, ...], pl.DataFrame]:
+        part = self._by_name[name]
+        return self._scan(part).filter(pl.col("run_id").is_in(part.runs)).collect().partition_by("run_id", as_dict=True)
 
-    @cached_property
-    def _checkpoints(self) -> dict[str, list[dict[str, Any]]]:
-        """Nearly every run asks for its own, so they are read together."""
-        by_run: dict[str, list[dict[str, Any]]] = {}
-        if parts := [part for part in self._parts if part.table == "checkpoints"]:
-            wanted = pl.col("run_id").is_in([run for part in parts for run in part.runs])
-            for row in with_epoch_seconds(self._scan(parts).filter(wanted).collect()).iter_rows(named=True):
-                by_run.setdefault(row["run_id"], []).append(row)
-        return by_run
-
-    def _scan(self, parts: Sequence[Part]) -> pl.LazyFrame:
-        return pl.scan_parquet([self._snapshot / part.path for part in parts], glob=False, hive_partitioning=False)
+    def _scan(self, part: Part) -> pl.LazyFrame:
+        return pl.scan_parquet(self._locate(part), glob=False, hive_partitioning=False)

@@ -1,14 +1,16 @@
 """The last step of any change to a warehouse: bring the parts in line with the state, audit them, and commit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from runlake.core.errors import RunlakeError
-from runlake.flows.history.state import FILE_NAME, State
+from runlake.flows.history.state import State
+from runlake.flows.history.stored import StoredRows
 from runlake.flows.publish.compaction import Candidate, rewrite, select_rewrites
+from runlake.flows.publish.pages import write_pages
 from runlake.flows.read.parts import write_frames
 from runlake.flows.read.runner import Runner
 from runlake.transforms import frames
@@ -17,8 +19,10 @@ from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
 from runlake.warehouse.snapshot.store import Extras, Part, Snapshot
 
-WHOLE = ("runs", "problems", "ingests")
-"""The tables that are written anew, as one file, in every snapshot."""
+PAGED = ("runs", "problems")
+"""The tables that are written from the state, a part for each of its pages."""
+OF_RUNS = tuple(table for table in TABLES if table not in (*PAGED, "ingests"))
+"""The tables that readers fill."""
 
 
 @dataclass
@@ -29,26 +33,28 @@ class Change:
     new: Sequence[Part]
     replaced: Collection[str]
     extras: Extras
+    extras_digest: str
     receipt: dict[str, Any] | None = None
     """The new row of `ingests`."""
 
+    def rows_of(self, run_ids: Iterable[str], draft: Draft) -> StoredRows:
+        """The rows that these runs will have."""
+        staying = set(run_ids).difference(self.replaced)
+        stored = [part._replace(runs=list(staying.intersection(part.runs))) for part in self.stored]
+        return StoredRows([*stored, *self.new], draft.source_of)
+
 
 def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snapshot:
-    parts = [part for table in TABLES if table not in WHOLE for part in _compacted(draft, table, change, runner)]
-    records = sorted(state.runs.values(), key=lambda run: (run.row["source"], run.row["path"], run.run_id))
-    problems = [*(problem for record in records for problem in record.problems), *state.problems]
-    for table, frame in (
-        ("runs", frames.from_records("runs", [record.row for record in records])),
-        ("problems", frames.from_records("problems", problems)),
-        ("ingests", _receipts(draft, state, change)),
-    ):
-        parts.append(write_frames(draft.staging, table, [frame], []))
+    parts = [part for table in OF_RUNS for part in _compacted(draft, table, change, runner)]
+    parts += write_pages(state, draft.staging)
+    parts.append(write_frames(draft.staging, "ingests", [_receipts(draft, state, change)], []))
 
     parts = draft.gather(sorted(parts, key=lambda part: part.table))
-    audited = {part.name for part in change.stored}
-    if findings := runner.call(integrity.audit, draft.path, [part for part in parts if part.name not in audited]):
+    audited = {part.name for part in change.stored if part.table != "runs"}
+    unaudited = [part for part in parts if part.table in TABLES and part.name not in audited]
+    if findings := runner.call(integrity.audit, draft.path, unaudited):
         raise RunlakeError(f"The new rows failed an audit, so nothing was published: {'; '.join(findings)}")
-    return draft.publish(parts, change.extras, {FILE_NAME: state.to_bytes()})
+    return draft.publish(parts, change.extras, change.extras_digest)
 
 
 def _compacted(draft: Draft, table: str, change: Change, runner: Runner) -> list[Part]:
@@ -66,9 +72,9 @@ def _compacted(draft: Draft, table: str, change: Change, runner: Runner) -> list
 def _receipts(draft: Draft, state: State, change: Change) -> pl.DataFrame:
     stored = [pl.read_parquet(draft.source_of(part), glob=False) for part in change.stored if part.table == "ingests"]
     added: list[dict[str, Any]] = []
-    if state.rebuilt or not stored:  # damaged receipts are gone for good, but the ids that runs refer to must stay
-        known = {ingest_id for frame in stored for ingest_id in frame["ingest_id"]} | {draft.id}
-        lost = {record.row["ingest_id"] for record in state.runs.values()} - known
+    if not stored:  # damaged receipts are gone for good, but the ids that runs refer to must stay
+        lost = {record.row["ingest_id"] for record in state.runs.values()} - {draft.id}
+        lost.update(state.scan_runs().select("ingest_id").unique().collect()["ingest_id"])
         added = [{"ingest_id": ingest_id} for ingest_id in sorted(lost)]
     if change.receipt:
         added.append(change.receipt)

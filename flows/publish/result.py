@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +11,9 @@ from typing import Any
 
 from runlake.core.config import Settings
 from runlake.flows.crawl.plan import Plan
-from runlake.flows.history.state import ProblemRow, RunRecord, State
+from runlake.flows.history.records import ProblemRow, RunRecord, count_errors
+from runlake.flows.history.state import State
+from runlake.flows.history.update import Outcome
 
 
 @dataclass
@@ -37,9 +39,11 @@ class IngestResult:
         return any(problem["severity"] == "error" for problem in self.problems)
 
 
-def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, read: Sequence[RunRecord]) -> IngestResult:
+def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, outcomes: Sequence[Outcome]) -> IngestResult:
+    read = [record for outcome in outcomes for record in outcome.runs]
+    of_claims = [problem for outcome in outcomes for problem in outcome.claim.problems]
     notes = list(plan.notes)
-    if troubled := sum(record.has_errors for record in plan.unchanged):
+    if troubled := plan.troubled:
         notes.append(
             f"Something is still unreadable in {troubled} of the unchanged runs: the problems table says what."
         )
@@ -47,11 +51,12 @@ def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, read: Sequence[
         ingest_id,
         snapshot,
         runs_read=len(read),
-        runs_unchanged=len(plan.unchanged),
-        runs_failed=sum(record.has_errors for record in read),
+        runs_unchanged=plan.unchanged.total(),
+        runs_failed=sum(record.has_errors for record in read)
+        + sum(count_errors(outcome.claim.problems) > 0 for outcome in outcomes),
         runs_missing=len(plan.gone),
-        frameworks=dict(Counter(record.row["framework"] for record in (*read, *plan.unchanged)).most_common()),
-        problems=[problem for record in read for problem in record.problems],
+        frameworks=dict((Counter(record.row["framework"] for record in read) + plan.unchanged).most_common()),
+        problems=[problem for record in read for problem in record.problems] + of_claims,
         notes=notes,
     )
 
@@ -62,10 +67,10 @@ def receipt(result: IngestResult, settings: Settings, started_at: float) -> dict
     return vars(result) | times | {"version": version("runlake"), "sources": sources}
 
 
-def set_aside(state: State) -> dict[str, str]:
+def set_aside(records: Iterable[RunRecord]) -> dict[str, str]:
     """Return why each run that cross-run views do not use any more was set aside."""
     reasons = {}
-    for record in state.runs.values():
+    for record in records:
         if record.is_overwritten:
             reasons[record.run_id] = "runs whose folder a new training took (source_state 'overwritten')"
         elif record.row.get("duplicate_of"):
@@ -73,9 +78,17 @@ def set_aside(state: State) -> dict[str, str]:
     return reasons
 
 
+def retirement_notes(records: Sequence[RunRecord]) -> list[str]:
+    named = [f"{record.row['path']} ({record.run_id})" for record in records if record.result_rows]
+    reason = "Their files are unchanged, and this version finds in them no run of their own"
+    return [f"Retired: {', '.join(named)}. {reason}."] if named else []
+
+
 def closing_notes(state: State, aside_before: dict[str, str], settings: Settings) -> list[str]:
-    reasons = Counter(reason for run_id, reason in set_aside(state).items() if run_id not in aside_before)
+    reasons = Counter(reason for run_id, reason in set_aside(state.runs.values()).items() if run_id not in aside_before)
     notes = [f"Now left out of comparisons, as {reason}: {count}." for reason, count in sorted(reasons.items())]
     environments = {record.row["environment"] for record in state.runs.values()}
+    if settings.reference_scores:
+        environments.update(state.scan_runs().select("environment").unique().collect()["environment"])
     unknown = sorted(settings.reference_scores.keys() - environments)
     return notes + [f"reference_scores names {name!r}, which is no run's environment." for name in unknown]

@@ -3,7 +3,7 @@
 import hashlib
 
 from runlake.core.config import Settings
-from runlake.flows.history.state import ProblemRow, problem_row
+from runlake.flows.history.records import ProblemRow, problem_row
 from runlake.transforms.model.problems import Problem
 from runlake.warehouse.catalog import user_views
 from runlake.warehouse.snapshot.store import Extras

@@ -69,7 +69,7 @@ def read_batch(batch: Batch) -> BatchResult:
 
 def _read_and_write(batch: Batch) -> BatchResult:
     _prefetch(batch.jobs)
-    stored = StoredRows(batch.snapshot, batch.parts)
+    stored = StoredRows(batch.parts, lambda part: batch.snapshot / part.path)
     site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.refusal)
     outcomes = [read_job(job, site) for job in batch.jobs]
     return BatchResult(outcomes, site.parts.write())

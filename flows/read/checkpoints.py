@@ -6,23 +6,31 @@ from typing import Any
 
 from runlake.core.paths import relative
 from runlake.flows.crawl.plan import ReadJob
-from runlake.flows.history.carry_over import pruned_checkpoints
+from runlake.flows.history.carry_over import Kept
 from runlake.flows.history.identity import Match
+from runlake.flows.history.kept_checkpoints import complete_checkpoints, pruned_checkpoints
+from runlake.flows.history.losses import UNKNOWN_FILE, Losses
 from runlake.flows.history.stored import StoredRows
 from runlake.transforms import frames
 
 
-def checkpoint_rows(job: ReadJob, match: Match, damaged: bool, stored: StoredRows) -> list[dict[str, Any]]:
-    run_id, run, earlier, _ = match
+def checkpoint_rows(
+    job: ReadJob, match: Match, losses: Losses | None, stored: StoredRows, kept: Kept
+) -> list[dict[str, Any]]:
+    run_id, run, earlier = match
     lone = job.claim.lone
     from_run = partial(_from_source, relative(job.claim.location, job.source), lone)
     listed = [frames.checkpoint_record(run_id, save) | {"path": from_run(save.path)} for save in run.checkpoints]
-    if not (earlier and earlier.counts.get("checkpoints")):
+    if not (earlier and losses and earlier.counts.get("checkpoints")):
         return listed
 
     from_earlier_source = partial(_from_source, relative(earlier.row["source"], job.source), lone)
-    before = [row | {"path": from_earlier_source(row["path"])} for row in stored.checkpoints(earlier.run_id)]
-    if not (job.files_changed or damaged):  # then it is the reader that has changed its mind
+    rows = frames.with_epoch_seconds(stored.rows("checkpoints", earlier.run_id)).iter_rows(named=True)
+    before = [row | {"path": from_earlier_source(row["path"])} for row in rows]
+    lost = losses.lost_log or (UNKNOWN_FILE if earlier.has_kept_rows else None)
+    if lost and (restored := complete_checkpoints(listed, before, losses.has_news)):
+        kept.rows[next(iter(kept.rows), lost)] += restored
+    if job.changes[earlier.claim].untouched and not lost:  # then it is the reader that has changed its mind
         before = [row for row in before if row["remembered"]]
     taken = {from_run(path) for save in run.checkpoints for path in (save.path, *save.other_paths)}
     on_disk = {relative(file.location, job.source) for file in job.claim.files}

@@ -30,6 +30,7 @@ def describe(
     ruled = [name for name in ("algorithm", "environment", "reward_tag", "seed") if getattr(facts, name) is not None]
     as_read = {name: None if name in run.inferred else getattr(run, name) for name in ruled}
     as_read["config_id"] = identity if experiment is None else config_id(run.settings)
+    as_read |= {"experiment": experiment, "mode": run.mode}
 
     run.episodes = uniform_episodes(run)
     if _own_episodes(run):

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from runlake.flows.history.carry_over import Kept
 from runlake.flows.history.stored import StoredRows
 from runlake.transforms import frames
 from runlake.transforms.model.run import Run
@@ -29,10 +30,10 @@ class NewParts:
         self._configs: list[tuple[Any, ...]] = []
         self._attributes: list[tuple[Any, ...]] = []
 
-    def add(self, run_id: str, run: Run, checkpoints: list[dict[str, Any]]) -> None:
+    def add(self, run_id: str, run: Run, checkpoints: list[dict[str, Any]], kept: Kept) -> None:
         self._checkpoints += checkpoints
-        self._configs += [(run_id, key, *setting) for key, setting in run.settings.items()]
-        self._attributes += [(run_id, kind, key, value) for (kind, key), value in run.attributes.items()]
+        self._configs += [(run_id, key, *setting, kept.settings.get(key)) for key, setting in run.settings.items()]
+        self._attributes += [(run_id, *name, text, kept.attributes.get(name)) for name, text in run.attributes.items()]
         self._series["episodes"] += frames.episode_blocks(run_id, run.episodes)
         self._series["evaluations"] += [frames.Block(run_id, rows) for rows in run.evaluations]
         self._series["metrics"] += [frames.Block(run_id, rows) for rows in run.metrics]

@@ -16,7 +16,7 @@ from runlake.core.escaping import printable
 from runlake.warehouse.snapshot.store import Warehouse
 
 if TYPE_CHECKING:
-    from runlake.flows.history.state import ProblemRow
+    from runlake.flows.history.records import ProblemRow
     from runlake.flows.ingest import IngestResult, Observer
 
 SHOWN_PROBLEMS = 20

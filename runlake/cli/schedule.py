@@ -15,7 +15,6 @@ from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
 from runlake.core.prefect_setup import configured_server
 from runlake.report.output import file_format, require
-from runlake.warehouse.snapshot.store import Warehouse
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
@@ -80,8 +79,7 @@ def schedule(
     if not when or (every and cron):
         raise click.UsageError("Give either --every or --cron.")
 
-    from runlake.flows.crawl.sources import check_sources
-    from runlake.flows.history.state import load_state
+    from runlake.flows.crawl.sources import check_before_starting
     from runlake.flows.schedule.loop import run_schedule
 
     if port is not None and configured_server():
@@ -92,7 +90,7 @@ def schedule(
     settings = load_settings(paths, warehouse, config)
     if not settings.sources:
         raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
-    check_sources(settings, load_state(Warehouse(settings.warehouse).latest()))
+    check_before_starting(settings)
     if report:
         require("plotly")
     if export:

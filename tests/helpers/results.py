@@ -22,6 +22,13 @@ def monitor(folder, rewards, start=START, name="0.monitor.csv", tail=""):
     return Path(folder, name)
 
 
+def table(path, rewards):
+    """Write a user's own table of episodes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("episode,reward\n" + "".join(f"{number},{reward}\n" for number, reward in enumerate(rewards, 1)))
+    return path
+
+
 class Lab:
     """A folder of results, a `runlake.toml` and a warehouse. No file counts as being written unless configured."""
 

@@ -3,66 +3,59 @@
 import polars as pl
 import pytest
 
-from helpers.history import record_of, run_of
-from runlake.flows.history.carry_over import carry_over, pruned_checkpoints
-from runlake.flows.history.stored import StoredRows
-from runlake.flows.read.parts import NewParts
-from runlake.transforms.frames import uniform_episodes
+from helpers.history import LOG, changes_of, record_of, rows_of, run_of
+from runlake.flows.history.carry_over import carry_over
+from runlake.flows.history.kept_checkpoints import pruned_checkpoints
+from runlake.flows.history.losses import Losses
 from runlake.transforms.model.run import Rows, Segment
 
 
-@pytest.fixture
-def store(tmp_path):
-    """Write a run as real Parquet parts, beside another. Return its record and the stored rows."""
-
-    def write(run):
-        parts = NewParts(tmp_path, StoredRows(tmp_path, []))
-        for run_id, each in (("other", run_of("t0", rewards=[99] * 9)), ("a", run)):
-            each.episodes = uniform_episodes(each)
-            parts.add(run_id, each, [])
-        written = parts.write()
-        for part in written:
-            (tmp_path / part.table).mkdir(exist_ok=True)
-            (tmp_path / part.name).rename(tmp_path / part.path)
-        return record_of(run, "a"), StoredRows(tmp_path, written)
-
-    return write
+def store(run, **fields):
+    """Return a run's record and stored rows, beside another's, and the loss of its log."""
+    record = record_of(run, "a", **fields)
+    stored = rows_of(record_of(run_of("t0", rewards=[99] * 9), "other"), record)
+    return record, stored, Losses(changes_of(departed=[LOG]), "/results/a", [], False)
 
 
 def rewards(run):
     return [reward for rows in run.episodes for reward in rows.frame["reward"]]
 
 
-@pytest.mark.parametrize(("now", "kept", "wanted"), [([1], True, [1, 2, 3]), ([4, 5, 6], False, [4, 5, 6])])
-def test_stored_rows_take_the_place_of_fewer(store, now, kept, wanted):
+@pytest.mark.parametrize(
+    ("now", "kept", "wanted"), [([1], 2, [1, 2, 3]), ([2, 4], 2, [1, 2, 3, 4]), ([1, 2, 3], 0, [1, 2, 3])]
+)
+def test_stored_rows_stay_unless_another_file_supplies_them(now, kept, wanted):
     run = run_of("t1", rewards=now)
-    assert (carry_over(run, *store(run_of("t1", rewards=[1, 2, 3]))), rewards(run)) == (kept, wanted)
+    assert carry_over(run, *store(run_of("t1", rewards=[1, 2, 3]))).rows.total() == kept
+    assert rewards(run) == wanted
 
 
-def test_settings_and_attributes_come_back_but_new_values_and_labels_do_not_give_way(store):
+def test_settings_and_attributes_come_back_but_new_values_and_labels_do_not_give_way():
     before, run = run_of("t1"), run_of("t1")
     before.add_settings({"lr": 0.1, "gamma": 0.9})
     before.add_attribute("version", "torch", "2.0")
     before.add_attribute("label", "paper", "yes")
     run.add_settings({"lr": 0.5})
-    assert carry_over(run, *store(before))
+    record, stored, losses = store(before)
+    losses.has_news = True
+    assert carry_over(run, record, stored, losses).settings == {"gamma": '["log"]'}
     assert {key: setting.value_number for key, setting in run.settings.items()} == {"lr": 0.5, "gamma": 0.9}
     assert run.attributes == {("version", "torch"): "2.0"}
 
 
-def test_a_fact_from_the_files_outweighs_a_guess_and_one_from_a_rule_is_not_kept(store):
-    record, stored = store(run_of("t1", algorithm="PPO", environment="Ruled", seed=3, inferred={"seed"}))
+def test_a_fact_from_the_files_outweighs_a_guess_and_one_from_a_rule_is_not_kept():
+    record, stored, losses = store(run_of("t1", algorithm="PPO", environment="Ruled", seed=3, inferred={"seed"}))
     record.as_read = {"environment": None}
     run = run_of("t1", algorithm="DQN", inferred={"algorithm"})
-    assert carry_over(run, record, stored)
+    carry_over(run, record, stored, losses)
     assert (run.algorithm, run.environment, run.seed, run.inferred) == ("PPO", None, 3, {"seed"})
 
 
-def test_segments_come_back_under_their_keys(store):
+def test_the_rows_of_segments_come_back():
     before, run = run_of("t1"), run_of("t1")
     before.slabs = [Segment("first", 2, lambda: Rows(pl.DataFrame({"value": [1.0, 2.0]}), {"tag": "loss"}))]
-    assert carry_over(run, *store(before))
-    assert [(segment.key, segment.load().frame["value"].to_list()) for segment in run.slabs] == [("first", [1, 2])]
+    carry_over(run, *store(before))
+    assert run.metrics[0].frame.select("tag", "value").rows() == [("loss", 1), ("loss", 2)]
 
 
 def save(step, path, **columns):

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from helpers.history import record_of, run_of, state_of
+from helpers.history import record_of, rows_of, run_of, state_of
 from runlake.flows.history import update
 
 RISING = list(range(100))
@@ -23,7 +23,7 @@ def duplicates(*records):
     """Return each duplicate's original, having checked that the order of the runs does not matter."""
     answers = []
     for order in itertools.permutations(records):
-        update.absorb(state_of(*order), [], [])
+        update.link(state_of(*order), rows_of(*order))
         answers.append({record.run_id: record.row["duplicate_of"] for record in records if record.row["duplicate_of"]})
     assert all(answer == answers[0] for answer in answers)
     return answers[0]
@@ -52,6 +52,7 @@ def test_what_outweighs_a_shorter_path(winner, loser):
     [
         run_of("t2", rewards=RISING, started_at=2.0),
         timed([*RISING[:-1], 0]),
+        timed([*RISING[:70], 0]),
         timed([0, 0, *RISING[2:50]]),
         timed(RISING, seed=2),
         timed(RISING, behavior="Cube"),
@@ -78,13 +79,14 @@ def test_a_seed_from_the_path_parts_runs_on_disk_but_not_a_renamed_one():
 
 def test_a_copy_counts_once_its_original_is_forgotten():
     state = state_of(at("a", timed(RISING)), at("copy", timed(RISING)))
-    update.absorb(state, [], [])
+    update.link(state, rows_of(*state.runs.values()))
     assert state.runs["copy"].row["duplicate_of"] == "a"
     update.forget(state, {"a"})
+    update.link(state, rows_of())
     assert (state.runs["copy"].row["duplicate_of"], list(state.claims)) == (None, ["acme /results/copy"])
 
 
 def test_a_warm_start_points_to_its_sibling_folder():
     state = state_of(at("a", run_of("t1")), at("b", run_of("t2", parent="a")), at("c", run_of("t3", parent="c")))
-    update.absorb(state, [], [])
+    update.link(state, rows_of(*state.runs.values()))
     assert [record.row["parent_run_id"] for record in state.runs.values()] == [None, "a", None]

@@ -2,8 +2,10 @@
 
 import shutil
 
+import polars as pl
+
 from helpers import ml_agents
-from helpers.results import START, assert_same_rows, monitor
+from helpers.results import START, assert_same_rows, monitor, table
 
 
 def write_status(folder, *saves):
@@ -144,7 +146,7 @@ def test_a_damaged_file_loses_nothing_that_was_known(lab):
     assert lab.ingest().runs_failed == 2
     after = lab.tables()
     for name in ("episodes", "configs", "metrics"):
-        assert_same_rows({name: after[name]}, before)
+        assert_same_rows({name: after[name].with_columns(kept_from=pl.lit(None, pl.String))}, before)
     kept = ["run_id", "config_id", "environment", "total_steps", "source_state"]
     assert after["runs"].select(kept).equals(before["runs"].select(kept))
     assert lab.column("select count(*) from problems where code = 'remembered'") == [2]
@@ -163,11 +165,6 @@ def test_forget_shows_first_and_removes_only_when_told(lab):
     assert_same_rows(lab.tables(), lab.fresh())
     assert lab.ingest().ingest_id is None
     assert "No run has" in lab.invoke("forget", "a").stderr
-
-
-def table(path, rewards):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("episode,reward\n" + "".join(f"{number},{reward}\n" for number, reward in enumerate(rewards, 1)))
 
 
 def test_tables_that_start_flat_or_never_learn_are_no_twins(lab):

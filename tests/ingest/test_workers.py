@@ -93,4 +93,4 @@ def test_only_passing_errors_are_retried(lab, monkeypatch, code, failures, attem
     assert (len(seen), lab.column("select code from problems where severity = 'error'")) == (attempts, problems)
     assert lab.column("select count(*) from episodes") == [1 if problems else 2]
     lab.ingest()
-    assert lab.column("select count(*) from episodes") == [1 if code == errno.EACCES else 2]
+    assert lab.column("select count(*) from episodes") == [2]

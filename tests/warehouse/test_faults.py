@@ -13,39 +13,13 @@ import pytest
 
 import runlake
 from helpers import ml_agents
+from helpers.faults import before_every_file_operation, moments_of, restore
 from helpers.results import START, monitor
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import Warehouse
 
 OLD, NEW = (1, 3.0), (2, 37.0)
 TOTALS = "select (select count(*) from runs where framework = 'sb3'), (select sum(reward) from episodes)"
-CHANGES = {"os.rename", "os.link", "os.symlink", "os.mkdir", "os.remove", "os.rmdir", "runlake.fsync"}
-watchers = []
-
-
-def audit_hook(event, arguments):
-    changes = event in CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
-    if watchers and changes and "__pycache__" not in str(arguments[0]):
-        watcher = watchers.pop()  # what the watcher does itself is not watched
-        try:
-            watcher(f"{event} {arguments[0]}")
-        finally:
-            watchers.append(watcher)
-
-
-sys.addaudithook(audit_hook)
-
-
-@contextmanager
-def before_every_file_operation(watcher):
-    fsync = os.fsync
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "fsync", lambda file: (sys.audit("runlake.fsync", file), fsync(file))[1])
-        watchers.append(watcher)
-        try:
-            yield
-        finally:
-            watchers.clear()
 
 
 @pytest.fixture
@@ -62,11 +36,6 @@ def due(lab):
     return lab
 
 
-def restore(lab, name):
-    shutil.rmtree(lab.warehouse)
-    shutil.copytree(lab.folder / name, lab.warehouse, symlinks=True)
-
-
 def stock_totals(lab):
     with duckdb.connect(lab.warehouse / "current/runlake.duckdb", read_only=True) as connection:
         return connection.execute(TOTALS).fetchall()[0]
@@ -81,19 +50,10 @@ def assert_recovers(lab):
 
 @pytest.mark.slow
 def test_a_crash_at_every_file_operation(due):
-    """What kill -9 leaves is the folder as it is at that moment, so each moment is copied and then put back."""
-    moments = {}
-
-    def copy(operation):
-        listing = tuple(sorted((str(path), path.lstat().st_size) for path in due.warehouse.rglob("*")))
-        if listing not in moments:
-            moments[listing] = f"moment{len(moments)}"
-            shutil.copytree(due.warehouse, due.folder / moments[listing], symlinks=True)
-
-    with before_every_file_operation(copy):
+    with moments_of(due) as moments:
         due.ingest()
     seen = []
-    for name in moments.values():
+    for name in moments:
         restore(due, name)
         seen += due.sql(TOTALS)
         assert stock_totals(due) in (OLD, NEW)

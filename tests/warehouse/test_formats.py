@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import runlake
+from helpers.faults import moments_of, restore
 from helpers.lake import FIXTURES
 from helpers.results import content_digest, monitor
 from runlake.warehouse.snapshot import integrity
@@ -33,3 +34,24 @@ def test_a_warehouse_of_each_format_opens_whole_and_takes_new_runs(lab, number):
     result = lab.ingest()
     [new] = lab.column("select run_id from runs where name = 'new'")
     assert_whole(f"run_id <> '{new}'", f"ingest_id <> '{result.ingest_id}'")
+
+
+@pytest.mark.slow
+def test_a_migration_that_is_killed_at_any_moment_loses_nothing(lab):
+    shutil.unpack_archive(FIXTURES / "warehouses/format-1.zip", lab.warehouse)
+    frozen = json.loads((FIXTURES / "warehouses/format-1.json").read_text())
+    history = "select count(distinct source_state), (select bool_or(remembered) from checkpoints) from runs"
+    assert lab.sql(history) == [(3, True)]
+    with moments_of(lab) as moments:
+        lab.ingest()
+    formats = set()
+    for name in moments[::3]:
+        restore(lab, name)
+        formats.add(Warehouse(lab.warehouse).current().pointer.format)
+        lab.ingest()
+        assert Warehouse(lab.warehouse).current().pointer.format == FORMAT
+        with runlake.connect(lab.warehouse) as connection:
+            for table in frozen["rows"].keys() - {"ingests"}:
+                columns = [column.partition(":")[0] for column in frozen["columns"][table].split()]
+                assert content_digest(connection, table, columns) == frozen["rows"][table]
+    assert formats == {1, FORMAT}

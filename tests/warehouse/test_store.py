@@ -50,10 +50,10 @@ def test_a_folder_with_other_files_is_refused(lab):
 
 
 def test_a_newer_format_is_refused_untouched(lake):
-    (lake.warehouse / "pointer.json").write_text(json.dumps({"format": 2}))
+    (lake.warehouse / "pointer.json").write_text(json.dumps({"format": 99}))
     before = {path: path.lstat().st_mtime_ns for path in [lake.warehouse, *lake.warehouse.rglob("*")]}
     for attempt in (lake.ingest, lambda: runlake.connect(lake.warehouse)):
-        with pytest.raises(runlake.RunlakeError, match=r"format 2, newer .* Upgrade runlake"):
+        with pytest.raises(runlake.RunlakeError, match=r"format 99, newer .* Upgrade runlake"):
             attempt()
     assert {path: path.lstat().st_mtime_ns for path in before} == before
 
@@ -119,7 +119,9 @@ def test_small_files_are_merged(lab):
     assert_same_rows(lab.tables(), lab.fresh())
 
 
-@pytest.mark.parametrize("target", ["episodes/*", "runs/*", "ingests/*", "state.json.z", "runlake.duckdb"])
+@pytest.mark.parametrize(
+    "target", ["episodes/*", "runs/*", "ingests/*", "state/claims/*", "state/runs/*", "runlake.duckdb"]
+)
 def test_verify_names_a_damaged_file_and_ingest_rebuilds_it(lake, target):
     before = lake.tables()
     [file] = snapshot(lake).path.glob(target)

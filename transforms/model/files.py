@@ -33,6 +33,8 @@ class File:
     recogniser: "Callable[[File], str | None] | None" = None
     known_kind: str | None = None
     problems: list[Problem] = field(default_factory=list)
+    was_opened: bool = False
+    """Whether its reader tried to open it. Only then can rows have come from it."""
 
     @property
     def kind(self) -> str | None:
@@ -45,7 +47,7 @@ class File:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """Open for reading. A lasting fault raises OSError, and one that may pass raises TransientError."""
-        place = self.location
+        place, self.was_opened = self.location, True
         with (
             self._telling_faults_apart(),
             storage.open_url(place, self.stamp) if storage.is_url(place) else open(place, "rb") as stream,
@@ -123,6 +125,7 @@ class File:
         """Take over what reading a stand-in found. Without this, its problems concern nobody."""
         self.problems.extend(stand_in.problems)
         self.fresh |= stand_in.fresh
+        self.was_opened |= stand_in.was_opened
 
 
 @dataclass(slots=True, eq=False)

@@ -67,7 +67,7 @@ CODES = {
     "The ingest and the warehouse": {
         "excluded": "A stored run's files are excluded now. The run stays until it is forgotten.",
         "part_of_a_run": "A file was ingested alone, but has others beside it that may belong to its run.",
-        "remembered": "A run keeps rows that an earlier ingest read from a file that is gone or damaged now.",
+        "remembered": "A run keeps rows from a file that is gone, unreadable, damaged or shorter now. See `kept_from`.",
         "rows_lost": "A run's rows were in a damaged file of the warehouse. Ingesting its source restores them.",
         "rule": "A rule's reward tag gives no curve: the run did not log it, or its steps have no unit.",
         "user_view": "One of your own views could not be created.",

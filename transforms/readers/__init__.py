@@ -74,6 +74,12 @@ def revision(name: str) -> str:
 
 
 @cache
+def revision_of_all() -> str:
+    """Return text that changes whenever any reader does, and when one is installed or removed."""
+    return hashlib.sha256(repr([(name, revision(name)) for name in registry().readers]).encode()).hexdigest()[:12]
+
+
+@cache
 def _shared_code() -> str:
     """Digest every package that readers import. That includes the readers, as one may use another's knowledge."""
     folders = (Path(package.__path__[0]) for package in (transforms, schema, core))

@@ -66,7 +66,8 @@ def _through_file(snapshot: Snapshot) -> Connection | None:
 def _through_memory(snapshot: Snapshot) -> Connection:
     connection = open_memory()
     connection.execute(definitions.common())
-    connection.execute(definitions.particular(snapshot.path, snapshot.parts, snapshot.extras.reference_scores))
+    scores = snapshot.extras.reference_scores
+    connection.execute(definitions.particular(snapshot.path, snapshot.parts, scores, snapshot.pointer.format))
     for text in snapshot.extras.views.values():
         with suppress(duckdb.Error):  # using the view then says that it is missing, and the next ingest says why
             connection.execute(text)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from runlake import sql
 from runlake.warehouse.catalog.quoting import identifier, literal
-from runlake.warehouse.schema.tables import TABLES
-from runlake.warehouse.snapshot.store import Part
+from runlake.warehouse.schema.tables import TABLES, Column
+from runlake.warehouse.snapshot.store import FORMAT, Part
 
 
 @cache
@@ -38,12 +38,14 @@ def common() -> str:
     )
 
 
-def particular(folder: Path, parts: Sequence[Part], scores: Mapping[str, Sequence[float]]) -> str:
+def particular(
+    folder: Path, parts: Sequence[Part], scores: Mapping[str, Sequence[float]], stored_format: int = FORMAT
+) -> str:
     """Turn the common definitions into one snapshot's, apart from the user's views."""
-    return script(reference_scores(scores), table_views(folder, parts), _table_comments())
+    return script(reference_scores(scores), table_views(folder, parts, stored_format), _table_comments())
 
 
-def table_views(folder: Path, parts: Sequence[Part]) -> str:
+def table_views(folder: Path, parts: Sequence[Part], stored_format: int = FORMAT) -> str:
     """Define each table as a view. It lists its files, so that a lost one is an error and not fewer rows."""
     base = f"coalesce(getvariable('runlake_dir'), {literal(folder.as_posix())})"
     unglobbed = rf"regexp_replace({base}, '([\[*?])', '[\1]', 'g')"
@@ -52,12 +54,17 @@ def table_views(folder: Path, parts: Sequence[Part]) -> str:
         names = ", ".join(literal(f"/{part.path}") for part in parts if part.table == table.name)
         if names:
             files = f"list_transform([{names}], lambda file: {unglobbed} || file)"
-            query = f"select * from read_parquet({files}, hive_partitioning = false)"
+            later = "".join(f", {_null(column)}" for column in table.columns if column.since > stored_format)
+            query = f"select *{later} from read_parquet({files}, hive_partitioning = false)"
         else:
-            columns = ", ".join(f"null::{column.type} as {identifier(column.name)}" for column in table.columns)
+            columns = ", ".join(map(_null, table.columns))
             query = f"select {columns} where false"
         statements.append(f"create or replace view {table.name} as {query}")
     return script(*statements)
+
+
+def _null(column: Column) -> str:
+    return f"null::{column.type} as {identifier(column.name)}"
 
 
 def _table_comments() -> str:

@@ -16,6 +16,8 @@ class Column(NamedTuple):
     description: str
     default: bool | int | str | None = None
     """What a row gets when its reader gives no value."""
+    since: int = 1
+    """The first format that has it."""
 
 
 class TableSpec(NamedTuple):
@@ -43,6 +45,12 @@ ESTIMATED = Column(
 ELAPSED = Column("elapsed_seconds", DOUBLE, "Wall time since the run started.")
 LAUNCH = Column("launch", INT, "Which start of the trainer in this folder wrote the row, from 1.", 1)
 SUPERSEDED = Column("superseded", BOOL, "Whether another launch replaces the row. No view uses such rows.", False)
+KEPT_FROM = Column(
+    "kept_from",
+    TEXT,
+    "NULL while the run's files give the row. Else the lost files that gave it, as a JSON list.",
+    since=2,
+)
 SOURCE = Column("source", TEXT, "The ingested folder or URL.")
 
 RUNS = TableSpec(
@@ -116,6 +124,7 @@ CONFIGS = TableSpec(
         Column("value_number", DOUBLE, "The value, if it is a number."),
         Column("value_type", TEXT, "null, bool, int, float, text, list or map."),
         Column("incidental", BOOL, "Whether config_id leaves it out: a seed, path, name, time, device or flag.", False),
+        KEPT_FROM,
     ),
     "A setting that is null has a row. One that is absent has none.",
 )
@@ -138,6 +147,7 @@ EPISODES = TableSpec(
         ELAPSED,
         LAUNCH,
         SUPERSEDED,
+        KEPT_FROM,
     ),
     "Has no rows for runs that logged only means, such as all ML-Agents runs.",
 )
@@ -160,6 +170,7 @@ EVALUATIONS = TableSpec(
         ELAPSED,
         LAUNCH,
         SUPERSEDED,
+        KEPT_FROM,
     ),
 )
 
@@ -176,6 +187,7 @@ METRICS = TableSpec(
         Column("logged_at", TIME, "When it was logged."),
         LAUNCH,
         SUPERSEDED,
+        KEPT_FROM,
     ),
     "A tag can have several points at one step. One NaN makes avg() and max() NaN: filter with isfinite(value).",
 )
@@ -189,6 +201,7 @@ RUN_ATTRIBUTES = TableSpec(
         Column("kind", TEXT, "The sort of fact, such as version, space, self_play, curriculum, launch or label."),
         Column("key", TEXT, "The fact's name."),
         Column("value", TEXT, "Its value, as text."),
+        KEPT_FROM,
     ),
 )
 

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -14,8 +14,10 @@ from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import disk
 from runlake.warehouse.snapshot.store import (
     CATALOG,
+    FORMAT,
     MANIFEST,
     POINTER,
+    STATE_TABLES,
     Extras,
     Manifest,
     Part,
@@ -54,8 +56,8 @@ class Draft:
 
     def gather(self, parts: Sequence[Part]) -> list[Part]:
         """Put the snapshot's parts in their tables' folders."""
-        for table in TABLES:
-            (self.path / table).mkdir()
+        for table in (*TABLES, *STATE_TABLES):
+            (self.path / table).mkdir(parents=True)
         placed = []
         for part in parts:
             source, target = self.source_of(part), self.path / part.path
@@ -67,23 +69,22 @@ class Draft:
         shutil.rmtree(self.staging)
         return placed
 
-    def publish(self, parts: Sequence[Part], extras: Extras, files: Mapping[str, bytes]) -> Snapshot:
-        """Write the catalog, `files` and the manifest beside the gathered parts, and then commit."""
+    def publish(self, gathered: Sequence[Part], extras: Extras, extras_digest: str) -> Snapshot:
+        """Write the catalog and the manifest beside the gathered parts, and then commit."""
+        parts = [part for part in gathered if part.table in TABLES]
+        state_parts = [part for part in gathered if part.table in STATE_TABLES]
         built = write_catalog(self.warehouse.root, self.path, parts, extras)
         disk.flush(self.path / CATALOG)
-        for name, content in files.items():
-            disk.write(self.path / name, content)
-        checksums = {name: disk.checksum(self.path / name) for name in files}
-        disk.write(self.path / MANIFEST, Manifest(list(parts), extras, checksums).to_bytes())
-        for folder in (*(self.path / table for table in TABLES), self.path, self.path.parent):
-            disk.flush_folder(folder)
+        disk.write(self.path / MANIFEST, Manifest(parts, extras, {}, state_parts, extras_digest).to_bytes())
+        for folder in (*TABLES, *STATE_TABLES, "state", ".", ".."):
+            disk.flush_folder(self.path / folder)
 
         pointer = Pointer(self.id, built, self._retired())
         disk.replace_file(self.warehouse.root / POINTER, pointer.to_bytes())
         return Snapshot(self.warehouse.root, pointer)
 
     def _retired(self) -> dict[str, float]:
-        if self.previous is None:
+        if self.previous is None or self.previous.pointer.format < FORMAT:  # those may hold secrets, so they go now
             return {}
         retired = self.previous.pointer.retired | {self.previous.id: time.time()}
         return {name: since for name, since in retired.items() if (self.path.parent / name).exists()}

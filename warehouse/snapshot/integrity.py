@@ -9,13 +9,13 @@ from runlake.warehouse.catalog.connections import scratch
 from runlake.warehouse.catalog.file import catalog_fault
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot.disk import fault
-from runlake.warehouse.snapshot.store import CATALOG, Part, Snapshot
+from runlake.warehouse.snapshot.store import CATALOG, FORMAT, Part, Snapshot
 
 
 def damaged_parts(snapshot: Snapshot, thorough: bool) -> dict[str, str]:
     """Return the fault of each damaged part by its path. Unless `thorough`, trust those of the same size and time."""
     faults = {}
-    for part in snapshot.parts:
+    for part in (*snapshot.parts, *snapshot.state_parts):
         path = snapshot.path / part.path
         trusted = not thorough and _looks_untouched(path, part)
         if not trusted and (found := fault(path, part.sha256)):
@@ -31,7 +31,7 @@ def _looks_untouched(path: Path, part: Part) -> bool:
     return (status.st_size, status.st_mtime_ns) == (part.size, part.modified_ns)
 
 
-def audit(folder: Path, parts: Sequence[Part]) -> list[str]:
+def audit(folder: Path, parts: Sequence[Part], stored_format: int = FORMAT) -> list[str]:
     """Check keys and references in these parts, which must include those of `runs` and `ingests`."""
     queries = sql.audits()
     for table in TABLES.values():
@@ -42,7 +42,7 @@ def audit(folder: Path, parts: Sequence[Part]) -> list[str]:
     findings = []
     with scratch() as connection:
         connection.begin()
-        connection.execute(definitions.table_views(folder, parts))
+        connection.execute(definitions.table_views(folder, parts, stored_format))
         for name, query in queries.items():
             offending = query.strip().rstrip(";")
             if rows := connection.execute(f"select * from (\n{offending}\n) limit 3").fetchall():
@@ -54,7 +54,7 @@ def audit(folder: Path, parts: Sequence[Part]) -> list[str]:
 def verify(snapshot: Snapshot) -> list[str]:
     """Return all that is wrong with a snapshot, in words."""
     faults = damaged_parts(snapshot, thorough=True)
-    readable = not faults
+    readable = faults.keys().isdisjoint(part.path for part in snapshot.parts)
     for name, sha256 in snapshot.checksums.items():
         if found := fault(snapshot.path / name, sha256):
             faults[name] = found
@@ -65,4 +65,4 @@ def verify(snapshot: Snapshot) -> list[str]:
     if found := catalog_fault(snapshot):
         faults[CATALOG] = found
     findings = [f"{snapshot.path / path}: {found}" for path, found in faults.items()]
-    return findings + (audit(snapshot.path, snapshot.parts) if readable else [])
+    return findings + (audit(snapshot.path, snapshot.parts, snapshot.pointer.format) if readable else [])

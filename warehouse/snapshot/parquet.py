@@ -56,5 +56,18 @@ def write_part(
                 rows += group.num_rows
         stream.flush()
         os.fsync(stream.fileno())
+    return _describe(path, table, rows)._replace(runs=sorted(set(runs)), slab=slab)
+
+
+def write_state_part(folder: Path, table: str, content: pa.Table) -> Part:
+    path = folder / f"{secrets.token_hex(8)}.parquet"
+    with open(path, "xb") as stream:
+        pq.write_table(content, stream, write_statistics=False)
+        stream.flush()
+        os.fsync(stream.fileno())
+    return _describe(path, table, content.num_rows)
+
+
+def _describe(path: Path, table: str, rows: int) -> Part:
     status = path.stat()
-    return Part(table, path.name, rows, status.st_size, status.st_mtime_ns, checksum(path), sorted(set(runs)), slab)
+    return Part(table, path.name, rows, status.st_size, status.st_mtime_ns, checksum(path), [])

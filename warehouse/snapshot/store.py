@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, Self
 
 from runlake.core.errors import RunlakeError
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "runlake-warehouse.txt"
 POINTER = "pointer.json"
 MANIFEST = "manifest.json"
 CATALOG = "runlake.duckdb"
+STATE_CLAIMS, STATE_RUNS = STATE_TABLES = "state/claims", "state/runs"
+"""The tables of the ingest's own state. No query sees them."""
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
@@ -31,6 +33,8 @@ class Part(NamedTuple):
     runs: list[str]
     slab: str | None = None
     """The segment that the file holds, if it holds one. The manifest stores the field under this name."""
+    page: str | None = None
+    """For `runs`, `problems` and the state: the first location of the page of the state that it belongs to."""
 
     @property
     def path(self) -> str:
@@ -51,16 +55,23 @@ class Manifest(NamedTuple):
     parts: list[Part]
     extras: Extras
     checksums: dict[str, str]
-    """The SHA-256 of the snapshot's files that are neither Parquet nor the catalog, by name."""
+    """The SHA-256 of the snapshot's files that are neither Parquet nor the catalog, by name. Only format 1 has any."""
+    state_parts: list[Part]
+    extras_digest: str
+    """Of the user's files and settings that gave `extras`."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
         with _reading(path) as stored:
-            return cls([Part(**part) for part in stored["parts"]], Extras(**stored["extras"]), stored["checksums"])
+            if stored["format"] == 1:
+                stored |= {"state_parts": [], "extras_digest": ""}
+            parts, state_parts = ([Part(**part) for part in stored[name]] for name in ("parts", "state_parts"))
+            return cls(parts, Extras(**stored["extras"]), stored["checksums"], state_parts, stored["extras_digest"])
 
     def to_bytes(self) -> bytes:
-        parts = [part._asdict() for part in self.parts]
-        stored = {"format": FORMAT, "parts": parts, "extras": self.extras._asdict(), "checksums": self.checksums}
+        stored = self._asdict() | {"format": FORMAT, "extras": self.extras._asdict()}
+        stored["parts"] = [part._asdict() for part in self.parts]
+        stored["state_parts"] = [part._asdict() for part in self.state_parts]
         return json.dumps(stored).encode()
 
 
@@ -81,20 +92,21 @@ class Pointer(NamedTuple):
     catalog: BuiltCatalog
     retired: dict[str, float]
     """When each earlier snapshot that is still on disk was replaced."""
+    format: int = FORMAT
 
     @classmethod
     def read(cls, path: Path) -> Self:
         with _reading(path) as stored:
-            if stored["format"] != FORMAT:
+            if stored["format"] > FORMAT:
                 raise RunlakeError(
                     f"{path.parent} has format {stored['format']}, newer than this runlake knows ({FORMAT}). "
                     "Upgrade runlake to open it. Nothing was changed."
                 )
-            return cls(stored["snapshot"], BuiltCatalog(**stored["catalog"]), stored["retired"])
+            return cls(stored["snapshot"], BuiltCatalog(**stored["catalog"]), stored["retired"], stored["format"])
 
     def to_bytes(self) -> bytes:
         catalog = self.catalog._asdict()
-        stored = {"format": FORMAT, "snapshot": self.snapshot, "catalog": catalog, "retired": self.retired}
+        stored = {"format": self.format, "snapshot": self.snapshot, "catalog": catalog, "retired": self.retired}
         return json.dumps(stored, indent=1).encode()
 
 
@@ -111,6 +123,10 @@ class Snapshot:
     @property
     def parts(self) -> list[Part]:
         return self.manifest.parts
+
+    @property
+    def state_parts(self) -> list[Part]:
+        return self.manifest.state_parts
 
     @property
     def extras(self) -> Extras:
