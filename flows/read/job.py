@@ -64,18 +64,12 @@ def read_job(job: ReadJob, site: Worksite) -> Outcome:
     claim = reading.claim
     matches, fates = identify(job.key, reading.runs, job.earlier, Evidence(job.changes, reading.damaged, site.stored))
     losses = {key: Losses(seen, claim.location, claim.files, reading.refused) for key, seen in job.changes.items()}
-    owners = {file.location: match.run_id for match in matches for file in match.run.own_files}
+    shares = _Shares(reading, matches)
     records = []
     due_times = [0.0] if any(problem.code in ("io_error", "worker_died") for problem in reading.problems) else []
-    shared_by_many = claim.lone and len(matches) > 1
     for match in matches:
-        others_files = {location for location, owner in owners.items() if owner != match.run_id}
-        problems = [problem for problem in reading.problems if problem.location not in others_files]
-        fresh = [file.modified for file in claim.files if file.fresh and file.location not in others_files]
         own_losses = losses[match.earlier.claim] if match.earlier else None
-        record, due = _add_run(job, match, own_losses, problems, max(fresh, default=None), site)
-        own_problems = [problem_row(problem, job.source, match.run_id) for problem in problems if not shared_by_many]
-        record.problems = own_problems + record.problems
+        record, due = _add_run(job, match, own_losses, shares, site)
         records.append(record)
         due_times += [] if due is None else [due]
     known = ClaimRecord(
@@ -88,9 +82,37 @@ def read_job(job: ReadJob, site: Worksite) -> Outcome:
         software=revision_of_all(),
         read_again_at=min(due_times, default=None),
         resume_state=claim.memo,
-        problems=[problem_row(problem, job.source) for problem in reading.problems if shared_by_many],
+        problems=[problem_row(problem, job.source) for problem in shares.of_no_run],
     )
     return Outcome(known, records, [earlier.run_id for earlier in job.earlier], fates)
+
+
+class _Shares:
+    """Which of a claim's files and problems concern which of its runs."""
+
+    def __init__(self, reading: Reading, matches: list[Match]) -> None:
+        self._reading = reading
+        self._owners = {file.location: match.run_id for match in matches for file in match.run.own_files}
+        self._one_file_for_many = reading.claim.lone and len(matches) > 1
+        owned_lines = {line for match in matches for line in match.run.own_lines}
+        unowned = [problem for problem in reading.problems if problem.line not in owned_lines]
+        self.of_no_run = unowned if self._one_file_for_many else []
+
+    def affecting(self, match: Match) -> list[Problem]:
+        """The problems of all the run's files."""
+        return [problem for problem in self._reading.problems if self._concerns(problem.location, match)]
+
+    def listed_with(self, match: Match) -> list[Problem]:
+        problems = self.affecting(match)
+        return [one for one in problems if one.line in match.run.own_lines] if self._one_file_for_many else problems
+
+    def written_at(self, match: Match) -> float | None:
+        """When the run's newest file was written, if that was just now."""
+        fresh = (file for file in self._reading.claim.files if file.fresh and self._concerns(file.location, match))
+        return max((file.modified for file in fresh), default=None)
+
+    def _concerns(self, location: str, match: Match) -> bool:
+        return self._owners.get(location, match.run_id) == match.run_id
 
 
 def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Reading:
@@ -116,23 +138,24 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
 
 
 def _add_run(
-    job: ReadJob, match: Match, losses: Losses | None, problems: list[Problem], written_at: float | None, site: Worksite
+    job: ReadJob, match: Match, losses: Losses | None, shares: _Shares, site: Worksite
 ) -> tuple[RunRecord, float | None]:
-    """Queue a run's rows. Return its record, less its files' problems, and when its status must be decided again."""
+    """Queue a run's rows. Return its record, and when its status must be decided again."""
     run_id, run, earlier = match
     location = job.claim.location
     kept = carry_over(run, earlier, site.stored, losses) if earlier and losses else Kept()
-    remarks: list[Problem] = []
-    row, as_read = describe(run, job.facts, remarks, location)
+    problems = shares.listed_with(match)
+    row, as_read = describe(run, job.facts, problems, location)
     checkpoints = checkpoint_rows(job, match, losses, site.stored, kept)
     site.parts.add(run_id, run, checkpoints, kept)
 
-    status, due = decide_status(run, has_results(run) or bool(checkpoints), problems, written_at, site.clock)
+    results = has_results(run) or bool(checkpoints)
+    status, due = decide_status(run, results, shares.affecting(match), shares.written_at(match), site.clock)
     if status == "running":
         row["ended_at"] = None
     for kept_from, count in sorted(kept.rows.items()):
         if losses and (status != "running" or losses.condition(kept_from) != "damaged"):
-            remarks.append(_kept_rows(location, run_id, kept_from, count, losses))
+            problems.append(_kept_rows(location, run_id, kept_from, count, losses))
 
     row |= {"run_id": run_id, "framework": job.reader, "status": status, "ingest_id": site.ingest_id}
     row |= {"source": job.source, "path": relative(location, job.source), "source_state": "present"}
@@ -147,7 +170,7 @@ def _add_run(
         parent=run.parent,
         as_read=as_read,
         has_kept_rows=bool(kept.rows),
-        problems=[problem_row(problem, job.source, run_id) for problem in remarks],
+        problems=[problem_row(problem, job.source, run_id) for problem in problems],
     )
     return record, due
 

@@ -8,6 +8,7 @@ from helpers.results import START, assert_same_rows, monitor
 from runlake.core.config import load_settings
 from runlake.flows.crawl.plan import make_plan
 from runlake.flows.history import state
+from runlake.flows.history.continuity import Evidence
 from runlake.warehouse.snapshot.store import Warehouse
 
 
@@ -53,5 +54,18 @@ def test_one_bad_cell_in_a_table_of_many_runs_is_one_problem(lab):
     (lab.results / "sweep.csv").write_text("seed,episode,reward\n" + "\n".join(rows) + "\n")
     result = lab.ingest()
     assert (result.runs_read, result.runs_failed, len(result.problems)) == (30, 1, 1)
-    assert lab.sql("select path, line, code from problems") == [("sweep.csv", 42, "bad_value")]
+    assert lab.sql("select seed, line, code from problems join runs using (run_id)") == [(13, 42, "bad_value")]
     assert "in 1 of the unchanged runs" in lab.ingest().notes[0]
+
+
+def test_a_line_of_no_run_is_one_problem_of_the_file_and_appending_pairs_each_run_once(lab, monkeypatch):
+    rows = [f"{seed},{episode},{seed * episode}" for seed in range(30) for episode in range(1, 4)]
+    (lab.results / "sweep.csv").write_text("seed,episode,reward\n" + "\n".join(rows) + "\n")
+    lab.ingest()
+    more = [f"{seed},{episode},1" for seed in range(30, 60) for episode in range(1, 4)]
+    (lab.results / "sweep.csv").write_text("seed,episode,reward\n" + "\n".join([*more, "1,2,3,4", *rows[45:]]) + "\n")
+    asked, continues = [], Evidence.continues
+    monkeypatch.setattr(Evidence, "continues", lambda *arguments: asked.append(1) or continues(*arguments))
+    assert (lab.ingest().runs_failed, len(asked)) == (1, 15)
+    assert lab.sql("select run_id, code from problems where severity = 'error'") == [(None, "bad_line")]
+    assert lab.column("select count(*) from episodes") == [180]

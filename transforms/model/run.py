@@ -89,6 +89,8 @@ class Run:
     """The name of the sibling folder whose weights this run loaded."""
     own_files: list[File] = field(default_factory=list)
     """Where a claim has several runs: the files whose problems concern this one alone."""
+    own_lines: list[int] = field(default_factory=list)
+    """Where one file has several runs: the lines whose problems concern this one. Any other problem is the file's."""
 
     settings: dict[str, Setting] = field(default_factory=dict)
     attributes: dict[tuple[str, str], str | None] = field(default_factory=dict)

@@ -9,6 +9,7 @@ The modules, in reading order:
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import islice
 
@@ -80,15 +81,27 @@ def _runs(file: File, table: Table | None) -> list[Run]:
     if not columns.holds_results:
         return []
     parts = split_runs(table, columns)
+    troubled = _troubled_lines(table, list(parts[0].keys)) if len(parts) > 1 else {}
     runs = []
     for part in parts:
         run = Run(f"{stem} ({part.title})" if len(parts) > 1 else stem)
         if _TEST_NAME.fullmatch(stem) and not (columns.phase or columns.evaluation_reward):
             part.phases = {"test": part.phases["train"]}
             run.inferred.add("mode")
+        run.own_lines = troubled.get(tuple(part.keys.values()), [])
         add_rows(run, part, columns, file)
         runs.append(run)
     return runs
+
+
+def _troubled_lines(table: Table, keys: list[str]) -> dict[tuple[object, ...], list[int]]:
+    """Return the lines that have a problem and are a row all the same, by the values that name their run."""
+    troubled: dict[tuple[object, ...], list[int]] = {}
+    for line in filter(None, {problem.line for problem in table.file.problems}):
+        row = bisect_left(table.lines, line)
+        if row < table.frame.height and table.line(row) == line:
+            troubled.setdefault(table.frame.select(keys).row(row), []).append(line)
+    return troubled
 
 
 def _keys(line: str) -> list[str]:
