@@ -65,15 +65,17 @@ class TableLog:
             by_unit.setdefault(step_unit(tag), []).append(tag)
         rows = pl.DataFrame([column for column in self.rows if column.name != "elapsed_seconds"])
         for unit, tags in by_unit.items():
-            names = _each_repeated(tuple(tags), rows.height)
+            names, positions = _long_form(tuple(tags), rows.height)
             values = pl.concat([self.columns[tag] for tag in tags]).alias("value")
-            points = pl.concat([rows] * len(tags), rechunk=True).hstack([names, values.rechunk()])
+            points = rows[positions].hstack([names, values.rechunk()])
             run.add_metrics(_with_values(points), step_unit=unit)
 
 
 @lru_cache(maxsize=2)  # the runs of a sweep have the same tags and length
-def _each_repeated(tags: tuple[str, ...], times: int) -> pl.Series:
-    return pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), times))
+def _long_form(tags: tuple[str, ...], height: int) -> tuple[pl.Series, pl.Series]:
+    """Return each point's tag and row, one tag after another."""
+    names = pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), height))
+    return names, pl.Series(np.tile(np.arange(height, dtype=np.uint32), len(tags)))
 
 
 def _with_values(points: pl.DataFrame) -> pl.DataFrame:
