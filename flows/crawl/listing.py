@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 import time
 from collections import deque
 from collections.abc import Collection, Sequence
@@ -13,6 +14,9 @@ from runlake.flows.crawl.skipping import SkipRules
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.problems import Problem
 from runlake.warehouse.export import target as export_target
+
+_JUNCTION_TAG = 0xA0000003
+"""IO_REPARSE_TAG_MOUNT_POINT, which `stat` has only on Windows."""
 
 
 class Listing:
@@ -62,14 +66,17 @@ class Listing:
             for name in export_target.DiskFolder(folder.location).record().files:
                 entries.pop(name, None)
         prefix = folder.location.rstrip("/") + "/"
+        on_windows = sys.platform == "win32"
         for name, entry in sorted(entries.items()):
             if self.skip_rules.skips_name(prefix + name, name):
                 continue
             try:
-                if entry.is_symlink() and not self._should_follow(entry):
+                is_link = entry.is_symlink() or (on_windows and _is_junction(entry))
+                if is_link and not self._should_follow(entry):
                     continue
                 if not entry.is_dir():
-                    self._add_file(folder, name, entry.stat())
+                    # Windows lists the size and time that a file had when it was last closed.
+                    self._add_file(folder, name, os.stat(entry.path) if on_windows else entry.stat())
                 elif not self.skip_rules.skips_folder(name, entries):
                     folder.add_folder(name)
             except FileNotFoundError:
@@ -94,6 +101,7 @@ class Listing:
                 message = "is a link to a file that is not there"
                 self._problems.append(Problem(link.path.replace(os.sep, "/"), None, "warning", "broken_link", message))
             return False
+        target = target.rstrip("/") or "/"  # a drive is C:/, and `upwards` calls it C:
         if target in self._above or within_any(target, self._reached):
             return False
         if link.is_dir():
@@ -134,6 +142,13 @@ class Listing:
             ):
                 folders[path] = parent.add_folder(path[-1])
         return folders
+
+
+def _is_junction(entry: os.DirEntry[str]) -> bool:
+    """A disk that is mounted in a folder has the same tag, but leads nowhere else."""
+    if getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) != _JUNCTION_TAG:
+        return False
+    return os.path.realpath(entry.path) != os.path.join(os.path.realpath(os.path.dirname(entry.path)), entry.name)
 
 
 def _folder(location: str) -> Folder:

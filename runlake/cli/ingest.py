@@ -1,7 +1,6 @@
 """`runlake ingest`."""
 
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import click
 from runlake.api import run_ingest
 from runlake.cli.options import warehouse_options, workers_option
 from runlake.core.config import load_settings
-from runlake.core.escaping import printable
+from runlake.core.escaping import printable, shell_word
 from runlake.warehouse.snapshot.store import Warehouse
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def ingest(paths: tuple[str, ...], warehouse: str | None, config: str | None, **
     with terminal_observer() as observer:
         result = run_ingest(settings, observer, **how)
     where = "".join(
-        f" {flag} {shlex.quote(value)}" for flag, value in (("-w", warehouse), ("--config", config)) if value
+        f" {flag} {shell_word(value)}" for flag, value in (("-w", warehouse), ("--config", config)) if value
     )
     for line in summary(result, where, bool(settings.sources)):
         click.echo(printable(line))

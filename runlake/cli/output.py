@@ -13,7 +13,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from runlake.core.escaping import markdown_row, printable
+from runlake.core.escaping import markdown_row, printable, printable_json
 from runlake.warehouse.catalog import Connection
 
 TABLE_ROWS = 1000
@@ -28,7 +28,7 @@ def print_result(result: Connection, form: str) -> None:
     names = [column[0] for column in result.description or ()]
     if names:
         rows = chain.from_iterable(iter(lambda: result.fetchmany(10000), []))
-        {"table": _table, "csv": _csv, "json": _json, "markdown": _markdown}[form](names, rows)
+        {"table": print_table, "csv": _csv, "json": _json, "markdown": _markdown}[form](names, rows)
 
 
 def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
@@ -39,9 +39,10 @@ def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
             repeats += 1
             key = f"{name}_{repeats}"
         keys.append(key)
-    opening = "["
+    opening, on_terminal = "[", sys.stdout.isatty()
     for row in rows:
-        sys.stdout.write(opening + json.dumps(dict(zip(keys, map(_json_value, row), strict=True)), ensure_ascii=False))
+        text = json.dumps(dict(zip(keys, map(_json_value, row), strict=True)), ensure_ascii=False)
+        sys.stdout.write(opening + (printable_json(text) if on_terminal else text))
         opening = ",\n"
     sys.stdout.write("[]\n" if opening == "[" else "]\n")
 
@@ -93,7 +94,7 @@ def _padded(text: str, width: int, flush_right: bool) -> str:
     return gap + text if flush_right else text + gap
 
 
-def _table(names: Sequence[str], rows: Iterator[Row]) -> None:
+def print_table(names: Sequence[str], rows: Iterator[Row]) -> None:
     shown = list(islice(rows, TABLE_ROWS))
     cells = [[printable(name) for name in names], *([_shown(value) for value in row] for row in shown)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
