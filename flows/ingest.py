@@ -24,6 +24,7 @@ from runlake.flows.read.status import Clock
 from runlake.flows.upgrade import upgrade
 from runlake.transforms.model.files import TransientError
 from runlake.warehouse import catalog
+from runlake.warehouse.checks import record_checks
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
 from runlake.warehouse.snapshot.lock import writing
@@ -84,6 +85,7 @@ def _run_steps(
     plan = runner.step("crawl", make_plan, settings, state)
     plan.notes += stored.notes
     if previous and not stored.notes and _is_current(previous, state, plan, settings, repair):
+        record_checks(warehouse.root, plan.reached(settings.sources))
         return summarise(None, previous.path, plan, [])
 
     with Draft(warehouse, previous) as draft:
@@ -103,6 +105,7 @@ def _run_steps(
         result = summarise(draft.id, draft.path, plan, read.outcomes)
         change.receipt = receipt(result, settings, started_at)
         runner.step("publish", publish, draft, state, change, runner)
+    record_checks(warehouse.root, plan.reached(settings.sources))
     result.problems += new_problems + [row for row in stored.losses if row["run_id"] not in change.replaced]
     retired = {run_id for outcome in read.outcomes for run_id, fate in outcome.fates.items() if fate == "retired"}
     result.notes += retirement_notes([*plan.retired, *(run for run in removed if run.run_id in retired)])

@@ -67,12 +67,15 @@ def crawl_sources(settings: Settings, state: State) -> Crawl:
     listing = Listing(folders, settings.exclude, settings.live_seconds)
     crawl = Crawl(listing, folders | lone_files, state.summaries(roots))
     kinds = Kinds(settings.warehouse, state)
+    gone = {source for source in settings.sources if not storage.is_url(source) and not os.path.exists(source)}
     for root, only in roots.items():
         try:
             top, problems = crawl.listing.tree(root, only)
         except FileNotFoundError:
             require_known(root, state)
             crawl.notes.append(f"{root} is gone. Its runs stay in the warehouse, with source_state 'missing'.")
+            if only is None:
+                gone.add(root)
             continue
         files = top.walk()
         crawl.files.update((file.location, file) for file in files)
@@ -84,6 +87,9 @@ def crawl_sources(settings: Settings, state: State) -> Crawl:
         for file in files:
             file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
         crawl.problems += [problem_row(problem, top.location) for problem in problems]
+    for source in sorted(gone):
+        problem = Problem(source, None, "warning", "source_gone", "was not there at its last check")
+        crawl.problems.append(problem_row(problem, source))
     kinds.save(crawl.files, folders)
     return crawl
 

@@ -3,14 +3,16 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from runlake.core.config import Settings
-from runlake.core.paths import upwards, within, within_any
+from runlake.core.paths import joined, upwards, within, within_any
 from runlake.core.rules import RuleFacts, facts_for
 from runlake.flows.crawl.changes import can_be_opened_now, file_changes, files_digest
 from runlake.flows.crawl.find import Crawl, Found, crawl_sources
+from runlake.flows.crawl.sources import is_known
 from runlake.flows.history.losses import FileChanges
 from runlake.flows.history.records import ClaimRecord, ProblemRow, RunRecord, problem_row
 from runlake.flows.history.state import ClaimSummary, State
@@ -59,6 +61,12 @@ class Plan:
     def leave_alone(self, known: ClaimSummary) -> None:
         self.unchanged[known.reader] += known.present_runs
         self.troubled += known.troubled_runs
+
+    def reached(self, sources: Iterable[str]) -> list[str]:
+        """Return the sources that were there, and could be listed."""
+        faults = (row for row in self.problems if row["code"] in ("source_gone", "unreadable"))
+        out_of_reach = {joined(row["source"], row["path"]) for row in faults}
+        return [source for source in sources if not within_any(source, out_of_reach)]
 
 
 def make_plan(settings: Settings, state: State) -> Plan:
@@ -166,4 +174,10 @@ def _plan_vanished(plan: Plan, claim: ClaimRecord, runs: list[RunRecord], crawl:
 def _problems_elsewhere(state: State, crawl: Crawl) -> list[ProblemRow]:
     """The problems of sources that this ingest did not look at still stand."""
     of_sources = (row for row in state.problems if row["code"] != "user_view")
-    return [row for row in of_sources if not within_any(f"{row['source']}/{row['path']}", crawl.scope)]
+    elsewhere = (row for row in of_sources if not within_any(f"{row['source']}/{row['path']}", crawl.scope))
+    return [row for row in elsewhere if row["code"] != "source_gone" or _is_still_gone(row["source"], state, crawl)]
+
+
+def _is_still_gone(source: str, state: State, crawl: Crawl) -> bool:
+    """A file in it shows that it is back. Once its runs are forgotten, nobody misses it."""
+    return is_known(source, state) and not any(within(location, source) for location in crawl.files)

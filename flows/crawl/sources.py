@@ -34,8 +34,12 @@ def check_before_starting(settings: Settings) -> None:
         check_sources(settings, State(snapshot, integrity.damaged_parts(snapshot, thorough=False)))
 
 
+def is_known(source: str, state: State) -> bool:
+    return any(within(claim.location, source) for claim in state.summaries([source]).values())
+
+
 def require_known(gone: str, state: State) -> None:
-    if not any(within(claim.location, gone) for claim in state.summaries([gone]).values()):
+    if not is_known(gone, state):
         raise RunlakeError(f"{gone} does not exist.")
 
 

@@ -20,6 +20,7 @@ _MODULES = {
     "report": "files",
     "export": "files",
     "schedule": "schedule",
+    "status": "status",
     "verify": "upkeep",
     "forget": "upkeep",
 }

@@ -1,6 +1,5 @@
 """`runlake schedule`."""
 
-import re
 import signal
 import time
 from datetime import datetime, timedelta
@@ -8,25 +7,13 @@ from pathlib import Path
 
 import click
 
-from runlake.cli.options import warehouse_options, workers_option
+from runlake.cli.options import interval, warehouse_options, workers_option
 from runlake.core import storage
 from runlake.core.config import load_settings
 from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
 from runlake.core.prefect_setup import configured_server
 from runlake.report.output import file_format, require
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
-
-
-def _interval(text: str) -> timedelta:
-    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
-        raise click.BadParameter(f"{text!r} is no interval. Write it like 30s, 5m, 1h30m or 1d.")
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_AMOUNT, text))
-    if not 1 <= seconds <= 90 * _SECONDS["d"]:
-        raise click.BadParameter("It must be between 1s and 90d.")
-    return timedelta(seconds=seconds)
 
 
 def _cron(text: str) -> str:
@@ -52,7 +39,7 @@ def _report(text: str) -> str:
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="PATH...")
-@click.option("--every", type=_interval, metavar="INTERVAL", help="Such as 30s, 5m, 1h30m or 1d.")
+@click.option("--every", type=interval, metavar="INTERVAL", help="Such as 30s, 5m, 1h30m or 1d.")
 @click.option("--cron", type=_cron, metavar="LINE", help='Such as "*/5 * * * *", in this machine\'s time zone.')
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Of its own server. Default: 4200. 0: any.")
 @click.option("--export", metavar="DIR", help="Keep a Parquet export here up to date.")

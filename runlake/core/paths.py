@@ -14,6 +14,13 @@ def relative(location: str, source: str) -> str:
     return f"../{relative(location, above)}" if above else location
 
 
+def joined(source: str, path: str) -> str:
+    """Return the location that `relative` made this path of."""
+    while path.startswith("../"):
+        source, path = source.rpartition("/")[0], path.removeprefix("../")
+    return source if path == "." else f"{source.rstrip('/')}/{path}"
+
+
 def within(location: str, folder: str) -> bool:
     return location == folder or location.startswith(f"{folder.rstrip('/')}/")
 

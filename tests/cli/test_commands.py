@@ -8,9 +8,11 @@ import sys
 
 import pytest
 
+import runlake
 from helpers import ml_agents
 from helpers.lake import command
 from helpers.results import START, Lab, monitor
+from runlake.cli.output import print_result
 
 
 @pytest.fixture(scope="module")
@@ -105,13 +107,24 @@ def test_text_stays_text_in_every_format(lake):
     assert printed("table").splitlines()[2].split()[:4] == [r"=1+1|<b>\x1b[2J", "NaN", "NULL", "-1.5"]
 
 
+@pytest.mark.parametrize("form", ["table", "csv", "json", "markdown"])
+def test_no_format_sends_a_control_character_to_a_terminal(lake, capsys, monkeypatch, form):
+    text = "\x1b[2J\x9b2J\x7f\u202e"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    with runlake.connect(lake.warehouse) as connection:
+        print_result(connection.execute(f"""select '{text}' as "{text}", ['{text}'] as list"""), form)
+    shown = capsys.readouterr().out
+    assert shown.replace("\n", "").isprintable() and shown.count("2J") == 6
+    assert form != "json" or json.loads(shown) == [{text: text, "list": [text]}]
+
+
 def test_only_a_table_is_cut_short_and_it_says_so(lake):
     assert "only the first 1000 rows" in lake.invoke("sql", "from range(25000)").stdout
     assert len(json.loads(lake.invoke("sql", "from range(25000)", "--format", "json").stdout)) == 25000
 
 
 @pytest.mark.parametrize(
-    "arguments", [["sql", "from leaderboard"], ["runs"], ["best"], ["diff", "a", "ball"], ["path"]]
+    "arguments", [["sql", "from leaderboard"], ["runs"], ["best"], ["diff", "a", "ball"], ["path"], ["status"]]
 )
 def test_queries_import_neither_prefect_nor_polars(lake, arguments):
     done = lake.command(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})

@@ -23,7 +23,9 @@ def test_scalars_text_and_hparams_of_the_real_writers(writer):
     ]
     assert own["metrics"].filter(tag="train/loss")["value"].to_list() == [2.0 ** -(n // 4) for n in range(20)]
     assert dict(own["configs"].select("key", "value_number").rows())["learning_rate"] == 0.001
-    assert ("text", "notes", "A short run with fixed numbers.") in own["run_attributes"].drop("run_id", "kept_from").rows()
+    assert ("text", "notes", "A short run with fixed numbers.") in own["run_attributes"].drop(
+        "run_id", "kept_from"
+    ).rows()
     assert (run["framework"], run["seed"], run["reward_tag"], run["total_steps"]) == ("tensorboard", 61, None, None)
     assert own["metrics"]["step_unit"].is_null().all()
     assert lake["episodes"].height == lake["problems"].height == 0

@@ -70,6 +70,7 @@ CODES = {
         "remembered": "A run keeps rows from a file that is gone, unreadable, damaged or shorter now. See `kept_from`.",
         "rows_lost": "A run's rows were in a damaged file of the warehouse. Ingesting its source restores them.",
         "rule": "A rule's reward tag gives no curve: the run did not log it, or its steps have no unit.",
+        "source_gone": "A source was not there. The row leaves when it is back, or its runs are forgotten.",
         "user_view": "One of your own views could not be created.",
     },
 }
