@@ -66,6 +66,7 @@ def changing(warehouse: Warehouse, settings: Settings, observer: Observer) -> It
             tidy(warehouse, settings.grace_seconds)  # first, since it may be what frees a full disk
             if upgraded := upgrade(warehouse):
                 observer.say(upgraded)
+                tidy(warehouse, settings.grace_seconds)  # the old snapshots may hold secrets
             yield
             tidy(warehouse, settings.grace_seconds)
     except (OSError, TransientError, WorkerDiedError, duckdb.IOException, duckdb.TransactionException) as error:

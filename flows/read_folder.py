@@ -14,7 +14,9 @@ from runlake.flows.history.pairing import rows_of
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim, Reader
+from runlake.transforms.model.redaction import redact
 from runlake.transforms.model.run import Run
+from runlake.transforms.model.secrets import mask
 from runlake.transforms.readers import registry
 
 
@@ -60,9 +62,10 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
     runs = []
     for (location, name), files in sorted(claimed.items()):
         claim = Claim(location, sorted(files, key=lambda file: file.location))
-        runs += [_with_frames(name, location, run) for run in by_name[name].read(claim)]
+        runs += [_with_frames(name, location, redact(run)) for run in by_name[name].read(claim)]
         problems += [problem for file in claim.files for problem in file.problems]
-    return FolderContent(runs, list(dict.fromkeys(problems)))
+    masked = (problem._replace(message=mask(problem.message)) for problem in problems)
+    return FolderContent(runs, list(dict.fromkeys(masked)))
 
 
 def _with_frames(framework: str, location: str, run: Run) -> FoundRun:

@@ -1,12 +1,12 @@
 """Migrating a warehouse of an earlier format. The result is one more snapshot, so a kill leaves the old one whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 import pyarrow.parquet as pq
 
-from runlake.flows.history import format_1, update
+from runlake.flows.history import format_1, format_1_secrets, update
 from runlake.flows.history.losses import UNKNOWN_FILE
 from runlake.flows.history.state import State
 from runlake.flows.publish.commit import PAGED, Change, publish
@@ -30,6 +30,7 @@ def upgrade(warehouse: Warehouse) -> str | None:
             update.note_lost_rows(state, part.table, part.runs)
     sound = [part for part in old.parts if part.path not in damaged and part.table not in PAGED]
     receipts = [part for part in sound if part.table == "ingests"]
+    (warehouse.root / "kinds.json").unlink(missing_ok=True)  # format 1's cache
     with Draft(warehouse, old) as draft:
         new = [_rewrite(old, part, state, draft.staging) for part in sound if part.runs]
         publish(draft, state, Change(receipts, new, set(), old.extras, old.manifest.extras_digest), Runner())
@@ -38,8 +39,18 @@ def upgrade(warehouse: Warehouse) -> str | None:
 
 def _rewrite(old: Snapshot, part: Part, state: State, staging: Path) -> Part:
     with_kept_rows = [run_id for run_id in part.runs if state.runs[run_id].has_kept_rows]
-    groups = (_upgraded(part.table, rows, with_kept_rows) for rows in _row_groups(old.path / part.path))
+    groups = (
+        _upgraded(part.table, rows, with_kept_rows) for rows in _redacted(old.path / part.path, part.table, state)
+    )
     return write_frames(staging, part.table, groups, part.runs, part.slab)
+
+
+def _redacted(path: Path, table: str, state: State) -> Iterable[pl.DataFrame]:
+    if table == "configs":  # as one group, since a run's config_id needs all its settings
+        return [format_1_secrets.redact_configs(pl.concat(_row_groups(path)), state)]
+    if table == "run_attributes":
+        return map(format_1_secrets.redact_attributes, _row_groups(path))
+    return _row_groups(path)
 
 
 def _row_groups(path: Path) -> Iterator[pl.DataFrame]:

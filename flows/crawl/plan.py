@@ -18,6 +18,7 @@ from runlake.flows.history.records import ClaimRecord, ProblemRow, RunRecord, pr
 from runlake.flows.history.state import ClaimSummary, State
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.secrets import mask
 from runlake.transforms.readers import is_never_opened, registry, revision
 
 
@@ -104,7 +105,9 @@ def make_plan(settings: Settings, state: State) -> Plan:
     plan.problems += _problems_elsewhere(state, crawl)
     unused = [rule.path for rule in settings.rules if rule.path not in used_rules]
     plan.notes += [f"The rule for {path!r} matches no run here." for path in unused]
-    plan.notes += [f"The reader {name!r} could not be loaded: {fault}" for name, fault in registry().faults.items()]
+    plan.notes += [
+        f"The reader {name!r} could not be loaded: {mask(fault)}" for name, fault in registry().faults.items()
+    ]
     return plan
 
 

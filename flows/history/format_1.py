@@ -21,6 +21,7 @@ from runlake.flows.history.records import (
 from runlake.flows.history.state import State
 from runlake.transforms import frames
 from runlake.transforms.model.files import File
+from runlake.transforms.model.secrets import mask
 from runlake.transforms.readers import is_never_opened
 from runlake.warehouse.snapshot import disk
 from runlake.warehouse.snapshot.store import Snapshot
@@ -40,6 +41,10 @@ def load_state(snapshot: Snapshot, damaged: Collection[str]) -> State:
         state.claims = {key: _claim(key, claim) for key, claim in stored["claims"].items()}
         state.runs = {run_id: _run(run) for run_id, run in stored["runs"].items()}
         state.problems = [_problem(row) for row in stored["problems"]]
+    for record in state.runs.values():
+        for facts in (record.row, record.as_read):
+            if facts.get("environment"):
+                facts["environment"] = mask(facts["environment"])
     checkpoints = frames.with_epoch_seconds(_table(snapshot, "checkpoints", damaged))
     for (run_id,), rows in checkpoints.group_by("run_id"):
         state.runs[run_id].saves = saves(rows.select("step", "created_at").iter_rows())
@@ -81,4 +86,5 @@ def _run(stored: dict[str, Any]) -> RunRecord:
 
 
 def _problem(row: ProblemRow) -> ProblemRow:
-    return row | {"source": storable(row["source"]), "path": storable(row["path"]), "message": storable(row["message"])}
+    message = storable(mask(row["message"]))
+    return row | {"source": storable(row["source"]), "path": storable(row["path"]), "message": message}

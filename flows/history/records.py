@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from runlake.core.paths import relative
 from runlake.transforms.model.problems import Problem
+from runlake.transforms.model.secrets import mask
 
 SERIES_TABLES = ("episodes", "evaluations", "metrics")
 COUNTED_TABLES = (*SERIES_TABLES, "checkpoints")
@@ -33,7 +34,7 @@ def problem_row(problem: Problem, source: str, run_id: str | None = None) -> Pro
         line=problem.line,
         severity=problem.severity,
         code=problem.code,
-        message=storable(problem.message),
+        message=storable(mask(problem.message)),
     )
 
 

@@ -23,7 +23,9 @@ from runlake.flows.read.status import Clock, decide_status
 from runlake.transforms.model.files import TransientError
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim
+from runlake.transforms.model.redaction import redact
 from runlake.transforms.model.run import Run
+from runlake.transforms.model.secrets import holds_secret
 from runlake.transforms.readers import registry, revision_of_all
 
 
@@ -123,7 +125,7 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
     runs: list[Run] = []
     if refusal is None:
         try:
-            runs = list(reader.read(claim))
+            runs = [redact(run) for run in reader.read(claim)]
         except TransientError:
             raise
         except Exception as error:
@@ -131,6 +133,7 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
     problems = list(dict.fromkeys(problem for file in files for problem in file.problems))
     if refusal:
         problems.append(Problem(claim.location, None, "error", *refusal))
+    if refusal or holds_secret(claim.memo):  # masked, it could mislead the reader
         claim.memo = {}
     if problems and not runs:
         runs = [Run(claim.name)]  # a broken run is listed too

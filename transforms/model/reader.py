@@ -44,7 +44,8 @@ class Claim:
     time_zone: tzinfo | None = None
     """The zone that the user gave for logs that have none."""
     memo: dict[str, Any] = field(default_factory=dict)
-    """The resume state: JSON data that the last read of this claim left here for the next."""
+    """The resume state: JSON data that the last read of this claim left here for the next. It is not stored if it
+    holds a secret."""
     recall: Callable[[str], pl.LazyFrame | None] = field(default=_nothing_stored)
     """The stored `metrics` rows of a Segment of the last read, by its key."""
 

@@ -13,6 +13,7 @@ from runlake.transforms.formats.tfevents.framing import Fault
 from runlake.transforms.formats.tfevents.plain import Notes
 from runlake.transforms.formats.tfevents.segments import EventSegment, decode_segment, report_faults
 from runlake.transforms.model.files import File, TransientError
+from runlake.transforms.model.secrets import holds_secret
 from runlake.transforms.model.span import Span
 
 SEGMENT_BYTES = 32 * 2**20
@@ -63,7 +64,8 @@ def read_in_segments(file: File, histograms: Collection[str], state: dict[str, A
                     segment = _from_entry(file, entry)
                 else:
                     segment = _decode(file, stream, start, plugins, histograms)
-                state["stretches"].append(segment.entry)
+                if not holds_secret(segment.entry["notes"]):  # such a segment is decoded again at each read
+                    state["stretches"].append(segment.entry)
                 segments.append(segment)
                 yield segment
                 if segment.end < start + SEGMENT_BYTES or (segment.faults and segment.faults[-1].kind == "cut"):

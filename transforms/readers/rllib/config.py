@@ -12,7 +12,7 @@ _INCIDENTAL = re.compile(
     r"|logger_|(local_)?tf_session_args|output$|__std|wandb\.|mlflow\.|render_env$|record_env$|monitor$)"
 )
 _AUXILIARY = ("exploration_config", "evaluation_config")
-_PRIVATE = ("hostname", "node_ip", "api_key", "redis_address", "redis_password")
+_OF_THE_MACHINE = ("hostname", "node_ip", "redis_address")
 _CLASS = re.compile(r"<class '(?:.*\.)?(\w+)'>")
 _TIME_OR_SEED = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d|(?<![a-z])seed[-_=]?\d+", re.IGNORECASE)
 _TRIAL_SUFFIX = re.compile(r"_([0-9a-f]{5}_\d{5}|[0-9a-f]{8}|\d+_.*\d{4}-\d\d-\d\d|\d{4}-\d\d-\d\d)_.*")
@@ -22,7 +22,7 @@ def add_config(run: Run, folder: str, params: dict[str, Any], reported: dict[str
     """`params` is what the user set. The config that each result reports is fuller."""
     for values in (params, reported):
         run.add_settings(values, incidental=lambda key: _INCIDENTAL.match(key) is not None, auxiliary=_AUXILIARY)
-    for key in [key for key in run.settings if key.endswith(_PRIVATE)]:
+    for key in [key for key in run.settings if key.endswith(_OF_THE_MACHINE)]:
         del run.settings[key]
 
     if environment := setting_text(run, "env"):

@@ -10,7 +10,7 @@ from runlake.transforms.model.run import Run
 _INCIDENTAL = frozenset({
     "conf_file", "yaml_file", "log_interval", "save_freq", "save_replay_buffer", "vec_env", "study_name", "n_trials",
     "max_total_trials", "n_jobs", "n_startup_trials", "n_evaluations", "sampler", "pruner", "no_optim_plots",
-    "optimization_log_path",
+    "optimization_log_path", "storage",
 })
 # fmt: on
 
@@ -24,8 +24,7 @@ def add_settings(run: Run, folder: str, arguments: dict[str, Any], config: dict[
         # config.yml has the overrides already applied.
         return name in _INCIDENTAL or (name == "hyperparams" and bool(config))
 
-    # Optuna's storage is a database address, often with its password.
-    kept = {key: value for key, value in arguments.items() if key not in ("storage", "saved_hyperparams")}
+    kept = {key: value for key, value in arguments.items() if key != "saved_hyperparams"}
     run.add_settings(kept, "args", incidental)
 
     names = {key: value for key, value in arguments.items() if isinstance(value, str) and value}
