@@ -16,7 +16,7 @@ def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> 
     """Publish a snapshot without these runs. One whose files are still there comes back when they are ingested."""
     warehouse = Warehouse(settings.warehouse)
     warehouse.current()
-    with changing(warehouse, settings, observer):
+    with changing(warehouse, settings, observer) as recovery:
         previous = warehouse.current()
         stored = open_stored(previous)
         removed = update.forget(stored.state, run_ids)
@@ -25,3 +25,5 @@ def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> 
             update.load_relatives(stored.state, removed)
             update.link(stored.state, change.rows_of(stored.state.runs, draft))
             publish(draft, stored.state, change, Runner())
+    for sentence in recovery:
+        observer.say(sentence)

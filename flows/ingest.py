@@ -26,7 +26,7 @@ from runlake.transforms.model.files import TransientError
 from runlake.warehouse import catalog
 from runlake.warehouse.checks import record_checks
 from runlake.warehouse.snapshot import integrity
-from runlake.warehouse.snapshot.commit import Draft
+from runlake.warehouse.snapshot.commit import Draft, mend
 from runlake.warehouse.snapshot.lock import writing
 from runlake.warehouse.snapshot.store import CATALOG, Part, Snapshot, Warehouse
 from runlake.warehouse.snapshot.tidy import tidy
@@ -54,23 +54,36 @@ def ingest(
         if not settings.sources:
             raise RunlakeError("Nothing to ingest: name a folder, or list `sources` in runlake.toml.")
         check_before_starting(settings)
-    with changing(warehouse, settings, observer), closing(runner or Runner()) as runner:
-        return _run_steps(settings, warehouse, runner, observer, repair)
+    with changing(warehouse, settings, observer) as recovery, closing(runner or Runner()) as runner:
+        result = _run_steps(settings, warehouse, runner, observer, repair)
+    result.notes += recovery
+    return result
 
 
 @contextmanager
-def changing(warehouse: Warehouse, settings: Settings, observer: Observer) -> Iterator[None]:
-    """Hold the writer's lock, tidy up, upgrade an older format, and give any fault of a disk as one clear error."""
+def changing(warehouse: Warehouse, settings: Settings, observer: Observer) -> Iterator[list[str]]:
+    """Hold the writer's lock, tidy up, recover, upgrade an older format, and give any fault of a disk as one error.
+
+    It lends the sentences that say what was recovered. If the change fails, the observer hears them instead.
+    """
+    recovery: list[str] = []
     try:
         with writing(warehouse, settings.lock_wait_seconds, observer.say):
-            tidy(warehouse, settings.grace_seconds)  # first, since it may be what frees a full disk
+            found = warehouse.latest()
+            tidy(warehouse, settings.grace_seconds)  # before any write, since it may be what frees a full disk
+            if found and (recovery := found.recovery):
+                mend(found)
             if upgraded := upgrade(warehouse):
                 observer.say(upgraded)
                 tidy(warehouse, settings.grace_seconds)  # the old snapshots may hold secrets
-            yield
+            yield recovery
+            recovery = []
             tidy(warehouse, settings.grace_seconds)
     except (OSError, TransientError, WorkerDiedError, duckdb.IOException, duckdb.TransactionException) as error:
         raise RunlakeError(f"Nothing was published to {warehouse.root}: {error}") from error
+    finally:
+        for sentence in recovery:
+            observer.say(sentence)
 
 
 def _run_steps(

@@ -1,6 +1,7 @@
 """The Python API. Imports wait until they are needed, so that a query loads neither polars nor Prefect."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -52,10 +53,17 @@ def run_ingest(
     return ingest(settings, Runner(workers), observer, repair)
 
 
-def connect(warehouse: Location | None = None, *, config: Location | None = None) -> "duckdb.DuckDBPyConnection":
-    """Return a DuckDB connection to the latest snapshot. It keeps to that one: connect again to see a later."""
-    from runlake.core.config import find_warehouse
-    from runlake.warehouse import catalog
-    from runlake.warehouse.snapshot.store import Warehouse
+def connect(
+    warehouse: Location | None = None, *, config: Location | None = None, snapshot: str | None = None
+) -> "duckdb.DuckDBPyConnection":
+    """Return a DuckDB connection to the latest snapshot. It keeps to that one: connect again to see a later.
 
-    return catalog.connect(Warehouse(find_warehouse(warehouse, config)).current())
+    With `snapshot`, it is to the pin of that name, and has the views that it was pinned with.
+    """
+    from runlake.core.config import find_warehouse
+    from runlake.warehouse.snapshot.source import Source
+
+    def warn(sentence: str) -> None:
+        warnings.warn(sentence, stacklevel=5)
+
+    return Source(find_warehouse(warehouse, config), snapshot, warn).connect_as_pinned()

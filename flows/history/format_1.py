@@ -24,15 +24,13 @@ from runlake.transforms.model.files import File
 from runlake.transforms.model.secrets import mask
 from runlake.transforms.readers import is_never_opened
 from runlake.warehouse.snapshot import disk
-from runlake.warehouse.snapshot.store import Snapshot
-
-_FILE_NAME = "state.json.z"
+from runlake.warehouse.snapshot.store import FORMAT_1_STATE, Snapshot
 
 
 def load_state(snapshot: Snapshot, damaged: Collection[str]) -> State:
     """Return all of it as records. `damaged` are the paths of the parts that must not be read."""
-    state, path = State(), snapshot.path / _FILE_NAME
-    if disk.fault(path, snapshot.checksums[_FILE_NAME]):
+    state, path = State(), snapshot.path / FORMAT_1_STATE
+    if disk.fault(path, snapshot.checksums[FORMAT_1_STATE]):
         if any(part.table == "runs" and part.path in damaged for part in snapshot.parts):
             raise RunlakeError(f"Both lists of the runs are damaged in {snapshot.path}. Restore it from a backup.")
         state.stand_in(_table(snapshot, "runs", damaged))

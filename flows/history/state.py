@@ -86,6 +86,8 @@ class State:
                     page.parts[part.table] = part
             elif part.table == "problems" and part.path not in damaged:
                 self.problems += self._read(part).to_dicts()  # type: ignore[arg-type]
+            elif part.table == "runs" and part.path not in damaged:  # a rebuilt manifest knows no pages
+                self.stand_in(self._read(part))
         self._starts = sorted(pages)
         self._pages = [pages[start] for start in self._starts]
         for page in self._pages:

@@ -23,6 +23,7 @@ _MODULES = {
     "status": "status",
     "verify": "upkeep",
     "forget": "upkeep",
+    "pin": "upkeep",
 }
 
 

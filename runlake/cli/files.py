@@ -5,13 +5,11 @@ from typing import Any
 
 import click
 
-from runlake.api import connect
-from runlake.cli.options import warehouse_options
-from runlake.core.config import find_warehouse
+from runlake.cli.options import reading_options
 from runlake.core.escaping import printable
 from runlake.report.output import require
 from runlake.warehouse.export import write
-from runlake.warehouse.snapshot.store import Warehouse
+from runlake.warehouse.snapshot.source import Source
 
 _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
 
@@ -36,8 +34,8 @@ _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
     "--top", type=click.IntRange(1, 20), default=10, show_default=True, metavar="N", help="Labelled curves in a panel."
 )
 @click.option("--title", metavar="TEXT", help="A heading above the panels.")
-@warehouse_options
-def plot(output: Path, top: int, title: str | None, warehouse: str | None, config: str | None, **given: Any) -> None:
+@reading_options
+def plot(output: Path, top: int, title: str | None, source: Source, **given: Any) -> None:
     """Draw reward against steps, a panel for each environment.
 
     The options that take a NAME can be repeated, ignore case and accept * and ?.
@@ -52,7 +50,7 @@ def plot(output: Path, top: int, title: str | None, warehouse: str | None, confi
 
     choices = Choices(*(given[name] for name in Choices._fields))
     filters = Filters(*(given[name] for name in Filters._fields))
-    with connect(warehouse, config=config) as connection:
+    with source.connect() as connection:
         remarks = write_plot(connection, output, choices, filters, top, title)
     for remark in remarks:
         click.echo(printable(remark), err=True)
@@ -61,15 +59,15 @@ def plot(output: Path, top: int, title: str | None, warehouse: str | None, confi
 
 @click.command()
 @click.option("--output", "-o", required=True, type=Path, metavar="FILE", help="An .html file.")
-@warehouse_options
-def report(output: Path, warehouse: str | None, config: str | None) -> None:
+@reading_options
+def report(output: Path, source: Source) -> None:
     """Write one HTML file that works offline.
 
     It has the leaderboard, interactive curves, every run with its best checkpoint, health findings and problems.
     """
     from runlake.report.page.write import write_report
 
-    with connect(warehouse, config=config) as connection:
+    with source.connect() as connection:
         write_report(connection, output)
     click.echo(printable(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)"))
 
@@ -77,14 +75,14 @@ def report(output: Path, warehouse: str | None, config: str | None) -> None:
 @click.command()
 @click.argument("folder", metavar="DIR")
 @click.option("--format", "form", type=click.Choice(write.FORMS), default="parquet", show_default=True)
-@warehouse_options
-def export(folder: str, form: str, warehouse: str | None, config: str | None) -> None:
+@reading_options
+def export(folder: str, form: str, source: Source) -> None:
     """Write each table and view as one flat file, for BI tools or Excel.
 
     DIR is a folder, or a URL such as s3://bucket/prefix. Run it again to refresh the files: only runlake's own are
     replaced. The exit status is 3 if a view failed and all else was written.
     """
-    snapshot = Warehouse(find_warehouse(warehouse, config)).current()
+    snapshot = source.snapshot_for_todays_views()
     result = write.export(snapshot, folder, form)
     for kind, lines in (("Warning", result.warnings), ("Error", result.failures)):
         for line in lines:

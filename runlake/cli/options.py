@@ -3,8 +3,14 @@
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from functools import wraps
+from typing import Any
 
 import click
+
+from runlake.core.config import find_warehouse
+from runlake.core.escaping import printable
+from runlake.warehouse.snapshot.source import Source
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
@@ -15,6 +21,7 @@ _config_option = click.option(
 _warehouse_option = click.option(
     "--warehouse", "-w", metavar="DIR", help="Default: RUNLAKE_WAREHOUSE, else runlake.toml, else ./runlake-warehouse."
 )
+_snapshot_option = click.option("--snapshot", metavar="NAME", help="Read this pin instead of the latest snapshot.")
 format_option = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json", "markdown"]), default="table", show_default=True
 )
@@ -34,3 +41,17 @@ def interval(text: str) -> timedelta:
     if not 1 <= seconds <= 90 * _SECONDS["d"]:
         raise click.BadParameter("It must be between 1s and 90d.")
     return timedelta(seconds=seconds)
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that only reads. It gets the three options as one argument, `source`."""
+
+    @wraps(command)
+    def with_source(warehouse: str | None, config: str | None, snapshot: str | None, **others: Any) -> None:
+        command(source=Source(find_warehouse(warehouse, config), snapshot, _warn), **others)
+
+    return _snapshot_option(warehouse_options(with_source))
+
+
+def _warn(sentence: str) -> None:
+    click.echo(f"Warning: {printable(sentence)}", err=True)

@@ -28,7 +28,11 @@ def print_result(result: Connection, form: str) -> None:
     names = [column[0] for column in result.description or ()]
     if names:
         rows = chain.from_iterable(iter(lambda: result.fetchmany(10000), []))
-        {"table": print_table, "csv": _csv, "json": _json, "markdown": _markdown}[form](names, rows)
+        print_rows(names, rows, form)
+
+
+def print_rows(names: Sequence[str], rows: Iterator[Row], form: str) -> None:
+    {"table": print_table, "csv": _csv, "json": _json, "markdown": _markdown}[form](names, rows)
 
 
 def _json(names: Sequence[str], rows: Iterator[Row]) -> None:

@@ -1,13 +1,20 @@
 """Each snapshot's catalog is a copy of a template, and is the same however the template was come by."""
 
+import json
+import os
+import subprocess
+import sys
+
 import duckdb
 import pytest
 
-import runlake
+from helpers.lake import DATA
 from helpers.results import monitor
 from runlake import sql
 from runlake.warehouse.catalog import template
-from runlake.warehouse.snapshot.store import CATALOG, Warehouse
+from runlake.warehouse.snapshot.store import CATALOG
+
+OLDEST_CLIENT = os.environ.get("RUNLAKE_DUCKDB_1_4")
 
 
 @pytest.fixture
@@ -121,9 +128,46 @@ def test_the_users_views_and_scores_stay_in_their_own_snapshots(lab):
     assert makeup(publish(lab)) == plain
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', '{"format": 1, "snapshot": "a", "catalog": {}}'])
-def test_a_damaged_pointer_is_named(lab, text):
-    lab.ingest()
-    (lab.warehouse / "pointer.json").write_text(text)
-    with pytest.raises(runlake.RunlakeError, match=r"pointer\.json is damaged"):
-        Warehouse(lab.warehouse).current()
+_ASK_EVERYTHING = """
+import json, sys, duckdb
+connection = duckdb.connect(sys.argv[1], read_only=True)
+answers = {query: connection.execute(query).fetchall() for query in json.load(sys.stdin)}
+print(json.dumps([duckdb.__version__, answers]))
+"""
+
+
+def rounded(value):
+    if isinstance(value, list):
+        return [rounded(item) for item in value]
+    return f"{value:.7g}" if isinstance(value, float) else value
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not OLDEST_CLIENT, reason="RUNLAKE_DUCKDB_1_4 names no Python that has DuckDB 1.4")
+def test_the_oldest_supported_client_gets_the_same_answers(lab):
+    catalog = lab.ingest(DATA).snapshot / CATALOG
+    one, other = lab.column("select min(run_id) from runs group by algorithm order by all limit 2")
+    calls = {
+        "config_diff": f"config_diff('{one}', '{other}')",
+        "iqm": "(select iqm([1, 2, 4, 80]))",
+        "reward_vs": "reward_vs(group_by := 'algorithm', axis := 'episodes')",
+        "steps_to_reward": "steps_to_reward(100)",
+    }
+    macros = stock(catalog, "from duckdb_functions() select function_name where not internal and schema_name = 'main'")
+    views = stock(catalog, "from duckdb_views() select view_name where not internal and schema_name = 'main'")
+    sources = [calls.get(name, f"{name}()") for (name,) in macros] + [name for (name,) in views]
+    assert {*calls.values(), *sql.public_views()} <= set(sources)
+    queries = [f"select to_json(row) from {source} row" for source in sources]
+
+    def answers(python):
+        words = [python, "-c", _ASK_EVERYTHING, catalog]
+        done = subprocess.run(words, input=json.dumps(queries), capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        version, found = json.loads(done.stdout)
+        as_rows = {query: [list(json.loads(row).values()) for (row,) in rows] for query, rows in found.items()}
+        return version, {query: sorted(map(repr, rounded(rows))) for query, rows in as_rows.items()}
+
+    (version, old), (_, new) = answers(OLDEST_CLIENT), answers(sys.executable)
+    assert version.startswith("1.4.")
+    for query in queries:
+        assert old[query] == new[query], query

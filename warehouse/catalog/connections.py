@@ -45,9 +45,15 @@ def is_up_to_date(snapshot: Snapshot) -> bool:
     return built.definitions == definitions.digest() and built.path == snapshot.path.as_posix()
 
 
-def connect(snapshot: Snapshot) -> Connection:
-    """Connect to a snapshot: through its catalog file if that serves, else through views made in memory."""
-    connection = _through_file(snapshot) or _through_memory(snapshot)
+def connect(snapshot: Snapshot, pinned_views: str | None = None) -> Connection:
+    """Connect to a snapshot: through its catalog file if that serves, else through views made in memory.
+
+    `pinned_views` is a script that an earlier runlake got from `views_script`, to be used instead of today's.
+    """
+    if pinned_views:
+        connection = _through_memory(snapshot, pinned_views)
+    else:
+        connection = _through_file(snapshot) or _through_memory(snapshot, views_script(snapshot))
     connection.execute(f"set variable runlake_dir = {literal(snapshot.path.as_posix())}")
     open_here[connection] = snapshot.path
     return connection
@@ -63,11 +69,17 @@ def _through_file(snapshot: Snapshot) -> Connection | None:
     return None
 
 
-def _through_memory(snapshot: Snapshot) -> Connection:
-    connection = open_memory()
-    connection.execute(definitions.common())
+def views_script(snapshot: Snapshot) -> str:
+    """Define the snapshot's tables, and this runlake's views and macros."""
     scores = snapshot.extras.reference_scores
-    connection.execute(definitions.particular(snapshot.path, snapshot.parts, scores, snapshot.pointer.format))
+    particular = definitions.particular(snapshot.path, snapshot.parts, scores, snapshot.pointer.format)
+    return definitions.script(definitions.common(), particular)
+
+
+def _through_memory(snapshot: Snapshot, script: str) -> Connection:
+    connection = open_memory()
+    connection.execute(f"set variable runlake_dir = {literal(snapshot.path.as_posix())}")  # a pin may have moved
+    connection.execute(script)
     for text in snapshot.extras.views.values():
         with suppress(duckdb.Error):  # using the view then says that it is missing, and the next ingest says why
             connection.execute(text)

@@ -1,10 +1,12 @@
 """Making a snapshot and publishing it. All of this needs the writer's lock."""
 
+import gzip
 import os
 import secrets
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -16,7 +18,10 @@ from runlake.warehouse.snapshot.store import (
     CATALOG,
     FORMAT,
     MANIFEST,
+    MANIFEST_COPY,
+    NEXT_POINTER,
     POINTER,
+    STAGING,
     STATE_TABLES,
     Extras,
     Manifest,
@@ -24,19 +29,21 @@ from runlake.warehouse.snapshot.store import (
     Pointer,
     Snapshot,
     Warehouse,
+    number_of,
 )
+from runlake.warehouse.snapshot.tidy import discard_draft
 
 
 class Draft:
     """The next snapshot. Nobody sees it until `publish` replaces the pointer, and a failure removes it."""
 
-    def __init__(self, warehouse: Warehouse, previous: Snapshot | None) -> None:
+    def __init__(self, warehouse: Warehouse, previous: Snapshot | None, snapshot_id: str | None = None) -> None:
         self.warehouse = warehouse
         self.previous = previous
-        number = int(previous.id.partition("-")[0]) + 1 if previous else 1
-        self.id = f"{number:06d}-{secrets.token_hex(4)}"
+        number = max((number_of(folder.name) for folder in warehouse.folders()), default=0) + 1
+        self.id = snapshot_id or f"{number:06d}-{secrets.token_hex(4)}"
         self.path = warehouse.root / "snapshots" / self.id
-        self.staging = self.path / "staging"
+        self.staging = self.path / STAGING
         """Where new parts are written. A worker that dies leaves its file here, and never in a table."""
 
     def __enter__(self) -> Self:
@@ -44,10 +51,10 @@ class Draft:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        # Ask the pointer: an interruption can come between its replacement and any flag that says so.
-        latest = self.warehouse.latest()
-        if latest is None or latest.id != self.id:
-            shutil.rmtree(self.path, ignore_errors=True)
+        # Ask the disk: an interruption can come between the commit and any flag that says so.
+        with suppress(OSError):
+            if self.warehouse.is_draft(self.path):
+                discard_draft(self.path)
 
     def source_of(self, part: Part) -> Path:
         """Return where a part is now: among the new ones, or in the previous snapshot."""
@@ -66,7 +73,6 @@ class Draft:
             else:
                 disk.share(source, target)
             placed.append(part._replace(modified_ns=target.stat().st_mtime_ns))
-        shutil.rmtree(self.staging)
         return placed
 
     def publish(self, gathered: Sequence[Part], extras: Extras, extras_digest: str) -> Snapshot:
@@ -75,16 +81,37 @@ class Draft:
         state_parts = [part for part in gathered if part.table in STATE_TABLES]
         built = write_catalog(self.warehouse.root, self.path, parts, extras)
         disk.flush(self.path / CATALOG)
-        disk.write(self.path / MANIFEST, Manifest(parts, extras, {}, state_parts, extras_digest).to_bytes())
+        manifest = Manifest(parts, extras, {}, state_parts, extras_digest)
+        pointer = Pointer(self.id, built, self._retired())
+        for name, content in (_manifest_files(manifest) | {POINTER: pointer.to_bytes()}).items():
+            disk.write(self.path / name, content)
+        root = self.warehouse.root
+        disk.write(root / NEXT_POINTER, pointer.to_bytes())
+        disk.flush_folder(root)
+        shutil.rmtree(self.staging)
         for folder in (*TABLES, *STATE_TABLES, "state", ".", ".."):
             disk.flush_folder(self.path / folder)
 
-        pointer = Pointer(self.id, built, self._retired())
-        disk.replace_file(self.warehouse.root / POINTER, pointer.to_bytes())
-        return Snapshot(self.warehouse.root, pointer)
+        disk.move(root / NEXT_POINTER, root / POINTER)
+        return Snapshot(root, pointer, manifest)
 
     def _retired(self) -> dict[str, float]:
-        if self.previous is None or self.previous.pointer.format < FORMAT:  # those may hold secrets, so they go now
+        if self.previous is None or self.previous.root != self.warehouse.root:
             return {}
         retired = self.previous.pointer.retired | {self.previous.id: time.time()}
+        if self.previous.pointer.format < FORMAT:  # those may hold secrets, so they get no grace
+            retired = dict.fromkeys(retired, 0.0)
         return {name: since for name, since in retired.items() if (self.path.parent / name).exists()}
+
+
+def mend(snapshot: Snapshot) -> None:
+    """Write down what a recovery found. An earlier format is left to its upgrade, which publishes anew."""
+    if snapshot.pointer.format == FORMAT:
+        for name, content in _manifest_files(snapshot.manifest).items():
+            disk.replace_file(snapshot.path / name, content)
+        disk.replace_file(snapshot.root / POINTER, snapshot.pointer.to_bytes())
+
+
+def _manifest_files(manifest: Manifest) -> dict[str, bytes]:
+    content = manifest.to_bytes()
+    return {MANIFEST_COPY: gzip.compress(content, compresslevel=0), MANIFEST: content}  # only the checksum is wanted

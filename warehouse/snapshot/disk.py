@@ -1,11 +1,15 @@
 """Writes that survive a crash, and checksums."""
 
+import errno
 import hashlib
 import os
 import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
+
+_NOT_FOR_FOLDERS = {errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EBADF, errno.EACCES, errno.EPERM}
+"""How network disks say that they do not flush folders."""
 
 
 def checksum(path: Path) -> str:
@@ -25,6 +29,10 @@ def replace_file(path: Path, content: bytes) -> None:
     """Give a file new content, all at once."""
     temporary = path.with_name(f"{path.name}.new")
     write(temporary, content)
+    move(temporary, path)
+
+
+def move(temporary: Path, path: Path) -> None:
     for patience in (0.05, 0.2, 1.0, None):
         try:
             os.replace(temporary, path)
@@ -62,5 +70,8 @@ def flush_folder(path: Path) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in _NOT_FOR_FOLDERS:
+                raise
         finally:
             os.close(descriptor)

@@ -64,5 +64,5 @@ def verify(snapshot: Snapshot) -> list[str]:
             faults[path] = "it is no part of the snapshot, and tools that read the whole folder would count its rows"
     if found := catalog_fault(snapshot):
         faults[CATALOG] = found
-    findings = [f"{snapshot.path / path}: {found}" for path, found in faults.items()]
+    findings = snapshot.recovery + [f"{snapshot.path / path}: {found}" for path, found in faults.items()]
     return findings + (audit(snapshot.path, snapshot.parts, snapshot.pointer.format) if readable else [])

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock, Timeout
 
 from runlake.core.errors import RunlakeError
-from runlake.warehouse.snapshot.store import MARKER, Warehouse
+from runlake.warehouse.snapshot.store import MARKER, PIN, Warehouse
 
 _ABOUT = "This folder is a runlake warehouse. Read it freely, and let only runlake change it.\n"
 
@@ -23,6 +23,8 @@ def writing(warehouse: Warehouse, wait_seconds: float, say: Callable[[str], None
     """Make the warehouse's folder if need be, and hold its lock."""
     if "?" in str(warehouse.root):
         raise RunlakeError(f"DuckDB cannot write below {warehouse.root}: choose a path with no question mark.")
+    if (warehouse.root / PIN).exists():
+        raise RunlakeError(f"{warehouse.root} is a pin, which never changes.")
     warehouse.latest()  # refuses other folders and newer formats before anything is written
     warehouse.root.mkdir(parents=True, exist_ok=True)
     if not (warehouse.root / MARKER).exists():

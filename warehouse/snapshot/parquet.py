@@ -56,7 +56,7 @@ def write_part(
                 rows += group.num_rows
         stream.flush()
         os.fsync(stream.fileno())
-    return _describe(path, table, rows)._replace(runs=sorted(set(runs)), slab=slab)
+    return describe_part(path, table, rows)._replace(runs=sorted(set(runs)), slab=slab)
 
 
 def write_state_part(folder: Path, table: str, content: pa.Table) -> Part:
@@ -65,9 +65,9 @@ def write_state_part(folder: Path, table: str, content: pa.Table) -> Part:
         pq.write_table(content, stream, write_statistics=False)
         stream.flush()
         os.fsync(stream.fileno())
-    return _describe(path, table, content.num_rows)
+    return describe_part(path, table, content.num_rows)
 
 
-def _describe(path: Path, table: str, rows: int) -> Part:
+def describe_part(path: Path, table: str, rows: int) -> Part:
     status = path.stat()
     return Part(table, path.name, rows, status.st_size, status.st_mtime_ns, checksum(path), [])

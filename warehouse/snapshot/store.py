@@ -1,24 +1,40 @@
 """A warehouse folder as readers see it: one pointer file, and the immutable snapshot that it names."""
 
+import gzip
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
+
+import msgspec
 
 from runlake.core.errors import RunlakeError
+from runlake.warehouse.schema.tables import TABLES
 
 FORMAT = 2
 MARKER = "runlake-warehouse.txt"
 POINTER = "pointer.json"
+NEXT_POINTER = "pointer.next.json"
 MANIFEST = "manifest.json"
+MANIFEST_COPY = "manifest.json.gz"
 CATALOG = "runlake.duckdb"
+STAGING = "staging"
+PIN = "pin.json"
+FORMAT_1_STATE = "state.json.z"
 STATE_CLAIMS, STATE_RUNS = STATE_TABLES = "state/claims", "state/runs"
 """The tables of the ingest's own state. No query sees them."""
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+_SNAPSHOT_ID = re.compile(r"[0-9]{6,}-[0-9a-f]{8}")
+_Record = TypeVar("_Record")
+
+
+class DamageError(RunlakeError):
+    """A pointer or a manifest is missing, or cannot be relied on."""
 
 
 class Part(NamedTuple):
@@ -59,17 +75,57 @@ class Manifest(NamedTuple):
     state_parts: list[Part]
     extras_digest: str
     """Of the user's files and settings that gave `extras`."""
+    format: int = FORMAT
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        with _reading(path) as stored:
-            if stored["format"] == 1:
-                stored |= {"state_parts": [], "extras_digest": ""}
-            parts, state_parts = ([Part(**part) for part in stored[name]] for name in ("parts", "state_parts"))
-            return cls(parts, Extras(**stored["extras"]), stored["checksums"], state_parts, stored["extras_digest"])
+    def read(cls, folder: Path) -> Self:
+        """Return a snapshot's manifest, unless either copy is damaged. Format 1 has no second copy."""
+        path = folder / MANIFEST
+        if not (folder / MANIFEST_COPY).exists():
+            return cls.read_alone(folder)
+        with _reading(folder / MANIFEST_COPY):
+            content = gzip.decompress((folder / MANIFEST_COPY).read_bytes())
+        with _reading(path):
+            if path.read_bytes() != content:
+                raise ValueError("it differs from its copy")
+            return cls._parse(content, path)
+
+    @classmethod
+    def read_copy(cls, folder: Path) -> Self:
+        """gzip's checksum vouches for this one."""
+        with _reading(path := folder / MANIFEST_COPY):
+            return cls._parse(gzip.decompress(path.read_bytes()), path)
+
+    @classmethod
+    def read_alone(cls, folder: Path) -> Self:
+        """With no checksum to vouch for it, a manifest must fit the files that are there."""
+        with _reading(path := folder / MANIFEST):
+            manifest = cls._parse(path.read_bytes(), path)
+            listed = [*manifest.parts, *manifest.state_parts]
+            for table in (*TABLES, *STATE_TABLES):
+                names = {part.name for part in listed if part.table == table}
+                there = {file.name for file in (folder / table).glob("[!.]*.parquet")}
+                if there - names and not (names and names < there):
+                    raise ValueError(f"it lists other files of {table} than there are")
+            return manifest
+
+    @classmethod
+    def _parse(cls, content: bytes, path: Path) -> Self:
+        stored = _known_format(content, path)
+        if stored["format"] == 1:
+            stored |= {"state_parts": [], "extras_digest": ""}
+        lists = {name: [Part(**part) for part in stored[name]] for name in ("parts", "state_parts")}
+        manifest = _checked(cls(**stored | lists | {"extras": Extras(**stored["extras"])}))
+        if {part.table for part in manifest.parts} != TABLES.keys():
+            raise ValueError("it does not list each table")
+        if manifest.format == 1 and FORMAT_1_STATE not in manifest.checksums:
+            raise KeyError(FORMAT_1_STATE)
+        if any(len(pair) != 2 for pair in manifest.extras.reference_scores.values()):
+            raise ValueError("a reference score is no pair")
+        return manifest
 
     def to_bytes(self) -> bytes:
-        stored = self._asdict() | {"format": FORMAT, "extras": self.extras._asdict()}
+        stored = self._asdict() | {"extras": self.extras._asdict()}
         stored["parts"] = [part._asdict() for part in self.parts]
         stored["state_parts"] = [part._asdict() for part in self.state_parts]
         return json.dumps(stored).encode()
@@ -86,7 +142,7 @@ class BuiltCatalog(NamedTuple):
 
 
 class Pointer(NamedTuple):
-    """Which snapshot is the published one."""
+    """Which snapshot is the published one. Each snapshot keeps a copy of the pointer that published it."""
 
     snapshot: str
     catalog: BuiltCatalog
@@ -96,13 +152,9 @@ class Pointer(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with _reading(path) as stored:
-            if stored["format"] > FORMAT:
-                raise RunlakeError(
-                    f"{path.parent} has format {stored['format']}, newer than this runlake knows ({FORMAT}). "
-                    "Upgrade runlake to open it. Nothing was changed."
-                )
-            return cls(stored["snapshot"], BuiltCatalog(**stored["catalog"]), stored["retired"], stored["format"])
+        with _reading(path):
+            stored = _known_format(path.read_bytes(), path)
+            return _checked(cls(**stored | {"catalog": BuiltCatalog(**stored["catalog"])}))
 
     def to_bytes(self) -> bytes:
         catalog = self.catalog._asdict()
@@ -111,14 +163,14 @@ class Pointer(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, root: Path, pointer: Pointer) -> None:
+    def __init__(self, root: Path, pointer: Pointer, manifest: Manifest, recovery: Sequence[str] = ()) -> None:
+        self.root = root
         self.pointer = pointer
+        self.manifest = manifest
+        self.recovery = list(recovery)
+        """What was damaged on the way to this snapshot, and what stood in for it, in sentences for the user."""
         self.id = pointer.snapshot
         self.path = root / "snapshots" / self.id
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return Manifest.read(self.path / MANIFEST)
 
     @property
     def parts(self) -> list[Part]:
@@ -149,13 +201,58 @@ class Warehouse:
             return None
         except OSError as error:
             raise RunlakeError(f"{self.root} cannot be a warehouse: {error.strerror}") from error
-        if names and MARKER not in names:
+        if names and MARKER not in names and not self.folders():
             raise RunlakeError(
                 f"{self.root} holds other files and is no runlake warehouse. Give --warehouse a new or empty folder."
             )
-        if POINTER not in names:
-            return None
-        return Snapshot(self.root, Pointer.read(self.root / POINTER))
+        while True:
+            before = self._pointer_bytes()
+            try:
+                snapshot = self._follow_pointer()
+            except DamageError:
+                if before == self._pointer_bytes():
+                    raise
+            else:
+                if (snapshot and not snapshot.recovery) or before == self._pointer_bytes():
+                    return snapshot
+            # An ingest published meanwhile, so what looked like damage may be none.
+
+    def _pointer_bytes(self) -> bytes | None:
+        with suppress(OSError):
+            return (self.root / POINTER).read_bytes()
+        return None
+
+    def _follow_pointer(self) -> Snapshot | None:
+        with suppress(DamageError):
+            pointer = Pointer.read(self.root / POINTER)
+            newest = next((f for f in self.folders() if f.name == pointer.snapshot or not self.is_draft(f)), None)
+            if newest and newest.name == pointer.snapshot:
+                manifest = Manifest.read(newest)
+                if manifest.format == pointer.format:
+                    return Snapshot(self.root, pointer, manifest)
+        from runlake.warehouse.snapshot.recovery import recover  # it loads Arrow, which a query does not need
+
+        return recover(self)
+
+    def folders(self) -> list[Path]:
+        """Return the folders of snapshots and drafts, newest first."""
+        found = (path for path in self.root.glob("snapshots/*") if _SNAPSHOT_ID.fullmatch(path.name) and path.is_dir())
+        return sorted(found, key=lambda path: (number_of(path.name), path.name), reverse=True)
+
+    def is_draft(self, folder: Path) -> bool:
+        """Whether a folder is known never to have been published.
+
+        A draft has its staging folder until the next pointer names it. The commit renames that pointer, so it ends
+        both signs of a draft in one step, and they do not depend on the published pointer.
+        """
+        with suppress(FileNotFoundError):
+            names = os.listdir(folder)
+            if names and STAGING not in names:
+                try:
+                    return Pointer.read(self.root / NEXT_POINTER).snapshot == folder.name
+                except DamageError:
+                    return False
+        return True
 
     def current(self) -> Snapshot:
         snapshot = self.latest()
@@ -167,13 +264,34 @@ class Warehouse:
         return snapshot
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[Any]:
-    """Lend a file's JSON. If that, or what the block expects of it, is wrong, the file is damaged."""
-    try:
-        yield json.loads(path.read_bytes())
-    except (OSError, ValueError, TypeError, KeyError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+def number_of(snapshot_id: str) -> int:
+    return int(snapshot_id.partition("-")[0])
+
+
+def _known_format(content: bytes, path: Path) -> dict[str, Any]:
+    stored = msgspec.convert(json.loads(content), dict[str, Any])
+    if stored["format"] > FORMAT:
         raise RunlakeError(
-            f"{path} is damaged: {cause}. Restore it from a backup, or ingest the sources into a new warehouse."
-        ) from error
+            f"{path.parent} has format {stored['format']}, newer than this runlake knows ({FORMAT}). "
+            "Upgrade runlake to open it. Nothing was changed."
+        )
+    return stored
+
+
+def _checked(record: _Record) -> _Record:
+    """Check the type of every field, at any depth."""
+    return msgspec.convert(msgspec.to_builtins(record), type(record))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """If the block cannot read the file, or does not find in it what it expects, the file is damaged."""
+    try:
+        yield
+    except PermissionError as error:
+        raise RunlakeError(f"{path} cannot be read: {error.strerror}.") from error
+    except FileNotFoundError as error:
+        raise DamageError(f"{path} is missing.") from error
+    except (OSError, EOFError, zlib.error, ValueError, TypeError, KeyError, RecursionError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise DamageError(f"{path} is damaged: {cause}.") from error

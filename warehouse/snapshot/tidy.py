@@ -10,26 +10,48 @@ from pathlib import Path
 import duckdb
 
 from runlake.warehouse.catalog.connections import open_here
-from runlake.warehouse.snapshot.store import CATALOG, Snapshot, Warehouse
+from runlake.warehouse.snapshot.store import CATALOG, STAGING, Snapshot, Warehouse
 
 
 def tidy(warehouse: Warehouse, grace_seconds: float) -> None:
-    """Needs the writer's lock. Whatever cannot be done now is tried again by the next ingest."""
+    """Remove only retired snapshots and unfinished drafts. Needs the writer's lock.
+
+    Whatever cannot be done now is tried again by the next ingest.
+    """
     snapshot = warehouse.latest()
     link = warehouse.root / "current"
     if snapshot:
         with suppress(OSError):
             _follow(link, snapshot)
-    keep = {link.resolve().name}
-    if snapshot:
-        keep.add(snapshot.id)
-        keep.update(name for name, since in snapshot.pointer.retired.items() if time.time() - since < grace_seconds)
-    with suppress(OSError):
-        for folder in (warehouse.root / "snapshots").iterdir():
-            with suppress(OSError):
-                if folder.name not in keep and not _is_open(folder):
+    retired = snapshot.pointer.retired if snapshot else {}
+    for folder in warehouse.folders():
+        if folder.name == link.resolve().name or (snapshot and folder.name == snapshot.id):
+            continue
+        with suppress(OSError):
+            if folder.name in retired:
+                if time.time() - retired[folder.name] >= grace_seconds and not _is_open(folder):
                     (folder / CATALOG).unlink(missing_ok=True)  # on Windows this is what fails while it is open
                     shutil.rmtree(folder)
+            elif warehouse.is_draft(folder):
+                discard_draft(folder)
+
+
+def discard_draft(folder: Path) -> None:
+    """The staging folder goes last, so that what a kill leaves is still known as a draft."""
+    with suppress(OSError):  # the disk may be full
+        (folder / STAGING).mkdir(exist_ok=True)
+    for path in sorted(folder.iterdir(), key=lambda path: path.name == STAGING):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    folder.rmdir()
+
+
+def unaccounted(snapshot: Snapshot) -> list[Path]:
+    """Return the snapshots' folders that are neither published, retired nor drafts. They are never removed."""
+    warehouse, known = Warehouse(snapshot.root), {snapshot.id, *snapshot.pointer.retired}
+    return [folder for folder in warehouse.folders() if folder.name not in known and not warehouse.is_draft(folder)]
 
 
 def _follow(link: Path, snapshot: Snapshot) -> None:
