@@ -16,7 +16,7 @@ from runlake.core import storage
 from runlake.core.paths import joined, upwards, within_any
 from runlake.warehouse import catalog
 from runlake.warehouse.checks import Check, read_checks
-from runlake.warehouse.snapshot.store import Warehouse
+from runlake.warehouse.snapshot.store import Snapshot
 
 SourceState = Literal["gone", "unreadable", "unchecked", "overdue", "empty", "ok"]
 
@@ -65,11 +65,10 @@ class Status:
     live_runs: list[LiveRun]
 
 
-def read_status(warehouse: Warehouse, watched: Sequence[str], max_age_seconds: float | None) -> Status:
+def read_status(snapshot: Snapshot, watched: Sequence[str], max_age_seconds: float | None) -> Status:
     """Judge the `watched` sources, and list the other ingested ones. If none is named, judge them all."""
-    snapshot = warehouse.current()
     with catalog.connect(snapshot) as connection:
-        known = _KnownSources(connection, read_checks(warehouse.root))
+        known = _KnownSources(connection, read_checks(snapshot.root))
         errors = "select source, path, line, code, message from problems where severity = 'error' order by all"
         standing = [
             StandingError(joined(source, path), *rest) for source, path, *rest in connection.execute(errors).fetchall()
@@ -88,10 +87,10 @@ def read_status(warehouse: Warehouse, watched: Sequence[str], max_age_seconds: f
     nothing_is_checked = max_age_seconds is not None and not sources
     return Status(
         healthy=not nothing_is_checked and not any(source.is_failing for source in sources),
-        warehouse=str(warehouse.root),
+        warehouse=str(snapshot.root),
         format=snapshot.pointer.format,
         snapshot=snapshot.id,
-        bytes=_disk_use(warehouse.root),
+        bytes=_disk_use(snapshot.root),
         runs=sum(part.rows for part in snapshot.parts if part.table == "runs"),
         sources=sources,
         errors=standing,

@@ -48,10 +48,10 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_source(warehouse: str | None, config: str | None, snapshot: str | None, **others: Any) -> None:
-        command(source=Source(find_warehouse(warehouse, config), snapshot, _warn), **others)
+        command(source=Source(find_warehouse(warehouse, config), snapshot, warn), **others)
 
     return _snapshot_option(warehouse_options(with_source))
 
 
-def _warn(sentence: str) -> None:
+def warn(sentence: str) -> None:
     click.echo(f"Warning: {printable(sentence)}", err=True)

@@ -9,12 +9,13 @@ import click
 import msgspec
 from rich.filesize import decimal
 
-from runlake.cli.options import interval, warehouse_options
+from runlake.cli.options import interval, warehouse_options, warn
 from runlake.cli.output import print_table
 from runlake.core.config import load_settings
 from runlake.core.escaping import printable
 from runlake.report.status import SourceStatus, Status, read_status
-from runlake.warehouse.snapshot.store import FORMAT, Warehouse
+from runlake.warehouse.snapshot.source import Source
+from runlake.warehouse.snapshot.store import FORMAT
 
 SHOWN = 10
 """Of each list, apart from watched sources that fail. JSON has them all."""
@@ -41,7 +42,8 @@ def status(
     one of them is gone, is unreadable, or was not checked in time.
     """
     settings = load_settings(paths, warehouse, config)
-    found = read_status(Warehouse(settings.warehouse), settings.sources, max_age.total_seconds() if max_age else None)
+    snapshot = Source(settings.warehouse, None, warn).snapshot()
+    found = read_status(snapshot, settings.sources, max_age.total_seconds() if max_age else None)
     if form == "json":
         print(json.dumps(msgspec.to_builtins(found), indent=1))
     else:

@@ -114,8 +114,10 @@ class Manifest(NamedTuple):
         stored = _known_format(content, path)
         if stored["format"] == 1:
             stored |= {"state_parts": [], "extras_digest": ""}
-        lists = {name: [Part(**part) for part in stored[name]] for name in ("parts", "state_parts")}
-        manifest = _checked(cls(**stored | lists | {"extras": Extras(**stored["extras"])}))
+        for name in ("parts", "state_parts"):
+            stored[name] = [Part(**part) for part in stored[name]]
+        stored["extras"] = Extras(**stored["extras"])
+        manifest = _checked(cls(**stored))
         if {part.table for part in manifest.parts} != TABLES.keys():
             raise ValueError("it does not list each table")
         if manifest.format == 1 and FORMAT_1_STATE not in manifest.checksums:
@@ -154,7 +156,8 @@ class Pointer(NamedTuple):
     def read(cls, path: Path) -> Self:
         with _reading(path):
             stored = _known_format(path.read_bytes(), path)
-            return _checked(cls(**stored | {"catalog": BuiltCatalog(**stored["catalog"])}))
+            stored["catalog"] = BuiltCatalog(**stored["catalog"])
+            return _checked(cls(**stored))
 
     def to_bytes(self) -> bytes:
         catalog = self.catalog._asdict()
