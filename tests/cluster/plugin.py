@@ -16,11 +16,25 @@ class Unruly(Reader):
 
     def read(self, claim):
         died = Path(os.environ["DEATHS"], Path(claim.location).name)
-        if "WORKER" in os.environ and ("always" in died.name or not died.exists()):
+        if "pauses" in died.name:
+            _pause_for_a_while(died)
+        elif "WORKER" in os.environ and ("always" in died.name or not died.exists()):
             died.touch()
             time.sleep(60 if "waits" in died.name else 0)
             os.kill(os.getpid(), 9)
         return [Run(claim.name)]
+
+
+def _pause_for_a_while(log):
+    """As Dask does to a worker whose job fills its memory."""
+    from distributed import Status, get_worker
+
+    worker = get_worker()
+    with open(log, "a") as stream:
+        print(worker.address, file=stream)
+    worker.loop.add_callback(setattr, worker, "status", Status.paused)
+    time.sleep(3)
+    worker.loop.add_callback(setattr, worker, "status", Status.running)
 
 
 def _hide(event, arguments):

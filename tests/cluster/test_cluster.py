@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -128,6 +130,53 @@ def test_a_killed_worker_costs_nothing_and_a_claim_that_kills_all_costs_its_run(
     assert done.returncode == 3, done.stderr
     assert lab.sql("select path, code from problems where severity = 'error'") == [("always.unruly", "worker_died")]
     assert lab.column("select reward from episodes order by 1") == [0, 1, 2]
+
+
+IMPATIENT = """
+from runlake.cli import main
+from runlake.flows.read.dask import cluster
+cluster.NEXT_WORKER_SECONDS = 2
+main()
+"""
+
+
+def test_a_paused_worker_loses_its_job_unless_it_has_begun(lab, cluster, on_cluster, plugin, prefect_server):
+    def set_status(name, dask_worker):
+        dask_worker.status = type(dask_worker.status)[name]
+
+    def pause_when_checked(dask_worker):
+        """So it pauses after it was chosen for a job, and before it gets that job."""
+        from runlake.flows.read.dask import worker
+
+        def can_write(folder, real=worker.can_write):
+            worker.can_write = real
+            set_status("paused", dask_worker)
+            return real(folder)
+
+        worker.can_write = can_write
+
+    def ingest():
+        words = [sys.executable, "-c", IMPATIENT, "ingest", "results", "-w", lab.warehouse, "--dask", cluster.address]
+        env = prefect_server.env | plugin
+        return subprocess.run(words, cwd=lab.folder, env=env, capture_output=True, text=True, timeout=120)
+
+    (lab.results / "pauses.unruly").touch()
+    first = min(cluster.client.nthreads())
+    cluster.client.run(pause_when_checked, workers=[first])
+    try:
+        done = ingest()
+        assert done.returncode == 0, done.stderr
+        assert lab.column("select name from runs") == ["pauses.unruly"]
+        (reader,) = Path(plugin["DEATHS"], "pauses.unruly").read_text().split()
+        assert reader != first
+
+        cluster.client.run(set_status, "paused")
+        monitor(lab.results / "new", [1])
+        done = ingest()
+        assert done.returncode == 1 and "has had only paused workers" in done.stderr, done.stderr
+        assert lab.column("select count(*) from ingests") == [1]
+    finally:
+        cluster.client.run(set_status, "running")
 
 
 def test_a_scheduler_that_dies_half_way_publishes_nothing(lab, cluster, on_cluster, plugin):

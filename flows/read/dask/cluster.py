@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cachetools import TTLCache, cached
 from prefect.context import SettingsContext
 from prefect.settings import get_current_settings
 
@@ -28,8 +29,12 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 30
 NEXT_WORKER_SECONDS = 60
-"""How long a cluster whose workers have all died has to start another."""
+"""How long a cluster whose workers have all died or paused has to come up with one that runs."""
 _INSTALL = "Install the same runlake, with its dask extra, on the scheduler and every worker, and restart them."
+
+
+class WorkerPausedError(Exception):
+    """A job was taken back before it began, since its worker is short of memory."""
 
 
 class DaskCluster:
@@ -38,6 +43,7 @@ class DaskCluster:
         self._changed = threading.Condition()
         self._busy: set[str] = set()
         self._closed = False
+        self._paused = cached(TTLCache(1, ttl=1), lock=threading.Lock())(self._ask_for_paused)  # a long answer
         try:
             place = get_address_host_port(address)
             socket.create_connection(place, 5).close()  # Dask would try a closed port until its time is up
@@ -81,23 +87,42 @@ class DaskCluster:
         """Return the workers' addresses, or raise if the scheduler is gone. With `patience`, wait that long for one."""
         deadline = time.monotonic() + patience
         while True:
-            try:
-                if self._closed or self.client.status != "running":
-                    raise ConnectionError
+            with self._asking_scheduler():
                 workers = list(self.client.nthreads())
-            except (OSError, RuntimeError, AttributeError, CancelledError):
-                raise RunlakeError(f"{self.name} has stopped answering. Nothing was published.") from None
             if workers or not patience:
                 return workers
             if time.monotonic() > deadline:
                 raise RunlakeError(f"{self.name} has no workers. Start some with: dask worker ADDRESS")
             time.sleep(0.2)
 
+    def _ask_for_paused(self) -> set[str]:
+        """Dask lists a worker that is short of memory, or is retiring, and starts no job on it."""
+        with self._asking_scheduler():
+            workers = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
+        return {address for address, worker in workers.items() if worker["status"] != "running"}
+
+    @contextmanager
+    def _asking_scheduler(self) -> Iterator[None]:
+        try:
+            if self._closed or self.client.status != "running":
+                raise ConnectionError
+            yield
+        except (OSError, RuntimeError, AttributeError, CancelledError):
+            raise RunlakeError(f"{self.name} has stopped answering. Nothing was published.") from None
+
     @contextmanager
     def lend_worker(self, preferred: Collection[str]) -> Iterator[str]:
-        """Lend a worker that has no other job of ours."""
+        """Lend a worker that is not paused, and has no other job of ours."""
         with self._changed:
-            while not (idle := set(self.workers(NEXT_WORKER_SECONDS)) - self._busy):
+            last_at_work = time.monotonic()
+            while not (idle := set(self.workers(NEXT_WORKER_SECONDS)) - self._paused() - self._busy):
+                if self._busy:  # the end of that job may free the memory
+                    last_at_work = time.monotonic()
+                elif time.monotonic() - last_at_work > NEXT_WORKER_SECONDS:
+                    raise RunlakeError(
+                        f"{self.name} has had only paused workers for {NEXT_WORKER_SECONDS} s. Dask pauses those that "
+                        "are short of memory: restart them, or raise their --memory-limit. Nothing was published."
+                    )
                 self._changed.wait(1)
             worker = min(idle.intersection(preferred) or idle)
             self._busy.add(worker)
@@ -117,11 +142,20 @@ class DaskCluster:
                 except TimeoutError:
                     if worker not in self.workers():  # the job would wait for it for ever
                         break
+                    # A pause stops no job that has begun, and that job is often its cause.
+                    if worker in self._paused() and not self._has_begun(future):
+                        raise WorkerPausedError from None
         except (KilledWorker, CancelledError, OSError):
             self.workers()
         finally:
             future.release()
         raise WorkerDiedError(f"the Dask worker at {worker} died")
+
+    def _has_begun(self, future: Any) -> bool:
+        with suppress(KeyError):  # the scheduler has not heard of the job yet
+            if self.client.call_stack(keys=[future.key]):
+                return True
+        return bool(future.done())
 
     def close(self) -> None:
         self._closed = True

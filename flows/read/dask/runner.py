@@ -6,7 +6,7 @@ one that joins later, and a death is known to belong to one batch, which `Runner
 
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from prefect.settings import get_current_settings, temporary_settings
 from runlake.core.errors import RunlakeError
 from runlake.flows.read.batch import Batch, BatchResult
 from runlake.flows.read.dask import worker as on_worker
-from runlake.flows.read.dask.cluster import DaskCluster
+from runlake.flows.read.dask.cluster import DaskCluster, WorkerPausedError
 from runlake.flows.read.pool import WorkerDiedError
 from runlake.flows.read.runner import Runner
 from runlake.flows.read.tasks import TaskRunner
@@ -73,6 +73,11 @@ class DaskRunner(TaskRunner):
 
     def _run(self, name: str, function: Callable[..., T], *arguments: Any) -> tuple[str, T]:
         """Call a function as a task on a free worker. Return the worker's address and the result."""
+        while True:
+            with suppress(WorkerPausedError):
+                return self._offer(name, function, *arguments)
+
+    def _offer(self, name: str, function: Callable[..., T], *arguments: Any) -> tuple[str, T]:
         cluster = self._connected()
         task = Task(on_worker.run_job, name=name, cache_policy=NO_CACHE, persist_result=False)
         parameters = {"job": pickle.dumps((function, arguments))}
