@@ -125,7 +125,9 @@ class _Relaying(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if bucket.slow_downs > 0:
             bucket.slow_downs -= 1
-            return self.slow_down()
+            return self.refuse(503, "SlowDown")
+        if method == "GET" and key in bucket.archived:
+            return self.refuse(403, "InvalidObjectState")
         cut = bucket.before(method, key)
         del self.headers["Expect"]
         onward = http.client.HTTPConnection(HOST, bucket.server.port)
@@ -145,9 +147,9 @@ class _Relaying(BaseHTTPRequestHandler):
         self.wfile.write(data[: len(data) // 2] if cut else data)
         self.close_connection = bool(cut)
 
-    def slow_down(self):
-        body = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
-        self.send_response_only(503)
+    def refuse(self, status, code):
+        body = f"<Error><Code>{code}</Code><Message>Refused.</Message></Error>".encode()
+        self.send_response_only(status)
         self.send_header("Content-Length", len(body))
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else body)
@@ -173,6 +175,8 @@ class Bucket:
         """Called before each request is passed on. If it returns true, the answer breaks off half-way."""
         self.slow_downs = 0
         """So many of the next requests are answered with S3's 503 SlowDown."""
+        self.archived = set()
+        """Keys in an archive tier: as in S3, they are listed as before and answer a HEAD, but no GET."""
         self.relay = _Relay((HOST, 0), _Relaying)
         self.relay.bucket = self
         self.port = self.relay.server_address[1]

@@ -9,10 +9,12 @@ import pytest
 
 from helpers.events import EventFile
 from helpers.lake import DATA, read
-from helpers.results import START, assert_same_rows, monitor
+from helpers.results import START, assert_same_rows, monitor, table
 from helpers.s3 import KEY, SECRET, s3  # noqa: F401
+from runlake.core import storage
 from runlake.core.errors import RunlakeError
 from runlake.transforms.kit.events import log, resume
+from runlake.transforms.readers import registry, revision, revision_of_all
 
 # ruff: noqa: F811
 
@@ -167,6 +169,77 @@ def test_a_missing_prefix_or_bucket_is_an_error_and_a_lost_bucket_loses_no_run(s
     with pytest.raises(RunlakeError, match="has no bucket of that name"):
         lab.ingest("s3://brief")
     assert lab.column("select source_state from runs") == ["present"]
+
+
+def test_an_ingest_outlasts_a_slow_down_in_listing_sniffing_and_reading(s3, lab):
+    put_run(s3, lab, "results/run", [1] * 10_000)
+
+    def slow_down_the_next(method, key):
+        s3.slow_downs = 1
+
+    s3.slow_downs, s3.before = 3, slow_down_the_next  # three are more than s3fs's own attempts
+    assert not lab.ingest(s3.url("results")).problems
+    assert [request.method for request in s3.taken()] == ["LIST", "GET", "GET"]
+    assert lab.column("select count(*) from episodes") == [10_000]
+
+
+@pytest.mark.parametrize(("answered", "attempts"), [(0, 2), (1, 4), (2, 12)], ids=["listing", "sniffing", "reading"])
+def test_a_server_that_hangs_gets_so_many_attempts(s3, lab, monkeypatch, answered, attempts):
+    """The times in docs/scale.md are these numbers, times AWS_MAX_ATTEMPTS, times the client's timeout."""
+    put_run(s3, lab, "results/run", [1] * 10_000)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    monkeypatch.setattr("fsspec.config.conf", {"s3": {"config_kwargs": {"read_timeout": 0.3}}})
+    asked, over = [], threading.Event()
+    s3.before = lambda method, key: asked.append(key) or (len(asked) > answered and over.wait())
+    try:
+        with pytest.raises(RunlakeError, match=r"does not answer \(\w*Timeout"):
+            lab.ingest(s3.url("results"))
+    finally:
+        over.set()
+    assert len(asked) - answered == attempts
+
+
+@pytest.mark.parametrize("change", ["rule", "reader"])
+def test_archived_objects_keep_their_rows_and_are_read_again_once_restored(s3, lab, monkeypatch, request, change):
+    monitor(lab.results / "whole", [1, 2])
+    monitor(lab.results / "part", [3, 4], START + 1)
+    monitor(lab.results / "part", [5] * 10_000, START + 1.1, "1.monitor.csv")
+    table(lab.results / "mine.csv", [6, 7])
+    events = EventFile()
+    for step in range(3):
+        events.scalar("rollout/ep_rew_mean", step, step)
+    (lab.results / "events").mkdir()
+    (lab.results / "events" / events.name).write_bytes(bytes(events))
+    s3.put_folder(lab.results, "r")
+    lab.ingest(s3.url("r"))
+    before = lab.tables()
+
+    s3.archived = {"r/whole/0.monitor.csv", "r/part/1.monitor.csv", "r/mine.csv", f"r/events/{events.name}"}
+    storage._held.clear()  # as in a new process
+    assert lab.ingest(s3.url("r")).ingest_id is None
+    if change == "rule":
+        lab.configure('[[rules]]\npath = "**"\nseed = 7')
+    else:
+        for reader in registry().readers.values():
+            monkeypatch.setattr(reader, "version", "better")
+        for cached in (revision, revision_of_all):
+            cached.cache_clear()
+            request.addfinalizer(cached.cache_clear)
+    result = lab.ingest(s3.url("r"))
+    assert result.has_errors and not result.runs_missing
+    kept = {name: lab.tables()[name] for name in ("episodes", "metrics", "configs")}
+    assert_same_rows(
+        {name: rows.with_columns(kept_from=pl.lit(None, pl.String)) for name, rows in kept.items()}, before
+    )
+    assert lab.sql("select source_state, seed from runs") == [("present", 7 if change == "rule" else None)] * 4
+    assert lab.column("select count(distinct path) from problems where message like '%is archived%'") == [4]
+    assert lab.ingest(s3.url("r")).ingest_id is None
+
+    s3.archived = set()
+    assert lab.ingest(s3.url("r")).runs_read == 4
+    restored, lab.warehouse = lab.tables(), lab.folder / "fresh"
+    lab.ingest(s3.url("r"))
+    assert_same_rows(restored, lab.tables())
 
 
 def test_a_short_outage_is_ridden_out_and_a_stopped_server_publishes_nothing(s3, lab, monkeypatch):
