@@ -4,9 +4,11 @@
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 import httpx
 from prefect import flow, get_run_logger
@@ -19,6 +21,7 @@ from runlake.flows.crawl.sources import check_before_starting
 from runlake.flows.ingest import IngestResult, Observer, ingest
 from runlake.flows.read.tasks import TaskRunner
 from runlake.flows.schedule import announce
+from runlake.flows.schedule.deployment import abridged
 from runlake.flows.schedule.outputs import refresh
 from runlake.warehouse.snapshot.store import Warehouse
 
@@ -33,6 +36,8 @@ class Caller:
     """Whoever runs the flow in this process. It learns what was published even if the flow fails afterwards."""
 
     observer: Observer = field(default_factory=_Logging)
+    sources: Sequence[str] | None = None
+    """They take the place of the flow's parameter, since Prefect refuses more than 512 KiB of parameters."""
     result: IngestResult | None = None
     refreshed: list[str] = field(default_factory=list)
 
@@ -53,7 +58,7 @@ def ingest_flow(
 ) -> IngestResult:
     """Read new and changed runs into a runlake warehouse, and bring its export and its report up to date."""
     call = caller.get() or Caller()
-    settings = load_settings(sources or (), warehouse, config)
+    settings = load_settings(call.sources or sources or (), warehouse, config)
     runner = _dask_runner(dask, settings, workers) if dask else TaskRunner(workers)
     with announce.replaced_snapshot(settings) as before:
         call.result = ingest(settings, runner, call.observer, repair)
@@ -73,12 +78,14 @@ def run_flow(
         if dask:
             with closing(_dask_runner(dask, settings, workers)) as runner:
                 runner.choose_workers(0, 1)  # raises if the cluster is not there
-    call = Caller(observer)
+    call = Caller(observer, settings.sources)
     token = caller.set(call)
     config = settings.file.as_posix() if settings.file else None
+    url = get_current_settings().api.url or None  # Prefect would send its events to an empty address
+    server: dict[Any, Any] = {"PREFECT_SERVER_EPHEMERAL_ENABLED": True, "PREFECT_API_URL": url}
     try:
-        with temporary_settings({"PREFECT_SERVER_EPHEMERAL_ENABLED": True}):  # type: ignore[dict-item]
-            return ingest_flow(list(settings.sources), str(settings.warehouse), config, workers, dask, repair)
+        with temporary_settings(server):
+            return ingest_flow(abridged(settings.sources), str(settings.warehouse), config, workers, dask, repair)
     except (httpx.HTTPError, RuntimeError) as error:
         if not (fault := server_fault(error)):
             raise

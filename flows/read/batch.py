@@ -59,7 +59,7 @@ def read_batch(batch: Batch) -> BatchResult:
     except (KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:  # a panic in polars and a reader's sys.exit are no Exception
-        if batch.refusal:
+        if batch.refusal or type(error).__name__ == "TerminationSignal":  # what Prefect makes of SIGTERM
             raise
         refusal = Refusal("reader_failed", failure(registry().readers[batch.jobs[0].reader], error))
     if len(batch.jobs) == 1:

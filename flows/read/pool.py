@@ -2,11 +2,12 @@
 
 import gc
 import os
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
-from queue import SimpleQueue
+from concurrent.futures import BrokenExecutor, CancelledError
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -27,26 +28,35 @@ class WorkerPool:
     """Each process has an executor of its own, so that a death is known to belong to one call and disturbs no other."""
 
     def __init__(self) -> None:
-        self._idle: SimpleQueue[Any] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._idle: list[Any] = []
         self._started: list[Any] = []
+        self._closed = False
 
     def run(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Call a function in an idle process, or else in a new one. Several threads may do so at once."""
-        executor = self._start() if self._idle.empty() else self._idle.get()
+        """Call a function in an idle process, or else in a new one. It is for threads other than the main one."""
+        executor = None
         try:
-            result: T = executor.submit(function, *arguments).result()
+            with self._lock:  # so that no process starts behind the back of `close`
+                if self._closed:
+                    raise CancelledError
+                executor = self._idle.pop() if self._idle else self._start()
+                _block_ctrl_c()
+                future = executor.submit(function, *arguments)
+            result: T = future.result()
         except BrokenExecutor as error:
-            executor = self._start()
+            executor = None
             raise WorkerDiedError(str(error)) from error
         finally:
-            self._idle.put(executor)
+            if executor:
+                self._idle.append(executor)
         return result
 
     def close(self) -> None:
-        started, self._started = self._started, []
-        self._idle = SimpleQueue()
-        for executor in started:
-            executor.shutdown(wait=True, kill_workers=True)
+        with self._lock:
+            self._closed = True
+        while self._started:
+            self._started.pop().shutdown(wait=True, kill_workers=True)
 
     def _start(self) -> Any:
         import loky  # unlike multiprocessing, it does not run the user's script again in each worker
@@ -56,7 +66,17 @@ class WorkerPool:
         return executor
 
 
+def _block_ctrl_c() -> None:
+    """A terminal sends it to workers too. One that this thread starts inherits the block, and so prints nothing."""
+    if sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()  # or loky would start it, which lifts the block
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
 def _prepare(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no block
     gc.set_threshold(100_000)  # imports and readers make many objects and few cycles
     _end_with(parent)
 
@@ -66,7 +86,7 @@ def _end_with(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(0.2)
         os._exit(1)
 
     if os.getppid() == parent:  # not so behind the launcher of a Windows environment, which ends its children itself

@@ -6,6 +6,7 @@ Prefect's own runner is not used: it starts every late run, and a concurrency sl
 import hashlib
 import re
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
@@ -21,14 +22,21 @@ from prefect.client.schemas.objects import StateType
 from prefect.client.schemas.responses import SetStateStatus
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelled, Crashed, Pending
+from prefect.states import Cancelled, Crashed, Failed, Pending
 
 from runlake.core.escaping import escape_markdown
 
 FLOW = "runlake-ingest"
+SHOWN_SOURCES = 20
 
 _UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 _REPAIR = {"type": "boolean", "default": False, "title": "repair", "description": "As `runlake ingest --repair`."}
+
+
+def abridged(sources: Sequence[str]) -> list[str]:
+    """Return the sources as Prefect's UI shows them."""
+    more = len(sources) - SHOWN_SOURCES
+    return [*sources[:SHOWN_SOURCES], f"and {more} more"] if more > 0 else list(sources)
 
 
 class Deployment:
@@ -40,6 +48,8 @@ class Deployment:
         self.parameters = parameters
         self.poll_seconds = 5.0 if isinstance(when, str) else min(5.0, when.total_seconds() / 4)
         self._ticked = False
+        self.failures: dict[UUID, str] = {}
+        """Why the schedule ended these runs, until the server has been told."""
         # The same for each start, so that history and automations last; different for each warehouse on one server.
         place = hashlib.sha256(ascii((socket.gethostname(), str(warehouse))).encode()).hexdigest()[:8]
         self.name = re.sub(r"[^\w.-]+", "-", warehouse.name) + f"-{place}"
@@ -50,7 +60,8 @@ class Deployment:
             schedule: Any = CronSchedule(cron=self._when, timezone=tzlocal.get_localzone_name())
         else:
             schedule = IntervalSchedule(interval=self._when, anchor_date=datetime.now(UTC), timezone="UTC")
-        given = [f"- {name}: {escape_markdown(str(value))}" for name, value in self.parameters.items() if value]
+        shown = self.parameters | {"sources": abridged(self.parameters["sources"] or ())}
+        given = [f"- {name}: {escape_markdown(str(value))}" for name, value in shown.items() if value]
         return self._client.create_deployment(
             self._client.create_flow_from_name(FLOW),
             self.name,
@@ -98,10 +109,13 @@ class Deployment:
             deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [self.id]}}),
             flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": _UNDER_WAY}}}),
         ):
-            if on_purpose or run.state_type == StateType.CANCELLING:
+            if run.id in self.failures:
+                self._client.set_flow_run_state(run.id, Failed(message=self.failures[run.id]), force=True)
+            elif on_purpose or run.state_type == StateType.CANCELLING:
                 self._client.set_flow_run_state(run.id, Cancelled(message="The tick was stopped."), force=True)
             else:
                 self._client.set_flow_run_state(run.id, Crashed(message="Its process ended half-way."), force=True)
+        self.failures.clear()
 
     def pause(self) -> None:
         """Stop the server from making runs that nobody would take."""

@@ -38,7 +38,12 @@ SILENT_SECONDS = 600
 
 
 def run_schedule(
-    warehouse: Path, when: timedelta | str, parameters: dict[str, Any], port: int | None, show: Callable[[str], None]
+    warehouse: Path,
+    when: timedelta | str,
+    time_limit: timedelta,
+    parameters: dict[str, Any],
+    port: int | None,
+    show: Callable[[str], None],
 ) -> NoReturn:
     """Run the ingest flow with these parameters, now and at an interval or by a cron line, until interrupted."""
 
@@ -79,7 +84,7 @@ def run_schedule(
         stack.callback(_pause, deployment)
         say(f"Prefect UI: {server.address if server else prefect.ui_url}")
         say(f"Deployment {FLOW}/{deployment.name} is registered. Ctrl-C stops the schedule.")
-        _Loop(deployment, server, folder / "scratch", say).run()
+        _Loop(deployment, server, folder / "scratch", time_limit, say).run()
 
 
 @dataclass
@@ -87,6 +92,7 @@ class _Loop:
     deployment: "Deployment"
     server: Server | None
     scratch: Path
+    time_limit: timedelta
     say: Callable[[str], None]
     silent_since: float | None = None
 
@@ -108,13 +114,23 @@ class _Loop:
             tick = Child("runlake.flows.schedule.tick", order, env)
         except OSError as error:
             return f"Failed: no process could be started: {error}"
+        deadline = time.monotonic() + self.time_limit.total_seconds()
+        # In a thread, since `_ask` may wait for minutes.
+        timer = threading.Timer(min(self.time_limit.total_seconds(), threading.TIMEOUT_MAX), tick.process.kill)
+        timer.daemon = True
         try:
+            timer.start()
             while not tick.has_ended(within=5):
                 if self._ask(lambda: self.deployment.is_cancelled(run_id)):
                     return "Cancelled in Prefect."
-            died = f"Failed: the tick's process ended with status {tick.process.returncode}. See schedule.log."
-            return str(tick.answer() or died)
+            if outcome := tick.answer():
+                return str(outcome)
+            if time.monotonic() < deadline:
+                return f"Failed: the tick's process ended with status {tick.process.returncode}. See schedule.log."
+            self.deployment.failures[run_id] = f"The tick was ended at its time limit of {self.time_limit}."
+            return f"Failed: {self.deployment.failures[run_id]} If it needs longer, raise --time-limit."
         finally:
+            timer.cancel()
             tick.stop()
 
     def _ask(self, question: Callable[[], T]) -> T | None:

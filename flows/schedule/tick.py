@@ -19,7 +19,7 @@ def _tick() -> None:
 
     from runlake.flows.prefect_flow import Caller, caller, ingest_flow, server_fault
 
-    call = Caller()
+    call = Caller(sources=order["parameters"].pop("sources"))
     caller.set(call)
     fault = None
     try:

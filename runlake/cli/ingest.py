@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runlake.api import run_ingest
+from runlake.cli.interrupts import ending_promptly
 from runlake.cli.options import warehouse_options, workers_option
 from runlake.core.config import load_settings
 from runlake.core.escaping import printable, shell_word
@@ -38,7 +39,7 @@ def ingest(paths: tuple[str, ...], warehouse: str | None, config: str | None, **
     if not settings.sources and not Warehouse(settings.warehouse).latest():
         raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # the server still gets the log
-    with terminal_observer() as observer:
+    with ending_promptly(bool(how["prefect"] or how["dask"])), terminal_observer() as observer:
         result = run_ingest(settings, observer, **how)
     where = "".join(
         f" {flag} {shell_word(value)}" for flag, value in (("-w", warehouse), ("--config", config)) if value

@@ -41,6 +41,7 @@ def _report(text: str) -> str:
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @click.option("--every", type=interval, metavar="INTERVAL", help="Such as 30s, 5m, 1h30m or 1d.")
 @click.option("--cron", type=_cron, metavar="LINE", help='Such as "*/5 * * * *", in this machine\'s time zone.')
+@click.option("--time-limit", type=interval, default="6h", metavar="INTERVAL", help="Of one tick. Default: 6h.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Of its own server. Default: 4200. 0: any.")
 @click.option("--export", metavar="DIR", help="Keep a Parquet export here up to date.")
 @click.option("--report", type=_report, metavar="FILE", help="Keep this HTML report up to date.")
@@ -50,6 +51,7 @@ def schedule(
     paths: tuple[str, ...],
     every: timedelta | None,
     cron: str | None,
+    time_limit: timedelta,
     port: int | None,
     export: str | None,
     report: str | None,
@@ -94,7 +96,7 @@ def schedule(
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
-        run_schedule(settings.warehouse, when, parameters, port, _show)
+        run_schedule(settings.warehouse, when, time_limit, parameters, port, _show)
     except KeyboardInterrupt:
         _show("Stopped.")
 

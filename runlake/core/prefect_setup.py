@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,13 @@ def configured_server() -> str | None:
         stored = tomllib.loads(Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml")).read_text("utf-8"))
         return str(stored["profiles"][os.environ.get("PREFECT_PROFILE") or stored["active"]]["PREFECT_API_URL"]) or None
     return None
+
+
+def stop_temporary_server() -> None:
+    """Tell the server that Prefect may have started to end. A kill during a migration would ruin its database."""
+    module = sys.modules.get("prefect.server.api.server")
+    if module and hasattr(module, "SubprocessASGIServer") and (process := module.SubprocessASGIServer().server_process):
+        process.terminate()
 
 
 def without_passwords(text: str) -> str:

@@ -23,5 +23,15 @@ def results(tmp_path, add_run):
 
 
 @pytest.fixture
+def many_paths(tmp_path):
+    """Empty folders whose paths together pass the 512 KiB that Prefect allows a flow's parameters."""
+    parent = tmp_path.joinpath(*["long" * 60] * 3)
+    folders = [parent / str(number) for number in range((512 << 10) // len(str(parent)) + 1)]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    return folders
+
+
+@pytest.fixture
 def warehouse(tmp_path):
     return tmp_path.resolve() / "lake"

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 import runlake
+from helpers.hanging import interrupt
 from helpers.lake import ROOT, TRAINERS, age, command, query
 from helpers.prefect import comparable, have_ended, until
 from helpers.sb3 import monitor
@@ -35,17 +37,19 @@ def finished_tasks(server, flow_run, count):
     return until(found)
 
 
-def test_each_step_is_a_task_and_the_tables_equal_a_direct_ingests(prefect_server, warehouse, tmp_path):
+def test_each_step_is_a_task_and_the_tables_equal_a_direct_ingests(prefect_server, warehouse, many_paths, tmp_path):
     config = tmp_path / "runlake.toml"
     config.write_text("live_minutes = 0")
     source = TRAINERS
-    done = command("ingest", source, "-w", warehouse, "--config", config, "--workers", 2, env=prefect_server.env)
+    words = (source, *many_paths, "-w", warehouse, "--config", config, "--workers", 2)
+    done = command("ingest", *words, env=prefect_server.env)
     assert (done.returncode, done.stderr) == (0, "")
 
     direct = runlake.ingest(source, tmp_path / "direct", config=config)
     assert comparable(warehouse) == comparable(tmp_path / "direct")
     (run,) = prefect_server.flow_runs(warehouse)
     assert run["state_type"] == "COMPLETED"
+    assert run["parameters"]["sources"][-1] == f"and {len(many_paths) - 19} more"
     tasks = sorted(finished_tasks(prefect_server, run, 4), key=lambda task: task["start_time"])
     assert [task["name"].rpartition("-")[0] for task in tasks] == ["crawl", "read-batch", "read-batch", "publish"]
     assert {task["state_type"] for task in tasks} == {"COMPLETED"}
@@ -159,6 +163,14 @@ def test_problems_and_findings_are_announced_once(prefect_server, results, wareh
     assert events[-1]["payload"]["name"] == "starting"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs POSIX signals")
+@pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, 2), (signal.SIGTERM, 1)])
+def test_a_signal_ends_the_flow_and_is_no_fault_of_a_reader(prefect_server, lab, results, number, workers):
+    ended = interrupt(lab, "open", number, "--workers", workers, env=prefect_server.env)
+    assert ended == ((1, "Aborted!") if number == signal.SIGINT else (-signal.SIGTERM, ""))
+    assert Warehouse(lab.warehouse).latest() is None
+
+
 def test_every_finding_has_a_documented_event():
     text = sql.definitions()["run_health"]
     findings = re.findall(r"(?:'finding': |\brun_id, )'(\w+)'(?!,\s+reward)", text)
@@ -192,11 +204,11 @@ def test_with_no_server_a_temporary_one_runs_without_telemetry(results, warehous
     env = os.environ | {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_SERVER_ANALYTICS_ENABLED": "true"}
     env |= {"PREFECT_API_URL": "", "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "600"}
     words = [sys.executable, "-m", "runlake", "ingest", "--prefect", results, "-w", warehouse]
-    with psutil.Popen(words, env=env, stdout=subprocess.PIPE, text=True) as process:
+    with psutil.Popen(words, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         (server,) = until(lambda: [child for child in process.children() if "uvicorn" in child.cmdline()])
         inherited = server.environ()
-        assert "Published" in process.communicate()[0]
-    assert process.returncode == 0
+        printed, warnings = process.communicate()
+    assert (process.returncode, warnings) == (0, "") and "Published" in printed
     assert (inherited["PREFECT_SERVER_ANALYTICS_ENABLED"].lower(), inherited["DO_NOT_TRACK"]) == ("false", "1")
     assert have_ended([server])
     assert query(warehouse, "select count(*) from episodes") == [(20,)]

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 import runlake
+from helpers.hanging import hanging
 from helpers.lake import command, query
 from helpers.prefect import Schedule, comparable, have_ended, until
 from runlake.cli import cli
@@ -47,6 +48,7 @@ class Deployment:
         (["--every", "5"], "no interval"),
         (["--every", "0s"], "between 1s and 90d"),
         (["--every", "9" * 400 + "d"], "between 1s and 90d"),
+        (["--every", "5m", "--time-limit", "0s"], "between 1s and 90d"),
         (["--cron", "* * *"], "five fields"),
         (["--cron", "61 * * * *"], "Bad minute"),
         (["--cron", "0 0 31 2 *"], "Bad day-of-month"),
@@ -114,7 +116,7 @@ def test_ticks_follow_the_settings_refresh_the_outputs_and_outlast_a_failure(
 
 @needs_signals
 def test_ticks_neither_overlap_nor_pile_up_and_no_kill_blocks_the_next(
-    prefect_server, results, warehouse, add_run, tmp_path
+    prefect_server, results, warehouse, add_run, many_paths, tmp_path
 ):
     runlake.ingest(results, warehouse)
     add_run("second")
@@ -141,7 +143,7 @@ def test_ticks_neither_overlap_nor_pile_up_and_no_kill_blocks_the_next(
         assert started and until(lambda: have_ended(started))
 
     until(lambda: len(deployment.missed()) > 3)
-    with Schedule(results, "--every", "1h", "-w", warehouse, env=prefect_server.env) as schedule:
+    with Schedule(*many_paths, results, "--every", "1h", "-w", warehouse, env=prefect_server.env) as schedule:
         assert Deployment(prefect_server, schedule).id == deployment.id
         schedule.expect(r"Published \S+ Runs: 1 read, 1 unchanged")
         assert deployment.missed() == []
@@ -158,3 +160,17 @@ def test_ticks_neither_overlap_nor_pile_up_and_no_kill_blocks_the_next(
     runlake.ingest(results, tmp_path / "fresh")
     assert comparable(warehouse) == comparable(tmp_path / "fresh")
     assert query(warehouse, "select count(*) from ingests") == [(2,)]
+
+
+@needs_signals
+def test_a_tick_past_its_time_limit_fails_and_the_schedule_goes_on(prefect_server, lab, results):
+    env = hanging(lab, "deaf", prefect_server.env)
+    with Schedule(results, "--every", "1s", "--time-limit", "8s", "-w", lab.warehouse, env=env) as schedule:
+        deployment = Deployment(prefect_server, schedule)
+        tick = schedule.child("tick")
+        schedule.expect("Failed: The tick was ended at its time limit of 0:00:08")
+        assert have_ended([tick])
+        FileLock(lab.warehouse / "writer.lock").acquire(timeout=0).lock.release()
+        until(lambda: len(deployment.runs("PENDING", "RUNNING", "FAILED")) > 1)
+    assert "time limit" in deployment.runs("FAILED")[0]["state"]["message"]
+    assert not deployment.runs("CRASHED")
