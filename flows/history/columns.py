@@ -15,6 +15,7 @@ from runlake.flows.history.likeness import link_keys
 from runlake.flows.history.records import (
     COUNTED_TABLES,
     ClaimRecord,
+    Course,
     KnownFile,
     RunRecord,
     Save,
@@ -49,7 +50,8 @@ _BESIDE_RUNS = pa.schema(
         "location": pa.binary(),
         "reader": pa.string(),
         "parent_location": pa.binary(),
-        "link_keys": pa.list_(pa.int64()),
+        "offered_keys": pa.list_(pa.int64()),
+        "asked_keys": pa.list_(pa.int64()),
         **dict.fromkeys(COUNTED_TABLES, pa.int64()),
         "rule_count": pa.int64(),
         "has_kept_rows": pa.bool_(),
@@ -57,6 +59,7 @@ _BESIDE_RUNS = pa.schema(
         "fingerprints": pa.string(),
         "digest": pa.string(),
         "saves": pa.string(),
+        "course": pa.string(),
         "as_read": pa.string(),
         "problems": _PROBLEMS,
     }
@@ -104,9 +107,11 @@ def runs_frame(records: Sequence[RunRecord], claims: Mapping[str, ClaimRecord]) 
             "location": to_bytes(claim.location),
             "reader": claim.reader,
             "parent_location": parent and to_bytes(parent),
-            "link_keys": link_keys(record),
+            **link_keys(record)._asdict(),
             **{table: record.counts.get(table, 0) for table in COUNTED_TABLES},
-            **{name: json.dumps(vars(record)[name]) for name in ("parent", "fingerprints", "digest", "saves")},
+            **{
+                name: json.dumps(vars(record)[name]) for name in ("parent", "fingerprints", "digest", "saves", "course")
+            },
             "as_read": json.dumps(record.as_read),
         }
         rows.append(vars(record) | columns)
@@ -127,7 +132,7 @@ def claim_records(frame: pl.DataFrame) -> Iterator[ClaimRecord]:
 
 def run_records(frame: pl.DataFrame) -> Iterator[RunRecord]:
     for row in frames.with_epoch_seconds(frame).iter_rows(named=True):
-        digest = json.loads(row["digest"])
+        digest, course = json.loads(row["digest"]), json.loads(row["course"])
         yield RunRecord(
             row={column.name: row[column.name] for column in RUNS.columns},
             claim=claim_key(row["reader"], to_text(row["location"])),
@@ -135,6 +140,7 @@ def run_records(frame: pl.DataFrame) -> Iterator[RunRecord]:
             counts={table: row[table] for table in COUNTED_TABLES},
             digest=digest and SeriesDigest(*digest),
             saves=[Save(*save) for save in json.loads(row["saves"])],
+            course=course and Course(*course),
             rule_count=row["rule_count"],
             parent=json.loads(row["parent"]),
             as_read=json.loads(row["as_read"]),

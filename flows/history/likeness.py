@@ -5,11 +5,12 @@ import re
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from runlake.flows.history import course
 from runlake.flows.history.records import RunRecord, Save, SeriesDigest
 from runlake.transforms.model.run import Run
 
@@ -75,7 +76,18 @@ def moments(record: RunRecord) -> list[tuple[object, ...]]:
     return [(record.behavior, moment) for moment in (*timed, *map(tuple, record.saves))]
 
 
-def link_keys(record: RunRecord) -> list[int]:
-    """Two runs can be duplicates only if they share one of these."""
-    keys = (start_key(record), *moments(record))
+class LinkKeys(NamedTuple):
+    """Two runs can be duplicates, or pieces of one training, only if one asks for a key that the other offers."""
+
+    offered_keys: list[int]
+    asked_keys: list[int]
+
+
+def link_keys(record: RunRecord) -> LinkKeys:
+    of_copies = _hashed([start_key(record), *moments(record)])
+    offered, asked = _hashed(course.offered_keys(record)), _hashed(course.asked_keys(record))
+    return LinkKeys(of_copies + offered, of_copies + asked)
+
+
+def _hashed(keys: Iterable[tuple[object, ...]]) -> list[int]:
     return [int.from_bytes(hashlib.blake2b(ascii(key).encode(), digest_size=7).digest()) for key in keys]

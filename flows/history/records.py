@@ -66,6 +66,24 @@ class Save(NamedTuple):
     time: float
 
 
+class Course(NamedTuple):
+    """The extent of a run's training curve, and a few of its values."""
+
+    table: str
+    """Where the curve is: episodes, metrics or evaluations."""
+    unit: str
+    """The column that `first` and `last` are from."""
+    first: int
+    last: int
+    interval: float
+    starts_late: bool
+    """Whether there is room for another run before it."""
+    opening: str | None
+    """Its first values, unless they are too alike to tell runs apart."""
+    first_round: str | None
+    """The step and reward of its first evaluation."""
+
+
 @dataclass
 class RunRecord:
     row: dict[str, Any]
@@ -79,6 +97,7 @@ class RunRecord:
     digest: SeriesDigest | None = None
     saves: list[Save] = field(default_factory=list)
     """In order."""
+    course: Course | None = None
     rule_count: int = 0
     """How much the user's rules say of it."""
     parent: str | None = None
@@ -91,6 +110,11 @@ class RunRecord:
     @property
     def run_id(self) -> str:
         return str(self.row["run_id"])
+
+    @property
+    def location(self) -> str:
+        """That of its claim."""
+        return self.claim.removeprefix(f"{self.row['framework']} ")
 
     @property
     def behavior(self) -> str | None:

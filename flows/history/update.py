@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from runlake.flows.history import duplicates
+from runlake.flows.history import duplicates, pieces
 from runlake.flows.history.columns import parent_location, to_bytes
 from runlake.flows.history.identity import Fate
 from runlake.flows.history.likeness import link_keys
@@ -95,16 +95,18 @@ def _read_again(state: State, record: RunRecord) -> None:
 
 
 def load_relatives(state: State, removed: Collection[RunRecord]) -> list[RunRecord]:
-    """Load and return the runs that may be a copy, the original, the parent or a child of a loaded or removed one."""
+    """Load and return the runs that may be a copy, a piece, the parent or a child of a loaded or removed one."""
     loaded = set(state.runs)
     seen: set[str] = set()
     records = [*state.runs.values(), *removed]
     while records and state.has_stored_runs:
         seen.update(record.run_id for record in records)
         claimed = [(record, state.claims[record.claim]) for record in records if record.claim in state.claims]
-        keys = [key for record in records for key in link_keys(record)]
+        keys = [link_keys(record) for record in records]
+        offered, asked = ({key for own in side for key in own} for side in zip(*keys, strict=True))
         state.load_runs(
-            pl.col("link_keys").list.eval(pl.element().is_in(keys)).list.any()
+            pl.col("offered_keys").list.eval(pl.element().is_in(list(asked))).list.any()
+            | pl.col("asked_keys").list.eval(pl.element().is_in(list(offered))).list.any()
             | pl.col("parent_location").is_in([to_bytes(claim.location) for _, claim in claimed] or [b""])
             | pl.col("parent_run_id").is_in([record.run_id for record in records])
         )
@@ -114,8 +116,9 @@ def load_relatives(state: State, removed: Collection[RunRecord]) -> list[RunReco
 
 
 def link(state: State, stored: StoredRows) -> None:
-    """Point each loaded copy to its original, and each warm start to its parent. `load_relatives` comes first."""
+    """Point copies to their originals, warm starts to parents, and pieces to wholes. `load_relatives` comes first."""
     records = duplicates.by_precedence(state)
+    pieces.unlink_pieces(records)
     duplicates.link_duplicates(records, stored)
     by_place: dict[tuple[str | None, str | None], RunRecord] = {}
     for record in records:
@@ -123,3 +126,4 @@ def link(state: State, stored: StoredRows) -> None:
     for record in records:
         parent = by_place.get((parent_location(record, state.claims[record.claim]), record.behavior))
         record.row["parent_run_id"] = parent.run_id if parent and parent is not record else None
+    pieces.link_pieces(records, stored)

@@ -75,6 +75,8 @@ def set_aside(records: Iterable[RunRecord]) -> dict[str, str]:
             reasons[record.run_id] = "runs whose folder a new training took (source_state 'overwritten')"
         elif record.row.get("duplicate_of"):
             reasons[record.run_id] = "copied or moved runs (see duplicate_of)"
+        elif record.row.get("part_of"):
+            reasons[record.run_id] = "pieces of a training that another run stands for (see part_of)"
     return reasons
 
 

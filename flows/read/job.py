@@ -10,6 +10,7 @@ from runlake.flows.crawl.claims import failure
 from runlake.flows.crawl.plan import ReadJob
 from runlake.flows.history.carry_over import Kept, carry_over, row_counts
 from runlake.flows.history.continuity import Evidence, has_results
+from runlake.flows.history.course import course_of
 from runlake.flows.history.identity import Match, identify
 from runlake.flows.history.likeness import saves, series_digest
 from runlake.flows.history.losses import Losses, is_damaged, known_file
@@ -169,6 +170,7 @@ def _add_run(
         counts=row_counts(run) | {"checkpoints": len(checkpoints)},
         digest=series_digest(run, max((file.modified for file in job.claim.files), default=0.0)),
         saves=saves((save["step"], save["created_at"]) for save in checkpoints),
+        course=course_of(run),
         rule_count=job.facts.weight,
         parent=run.parent,
         as_read=as_read,

@@ -35,7 +35,9 @@ def runs(form: str, source: Source) -> None:
     query = """
         select run_id, runs.name, runs.framework, runs.algorithm, runs.environment, runs.seed, runs.mode, runs.status,
                runs.total_steps, run_summary.final_reward, run_summary.mean_reward,
-               concat_ws(', ', nullif(runs.source_state, 'present'), 'copy of ' || runs.duplicate_of) as note
+               concat_ws(
+                   ', ', nullif(source_state, 'present'), 'copy of ' || duplicate_of, 'part of ' || part_of
+               ) as note
         from runs left join run_summary using (run_id)
         order by runs.environment, runs.algorithm, runs.name, run_id
     """

@@ -9,6 +9,7 @@ with mentions as (
     union all select distinct 'problems', run_id from problems where run_id is not null
     union all select 'runs.parent_run_id', parent_run_id from runs where parent_run_id is not null
     union all select 'runs.duplicate_of', duplicate_of from runs where duplicate_of is not null
+    union all select 'runs.part_of', part_of from runs where part_of is not null
 )
 select table_name, run_id
 from mentions

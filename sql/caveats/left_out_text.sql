@@ -6,6 +6,8 @@ format((map {
     'collect_run': 'a collect run',
     'duplicate': 'a duplicate',
     'duplicate_of': 'a duplicate of {}',
+    'part': 'a piece of another run',
+    'part_of': 'a piece of {}',
     'overwritten': 'overwritten by a new training',
     'no_reward': 'no reward logged',
     'no_train_reward': 'no training reward logged',

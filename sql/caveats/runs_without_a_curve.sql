@@ -8,9 +8,10 @@ with starts as (
 reasons as (
     select
         r.run_id,
-        internal.exclusion(r.mode, r.duplicate_of, r.source_state) as excluded,
+        internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of) as excluded,
         case
             when excluded = 'duplicate_of' then 'duplicate'  -- one reason for all of them
+            when excluded = 'part_of' then 'part'
             when excluded is not null then excluded
             when s.run_id is null and metric is not null then 'no_metric'
             when s.run_id is null then 'no_' || phase || '_reward'

@@ -12,10 +12,8 @@ union all
 
 select
     case
-        when axis = 'seconds' then epoch(m.logged_at) - epoch(r.started_at)
+        when axis = 'seconds' then m.elapsed_seconds
         when m.step_unit = case when axis = 'steps' then 'env_step' else 'episode' end then m.step
     end,
     m.run_id, m.value, 'metric', false
-from main.metrics m
-join main.runs r on r.run_id = m.run_id
-where m.tag = metric and not m.superseded and isfinite(m.value);
+from internal.metric_points(metric) m;

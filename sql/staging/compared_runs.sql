@@ -1,5 +1,5 @@
 -- Question: which runs do cross-run views use, and which of them are repeats of each other?
--- Grain: one training run that is neither a duplicate nor overwritten.
+-- Grain: one training run that is no duplicate, no piece of another, and not overwritten.
 create or replace view internal.compared_runs as
 with attributes as (
     select
@@ -22,4 +22,4 @@ select
     coalesce(a.curriculum, false) as curriculum
 from main.runs r
 left join attributes a on a.run_id = r.run_id
-where r.mode = 'train' and r.duplicate_of is null and r.source_state is distinct from 'overwritten';
+where internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of) is null;

@@ -1,7 +1,7 @@
 -- Question: which variant does each run belong to, and is it left out of comparisons?
 -- Grain: one run. A variant is one config_id, or the runs that share a user's variant label.
 -- Caveat: a variant is named by what sets it apart from its algorithm's others in that environment, so its name can
---   change when runs are added. It is NULL for a test, a duplicate and an overwritten run.
+--   change when runs are added. It is NULL for a test, a duplicate, a piece and an overwritten run.
 create or replace view variants as
 with logged as (
     select
@@ -14,9 +14,10 @@ with logged as (
 
 reasons as (
     select
-        r.run_id, r.name, r.environment, r.algorithm, r.config_id, r.duplicate_of,
+        r.run_id, r.name, r.environment, r.algorithm, r.config_id, coalesce(r.duplicate_of, r.part_of) as other_run,
         coalesce(
-            internal.exclusion(r.mode, r.duplicate_of, r.source_state), case when l.run_id is null then 'no_reward' end
+            internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of),
+            case when l.run_id is null then 'no_reward' end
         ) as code,
         case when l.train_points = 0 then 'no_train_reward' when l.train_steps = 0 then 'no_steps' end as steps_code
     from runs r
@@ -25,7 +26,7 @@ reasons as (
 
 select
     r.run_id, r.name, r.environment, r.algorithm, n.variant, r.config_id,
-    internal.left_out_text(r.code, subject := r.duplicate_of) as left_out,
-    internal.left_out_text(coalesce(r.code, r.steps_code), subject := r.duplicate_of) as left_out_of_steps
+    internal.left_out_text(r.code, subject := r.other_run) as left_out,
+    internal.left_out_text(coalesce(r.code, r.steps_code), subject := r.other_run) as left_out_of_steps
 from reasons r
 left join internal.named_runs n on n.run_id = r.run_id;

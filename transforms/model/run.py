@@ -87,6 +87,8 @@ class Run:
     """The experiment's name. It counts as a setting when the files name no algorithm or no environment."""
     parent: str | None = None
     """The name of the sibling folder whose weights this run loaded."""
+    may_continue_another: bool = True
+    """False for a trainer that always resumes in its own folder, so that a late first step points to no other run."""
     own_files: list[File] = field(default_factory=list)
     """Where a claim has several runs: the files whose problems concern this one alone."""
     own_lines: list[int] = field(default_factory=list)

@@ -49,6 +49,7 @@ _JOINS = {
     "run_id": "runs.run_id",
     "parent_run_id": "runs.run_id",
     "duplicate_of": "runs.run_id",
+    "part_of": "runs.run_id",
     "ingest_id": "ingests.ingest_id",
 }
 _ONE_ROW_A_RUN = ("best_checkpoints", "run_summary", "variants")

@@ -80,10 +80,14 @@ RUNS = TableSpec(
         Column("episode_cap", INT, "The configured limit on an episode's length."),
         Column("reward_tag", TEXT, "The tag in metrics that gives the reward curve, where episodes do not."),
         Column("parent_run_id", TEXT, "The run whose weights this one loaded, if it is in the warehouse."),
-        Column("duplicate_of", TEXT, "For a copied or moved run, the twin that counts in its place."),
+        Column("duplicate_of", TEXT, "For a copied or moved run, the run that counts in its place."),
         Column("source_state", TEXT, "present, missing (gone from disk) or overwritten (by a new training)."),
         Column("inferred", TEXT, "What was guessed from names, such as algorithm or step_unit, separated by commas."),
         Column("ingest_id", TEXT, "The ingest that last read the run. Joins to ingests.ingest_id."),
+        Column(
+            "part_of", TEXT, "For another log of one training, or an earlier stretch: the run that counts.", since=2
+        ),
+        Column("continued_at", INT, "For an earlier stretch of a training, the step where the next begins.", since=2),
     ),
     "Empty and broken runs are listed too.",
 )

@@ -50,7 +50,7 @@ class _Behavior:
 
     def read(self) -> Run:
         log, csv = self.log, self.files.csv
-        run = Run(self.claim.name, behavior=self.name, marks=log.start_fingerprints)
+        run = Run(self.claim.name, behavior=self.name, may_continue_another=False, marks=log.start_fingerprints)
         run.own_files = [*self.files.events, csv] if csv else [*self.files.events]
         if self.name is None:
             _name_from_place(run, self.claim, self.exits.layout, self.own)

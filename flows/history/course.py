@@ -1,0 +1,124 @@
+"""Where a run's curve begins and ends, and the keys by which the other pieces of its training are found."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from runlake.flows.history.records import Course, RunRecord
+from runlake.transforms.model.run import Rows, Run
+from runlake.transforms.readers import registry
+
+Key = tuple[object, ...]
+
+START_SECONDS = 60
+"""The logs of one training are begun within this time of each other."""
+_OPENING_POINTS = 8
+_ROLE_WORDS = re.compile(
+    r"(tb|tensorboard|tboard|board|event|log|logger|monitor|eval|evaluation|result|reward|return|score|episode|train"
+    r"|training|run|data|output|csv|npz|npy|json|txt|dir)s?"
+)
+
+
+def course_of(run: Run) -> Course | None:
+    """Describe the training curve: the episodes, else the logged means, else the evaluations."""
+    if run.mode != "train":
+        return None
+    episodes = [
+        rows for rows in run.episodes if rows.constants["phase"] == "train" and not rows.constants["superseded"]
+    ]
+    first_round = _first_round(run.evaluations[0].frame) if run.evaluations else None
+    if episodes:
+        unit = "env_step" if "env_step" in episodes[0].frame else "logged_episode"
+        return _course(run, "episodes", unit, _column(episodes, unit), _column(episodes, "reward"), first_round)
+    if means := [found for rows in run.metrics if (found := _of_tag(rows, run.reward_tag))]:
+        return _course(run, "metrics", "step", _column(means, "step"), _column(means, "value"), first_round)
+    if run.evaluations and not run.slabs:
+        return _course(run, "evaluations", "step", _column(run.evaluations, "step"), np.empty(0), first_round)
+    return Course("metrics", "step", 0, run.total_steps or 0, 0, False, None, first_round) if run.slabs else None
+
+
+def _course(
+    run: Run, table: str, unit: str, steps: NDArray[Any], values: NDArray[Any], first_round: str | None
+) -> Course:
+    steps = steps[~np.isnan(steps)]
+    first, last = (int(steps.min()), int(steps.max())) if len(steps) else (0, 0)
+    interval = (last - first) / max(len(steps) - 1, 1)
+    starts_late = run.may_continue_another and len(steps) > 1 and first > 3 * interval > 0
+    opening = [f"{value:.2f}" for value in values[:_OPENING_POINTS]]
+    telling = " ".join(opening) if len(set(opening)) > 2 else None
+    return Course(table, unit, first, last, interval, starts_late, telling, first_round)
+
+
+def _column(blocks: list[Rows], name: str) -> NDArray[Any]:
+    columns = [rows.frame[name].to_numpy() for rows in blocks if name in rows.frame]
+    return np.concatenate([np.empty(0), *columns])
+
+
+def _of_tag(rows: Rows, tag: str | None) -> Rows | None:
+    if tag is None or rows.constants.get("superseded"):
+        return None
+    if "tag" not in rows.frame:
+        return rows if rows.constants.get("tag") == tag else None
+    names = rows.frame["tag"]
+    if isinstance(names.dtype, pl.Enum) and tag not in names.dtype.categories:
+        return None
+    columns = [rows.frame[name].filter(names == tag) for name in ("step", "value") if name in rows.frame]
+    return Rows(pl.DataFrame(columns), {}) if columns and len(columns[0]) else None
+
+
+def _first_round(evaluations: pl.DataFrame) -> str | None:
+    step, reward = (evaluations[name][0] if name in evaluations else None for name in ("step", "reward"))
+    return None if reward is None else f"{step} {reward:.4g}"
+
+
+def path_words(location: str) -> tuple[str, ...]:
+    """Return the words and numbers of a path, less those that only say which kind of log lies there."""
+    words = re.findall(r"[^\W\d_]+|\d+", location.lower().removesuffix(".monitor.csv"))
+    return tuple(word for word in words if not _ROLE_WORDS.fullmatch(word))
+
+
+def step_keys(location: str, step: int, wide: bool) -> list[Key]:
+    """Equal for runs in one corner of the tree that are at about this step. `wide` adds the neighbouring sizes."""
+    area, size = location.rsplit("/", 2)[0], math.floor(math.log2(max(step, 1)))
+    return [("step", area, size + shift) for shift in ((-1, 0, 1) if wide else (0,))]
+
+
+def offered_keys(record: RunRecord) -> list[Key]:
+    """A run may be a piece of this one's training if it asks for one of these keys."""
+    course, location = record.course, record.location
+    if course is None:
+        return []
+    keys = step_keys(location, course.last, wide=False)
+    if course.table != "evaluations":
+        keys += [("path", path_words(location)), *([("round", course.first_round)] if course.first_round else [])]
+    if course.table == "episodes" and record.row["started_at"] is not None:
+        keys.append(("start", record.row["started_at"] // START_SECONDS))
+    if course.opening and not is_general(record):
+        keys.append(("opening", course.opening))
+    return keys
+
+
+def asked_keys(record: RunRecord) -> list[Key]:
+    """A run that starts late asks for the one before it, and a lesser log for the main one."""
+    course, location = record.course, record.location
+    keys = step_keys(location, course.first, wide=True) if course and course.starts_late else []
+    if record.row["mode"] != "train" or (course and course.table == "episodes" and not is_general(record)):
+        return keys
+    keys.append(("path", path_words(location)))
+    if (started_at := record.row["started_at"]) is not None:
+        keys += [("start", started_at // START_SECONDS + shift) for shift in (-1, 0, 1)]
+    if course and course.table == "evaluations":
+        keys.append(("round", course.first_round))
+    if course and course.opening and is_general(record):
+        keys.append(("opening", course.opening))
+    return keys
+
+
+def is_general(record: RunRecord) -> bool:
+    """Whether it is a home-made log, and no trainer's own."""
+    reader = registry().readers.get(record.row["framework"])
+    return reader is not None and reader.fallback

@@ -1,0 +1,115 @@
+"""Making one training of the runs that are its pieces: its logs in several places, and its continuations.
+
+Every piece stays a run with its own rows. One stands for the whole, and `part_of` in the others points to it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from runlake.flows.history.companions import Companions
+from runlake.flows.history.continuations import continuation_cost
+from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys
+from runlake.flows.history.records import RunRecord
+from runlake.flows.history.stored import StoredRows
+
+_SHARED_FACTS = ("algorithm", "environment", "seed")
+Cost = Callable[[RunRecord, RunRecord], tuple[float, float] | None]
+
+
+class _Tie(NamedTuple):
+    cost: tuple[float, float]
+    offering: str
+    asking: str
+
+
+def link_pieces(records: Sequence[RunRecord], stored: StoredRows) -> None:
+    """Set `part_of` and `continued_at`. Duplicates and parents are linked before this."""
+    counted = {run.run_id: run for run in records if not run.is_overwritten and run.row["duplicate_of"] is None}
+    groups = {run_id: [record] for run_id, record in counted.items()}
+
+    def join(tie: _Tie) -> None:
+        group = groups[tie.offering] + groups[tie.asking]
+        groups.update((record.run_id, group) for record in group)
+
+    before: dict[str, str] = {}
+    continued: set[str] = set()
+    for tie in _ties(counted, continuation_cost, by_steps=True):
+        if tie.asking not in before and tie.offering not in continued:
+            before[tie.asking] = tie.offering
+            continued.add(tie.offering)
+            join(tie)
+        elif tie.asking not in before:  # a second branch from one run is a warm start
+            counted[tie.asking].row["parent_run_id"] = counted[tie.asking].row["parent_run_id"] or tie.offering
+
+    placed: set[str] = set()
+    taken: set[tuple[object, ...]] = set()
+    for tie in _ties(counted, Companions(stored).cost, by_steps=False):
+        lesser = counted[tie.asking]
+        place = tie.offering, lesser.row["framework"], lesser.course and lesser.course.table
+        by_values = tie.cost[0] < 2
+        if (
+            tie.asking not in placed
+            and (by_values or place not in taken)
+            and groups[tie.asking] is not groups[tie.offering]
+        ):
+            placed.add(tie.asking)
+            taken.add(place)
+            join(tie)
+
+    for group in {id(group): group for group in groups.values() if len(group) > 1}.values():
+        _make_whole(group, before, continued)
+
+
+def unlink_pieces(records: Sequence[RunRecord]) -> None:
+    for record in records:
+        record.row.update(part_of=None, continued_at=None)
+        for name in record.as_read.pop("borrowed", ()):
+            _set_guess(record, name, None)
+
+
+def _ties(runs: Mapping[str, RunRecord], cost_of: Cost, by_steps: bool) -> list[_Tie]:
+    """Return the pairs that may belong together, the likeliest first."""
+    asked = {run_id: asked_keys(record) for run_id, record in runs.items()}
+    offers: dict[Key, list[str]] = {
+        key: [] for keys in asked.values() for key in keys if (key[0] == "step") == by_steps
+    }
+    for run_id, record in runs.items() if offers else ():
+        for key in offered_keys(record):
+            offers.get(key, []).append(run_id)
+    ties = []
+    for asking, keys in asked.items():
+        for offering in {run_id for key in keys for run_id in offers.get(key, ())} - {asking}:
+            if cost := cost_of(runs[offering], runs[asking]):
+                ties.append(_Tie(cost, offering, asking))
+    return sorted(ties)
+
+
+def _make_whole(group: list[RunRecord], before: Mapping[str, str], continued: set[str]) -> None:
+    furthest = max(record.row["total_steps"] or 0 for record in group)
+
+    def rank(record: RunRecord) -> tuple[object, ...]:
+        """The whole is the trainer's own finest log of those that reach the end."""
+        table = record.course.table if record.course else None
+        stops_short = record.run_id in continued or (record.row["total_steps"] or furthest) < 0.9 * furthest
+        fineness = ["episodes", "metrics", "evaluations", None].index(table)
+        return table is None, stops_short, table == "evaluations", is_general(record), fineness, record.run_id
+
+    whole, *parts = sorted(group, key=rank)
+    by_id = {record.run_id: record for record in group}
+    for part in parts:
+        part.row["part_of"] = whole.run_id
+    later = whole
+    while later.run_id in before and later.course:
+        earlier = by_id[before[later.run_id]]
+        earlier.row["continued_at"], later = later.course.first, earlier
+    for name in _SHARED_FACTS:
+        known = {part.row[name] for part in parts} - {None}
+        if whole.row[name] is None and len(known) == 1:
+            _set_guess(whole, name, known.pop())
+            whole.as_read.setdefault("borrowed", []).append(name)
+
+
+def _set_guess(record: RunRecord, name: str, value: object) -> None:
+    others = set((record.row["inferred"] or "").split(",")) - {"", name}
+    record.row[name] = value
+    record.row["inferred"] = ",".join(sorted(others if value is None else others | {name})) or None

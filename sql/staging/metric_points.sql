@@ -1,0 +1,21 @@
+-- Question: which points of a tag belong to each run, with those of the other pieces of its training?
+-- Grain: one finite point that no other launch replaces. Another log adds its points only if the whole lacks the tag.
+create or replace macro internal.metric_points(metric) as table
+with own as materialized (
+    select m.run_id, m.step, m.step_unit, m.value, epoch(m.logged_at) - epoch(r.started_at) as elapsed_seconds
+    from main.metrics m
+    join main.runs r on r.run_id = m.run_id
+    where m.tag = metric and not m.superseded and isfinite(m.value)
+)
+
+select * from own anti join (select piece_id from internal.pieces where piece_id = run_id) on piece_id = own.run_id
+
+union all
+
+select own.* replace (s.run_id as run_id, own.elapsed_seconds + s.seconds_before as elapsed_seconds)
+from own
+join internal.pieces s on s.piece_id = own.run_id
+where case
+    when s.is_stretch then coalesce(own.step < s.continued_at, true)
+    else s.run_id not in (select run_id from own)
+end;
