@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.flows.history.course import START_SECONDS, path_words
+from runlake.flows.history.course import START_SECONDS, path_words, rerun_keys
 from runlake.flows.history.pairing import pair_rows
 from runlake.flows.history.records import RunRecord
 from runlake.flows.history.stored import StoredRows
@@ -27,13 +27,17 @@ class Companions:
 
     def cost(self, main: RunRecord, lesser: RunRecord) -> tuple[int, float] | None:
         """Return None if the two are different trainings. Of several that fit, the lowest cost is the likeliest."""
-        if _shape(main) == _shape(lesser) or not _facts_agree(main, lesser):
+        if not _facts_agree(main, lesser):
             return None
+        if _shape(main) == _shape(lesser):  # a rerun is no further sample
+            return (0, 0) if rerun_keys(main) and rerun_keys(main) == rerun_keys(lesser) else None
         same_path = path_words(main.location) == path_words(lesser.location)
         starts = main.row["started_at"], lesser.row["started_at"]
         gap = None if None in starts else abs(starts[0] - starts[1])
         if gap is not None and gap > START_SECONDS and not same_path:
             return None
+        if gap is None and not same_path and _table(lesser) == _table(main) and not _same_length(main, lesser):
+            return None  # a fixed seed gives other trainings the same start
         agree = self._values_agree(main, lesser)
         if agree is not None:
             return (int(not same_path), gap or 0) if agree else None
@@ -87,6 +91,11 @@ def _shape(record: RunRecord) -> tuple[object, ...]:
 def _facts_agree(one: RunRecord, other: RunRecord) -> bool:
     pairs = ((one.row[name], other.row[name]) for name in ("algorithm", "environment", "seed", "behavior"))
     return all(mine is None or theirs is None or mine == theirs for mine, theirs in pairs)
+
+
+def _same_length(one: RunRecord, other: RunRecord) -> bool:
+    short, long = sorted(record.counts[_table(record)] for record in (one, other))
+    return short >= _AGREEING * long
 
 
 def _end_together(one: RunRecord, other: RunRecord) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ Key = tuple[object, ...]
 START_SECONDS = 60
 """The logs of one training are begun within this time of each other."""
 _OPENING_POINTS = 8
+_VARIED_VALUES = 10
 _ROLE_WORDS = re.compile(
     r"(tb|tensorboard|tboard|board|event|log|logger|monitor|eval|evaluation|result|reward|return|score|episode|train"
     r"|training|run|data|output|csv|npz|npy|json|txt|dir)s?"
@@ -50,7 +52,9 @@ def _course(
     starts_late = run.may_continue_another and len(steps) > 1 and first > 3 * interval > 0
     opening = [f"{value:.2f}" for value in values[:_OPENING_POINTS]]
     telling = " ".join(opening) if len(set(opening)) > 2 else None
-    return Course(table, unit, first, last, interval, starts_late, telling, first_round)
+    is_varied = len(np.unique(values[:1000])) >= _VARIED_VALUES
+    checksum = zlib.crc32(values.data) if is_varied else None
+    return Course(table, unit, first, last, interval, starts_late, telling, first_round, checksum)
 
 
 def _column(blocks: list[Rows], name: str) -> NDArray[Any]:
@@ -87,12 +91,20 @@ def step_keys(location: str, step: int, wide: bool) -> list[Key]:
     return [("step", area, size + shift) for shift in ((-1, 0, 1) if wide else (0,))]
 
 
+def rerun_keys(record: RunRecord) -> list[Key]:
+    """Equal for trainings with one seed and the same settings that gave exactly the same curve."""
+    if record.course is None or record.course.checksum is None or record.row["seed"] is None:
+        return []
+    facts = record.row["framework"], record.row["seed"], record.as_read.get("config_id")
+    return [("rerun", *facts, record.course.checksum)]
+
+
 def offered_keys(record: RunRecord) -> list[Key]:
     """A run may be a piece of this one's training if it asks for one of these keys."""
     course, location = record.course, record.location
     if course is None:
         return []
-    keys = step_keys(location, course.last, wide=False)
+    keys = step_keys(location, course.last, wide=False) + rerun_keys(record)
     if course.table != "evaluations":
         keys += [("path", path_words(location)), *([("round", course.first_round)] if course.first_round else [])]
     if course.table == "episodes" and record.row["started_at"] is not None:
@@ -106,6 +118,7 @@ def asked_keys(record: RunRecord) -> list[Key]:
     """A run that starts late asks for the one before it, and a lesser log for the main one."""
     course, location = record.course, record.location
     keys = step_keys(location, course.first, wide=True) if course and course.starts_late else []
+    keys += rerun_keys(record)
     if record.row["mode"] != "train" or (course and course.table == "episodes" and not is_general(record)):
         return keys
     keys.append(("path", path_words(location)))

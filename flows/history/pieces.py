@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from runlake.flows.history.companions import Companions
 from runlake.flows.history.continuations import continuation_cost
-from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys
+from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys, rerun_keys
 from runlake.flows.history.records import RunRecord
 from runlake.flows.history.stored import StoredRows
 
@@ -44,14 +44,14 @@ def link_pieces(records: Sequence[RunRecord], stored: StoredRows) -> None:
     placed: set[str] = set()
     taken: set[tuple[object, ...]] = set()
     for tie in _ties(counted, Companions(stored).cost, by_steps=False):
-        lesser = counted[tie.asking]
+        main, lesser = counted[tie.offering], counted[tie.asking]
+        if groups[tie.asking] is groups[tie.offering]:
+            continue
         place = tie.offering, lesser.row["framework"], lesser.course and lesser.course.table
         by_values = tie.cost[0] < 2
-        if (
-            tie.asking not in placed
-            and (by_values or place not in taken)
-            and groups[tie.asking] is not groups[tie.offering]
-        ):
+        if rerun_keys(main) and rerun_keys(main) == rerun_keys(lesser):
+            join(tie)
+        elif tie.asking not in placed and (by_values or place not in taken):
             placed.add(tie.asking)
             taken.add(place)
             join(tie)

@@ -82,6 +82,8 @@ class Course(NamedTuple):
     """Its first values, unless they are too alike to tell runs apart."""
     first_round: str | None
     """The step and reward of its first evaluation."""
+    checksum: int | None = None
+    """Of all its values, if they are varied enough that only a rerun with the same seed gives them again."""
 
 
 @dataclass
