@@ -333,3 +333,9 @@ def test_the_founding_log_is_all_there():
     assert set(lake["episodes"]["worker"]) == {0, 1}
     assert attributes(lake, "space")["action"] == "Discrete(2)"
     assert lake["problems"].is_empty()
+
+
+def test_the_config_is_found_under_any_name(tmp_path):
+    settings = "general_cfg:\n  algo_name: DQN\n  seed: 7\nalgo_cfg:\n  lr: 0.5\n"
+    lake = read_task(tmp_path, {"logs/log.txt": log_text(CLASSIC), "CartPole_DQN.yml": settings})
+    assert (the_run(lake, "seed"), dict(columns(lake["configs"], "key", "value"))["algo_cfg.lr"]) == (7, "0.5")

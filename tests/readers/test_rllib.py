@@ -256,3 +256,13 @@ def test_trial_stays_one_run_from_before_its_first_result(tmp_path):
         assert tables(tmp_path / "lake")["runs"].select("framework", "environment").rows() == [("rllib", "Maze")]
     columns = ("run_id", "status", "total_steps")
     assert tables(tmp_path / "lake")["runs"].select(columns).equals(read(trial)["runs"].select(columns))
+
+
+def test_a_list_of_one_episode_is_a_list(tmp_path):
+    (tmp_path / "progress.csv").write_text(
+        "episode_reward_mean,episodes_this_iter,timesteps_total,training_iteration,timestamp,time_this_iter_s,"
+        "iterations_since_restore,hist_stats/episode_reward\n"
+        "3.0,1,100,1,1700000001,1.0,1,[3.0]\n"
+        '5.0,2,200,2,1700000002,1.0,2,"[3.0, 5.0, 7.0]"\n'
+    )
+    assert read(tmp_path)["episodes"]["reward"].to_list() == [3, 5, 7]

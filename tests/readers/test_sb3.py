@@ -292,3 +292,25 @@ def test_a_retyped_progress_file(tmp_path, name, text):
     lake = read(tmp_path)
     assert lake["metrics"].select("tag", "step", "value").rows() == [(lake["runs"]["reward_tag"].item(), 256, 1.5)]
     assert (lake["runs"]["framework"].item(), lake["problems"].height) == ("sb3", 0)
+
+
+@pytest.mark.parametrize(
+    ("wrappers", "steps"),
+    [
+        (["rl_zoo3.wrappers.FrameSkip"], 1000),
+        ([{"rl_zoo3.wrappers.FrameSkip": {"skip": 2}}, {"rl_zoo3.wrappers.ActionRepeat": {"amount": 5}}], 400),
+        (["rl_zoo3.wrappers.HistoryWrapper"], 4000),
+    ],
+)
+def test_wrappers_that_skip_frames_divide_the_steps(tmp_path, wrappers, steps):
+    monitor(tmp_path / "run/0.monitor.csv", even_episodes(10, length=400), env="CarRacing-v3")
+    zoo_settings(tmp_path / "run", {"env_wrapper": wrappers}, env="CarRacing-v3")
+    assert read(tmp_path)["runs"]["total_steps"].item() == steps
+
+
+@pytest.mark.parametrize(("counted", "phase"), [(1000, "train"), (20000, "test")])
+def test_a_monitor_named_test_is_the_training_if_it_adds_up_to_the_trainers_steps(tmp_path, counted, phase):
+    monitor(tmp_path / "run/test_0.monitor.csv", even_episodes(20, length=50))
+    (tmp_path / "run/progress.csv").write_text(f"rollout/ep_rew_mean,time/total_timesteps\n1,500\n2,{counted}\n")
+    tables = read(tmp_path)
+    assert (tables["runs"]["mode"].item(), set(tables["episodes"]["phase"])) == ("train", {phase})

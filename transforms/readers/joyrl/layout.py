@@ -19,6 +19,7 @@ EVALUATION_TABLE = "online_tester.csv"
 META = "model_meta.yaml"
 PARAMS = ("params.json", "params.txt")
 
+_YAML = (".yaml", ".yml")
 _TABLES = (*EPISODE_TABLES, *LEARNER_TABLES, EVALUATION_TABLE)
 _LOG_LINE = re.compile(
     r"\d\d:\d\d:\d\d - (?:(?:SimpleLog|RayLog|Log_(?:Trainer|Interactor_\d+)) - INFO *: -"
@@ -94,7 +95,7 @@ def task_files(folder: Folder) -> list[File]:
         return []
     results = folder.folders.get("results", folder)
     tables = [results.files[name] for name in _TABLES if name in results.files]
-    config = folder.files.get("config.yaml")
+    config = _config_of(folder)
     logs = _logs(folder)
     tb_logs = folder.folders.get("tb_logs")
     events = [file for part in (tb_logs, *tb_logs.folders.values()) for file in event_files(part)] if tb_logs else []
@@ -110,6 +111,14 @@ def task_files(folder: Folder) -> list[File]:
     return files and [*files, *weights(folder), *([models.files[META]] if models and META in models.files else [])]
 
 
+def _config_of(folder: Folder) -> File | None:
+    """Return config.yaml, or else the one file with its sections: some tasks name it after the algorithm."""
+    if named := folder.files.get("config.yaml"):
+        return named
+    renamed = [file for name, file in folder.files.items() if name.endswith(_YAML) and file.kind == CONFIG]
+    return renamed[0] if len(renamed) == 1 else None
+
+
 def sort_task_files(claim: Claim) -> TaskFiles:
     if claim.lone:
         return TaskFiles(episodes=claim.files[0]) if claim.files[0].kind == EPISODES else TaskFiles(logs=claim.files)
@@ -120,7 +129,7 @@ def sort_task_files(claim: Claim) -> TaskFiles:
         return next((named[name] for name in names if name in named), None)
 
     files = TaskFiles(
-        config=first("config.yaml"),
+        config=_config_of(claim.folder),
         meta=first(META),
         episodes=first(*EPISODE_TABLES),
         evaluations=first(EVALUATION_TABLE),
@@ -130,7 +139,7 @@ def sort_task_files(claim: Claim) -> TaskFiles:
         name = file.name.lower()
         if is_event_file(file):
             files.events.setdefault(file.location.rpartition("/")[0], []).append(file)
-        elif file not in models and not name.endswith((".csv", ".yaml")) and not _IDLE_LOG.fullmatch(name):
+        elif file not in models and not name.endswith((".csv", *_YAML)) and not _IDLE_LOG.fullmatch(name):
             files.logs.append(file)
     return files
 

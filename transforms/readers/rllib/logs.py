@@ -25,6 +25,13 @@ EVENTS = "rllib/events"
 _EVENT_PREFIX = "ray/tune/"
 _NO_METRICS = frozenset({"config", "pid", "hostname", "node_ip", "trial_id", "experiment_id", "experiment_tag", "date"})
 _LISTS = ("hist_stats/episode_reward", "hist_stats/episode_lengths")
+_LIST_COLUMNS = frozenset(
+    phase + section + name
+    for phase in ("", "evaluation/")
+    for section in ("", "env_runners/", "sampler_results/")
+    for name in _LISTS
+)
+"""They stay text, since a list of one looks like a number in brackets."""
 _COUNTS = ("timesteps_total", "num_env_steps_sampled", "num_env_steps_sampled_lifetime", "training_iteration")
 _MEASURES = ("episode_reward_mean", "episode_return_mean", "time_this_iter_s", "time_total_s")
 _TEXTS = ("done", "checkpoint_dir_name")
@@ -91,7 +98,7 @@ def _from_json(file: File) -> Results | None:
 
 
 def _from_csv(file: File) -> Results | None:
-    table = read_table(file, keep=lambda name: name not in _NO_METRICS)
+    table = read_table(file, keep=lambda name: name not in _NO_METRICS, text=_LIST_COLUMNS)
     if table is None or table.frame.is_empty() or table.name("training_iteration") is None:
         return None
     columns, others, config = [], {}, {}

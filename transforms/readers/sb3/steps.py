@@ -10,6 +10,7 @@ from runlake.transforms.kit.status import status_from
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.sb3.episodes import MergedEpisodes
 from runlake.transforms.readers.sb3.models import Model
+from runlake.transforms.readers.sb3.monitors import Monitor
 
 _ATARI = re.compile(r"NoFrameskip-v\d$|Deterministic-v\d$|^ALE/")
 _ATARI_SKIP = 4
@@ -51,10 +52,16 @@ def align(
         _compare_with_trainer(episodes, count.highest, is_final=count.final is not None)
 
 
+def are_the_training(monitors: list[Monitor], count: TrainerCount) -> bool:
+    """Whether episodes add up to the trainer's own count of steps, as those of an evaluation hardly would."""
+    total = sum(float(np.nansum(monitor.lengths)) for monitor in monitors)
+    return count.highest is not None and abs(total - count.highest) <= 0.05 * count.highest
+
+
 def _count_frames_as_steps(
     episodes: MergedEpisodes, environment: str | None, skip: int | None, counted: int | None
 ) -> None:
-    """Divide the steps by the frame skip on Atari, where the monitor counts frames and the trainer does not.
+    """Divide the steps by the frame skip, where the monitor counts frames and the trainer does not.
 
     `skip` is what the settings say, and `counted` the highest step that the trainer logged.
     """
@@ -68,7 +75,7 @@ def _count_frames_as_steps(
     if skip is not None and skip > 1:
         episodes.steps //= skip
         episodes.unfinished //= skip
-        episodes.doubt(f"Atari lengths count frames, so steps are taken to be their sum divided by {skip}", "info")
+        episodes.doubt(f"lengths count frames, so steps are taken to be their sum divided by {skip}", "info")
 
 
 def _follow_launches(episodes: MergedEpisodes, launches: list[Launch], start_is_known: bool) -> None:

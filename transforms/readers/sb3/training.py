@@ -66,6 +66,8 @@ def make_run(claim: Claim, training: Training) -> Run:
     count = steps.trainer_count(training.logs.max_step, training.models, run.environment)
 
     monitors, tests = training.monitors, group_trainings(training.test_monitors)
+    if len(tests) == 1 and not monitors and rounds is None and steps.are_the_training(tests[0], count):
+        monitors = tests.pop()  # Its name is the experiment's, such as `test_0`.
     if tests and not (monitors or count.highest or training.arguments or run.metrics):
         # No file shows a training, so those that are named as evaluations are the whole run.
         run.mode = "test"

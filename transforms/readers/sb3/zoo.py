@@ -1,5 +1,6 @@
 """RL Zoo's args.yml and config.yml."""
 
+import math
 import re
 from typing import Any
 
@@ -13,6 +14,13 @@ _INCIDENTAL = frozenset({
     "optimization_log_path", "storage",
 })
 # fmt: on
+_SKIPPING_WRAPPERS = {
+    "AtariWrapper": ("frame_skip", 4),
+    "MaxAndSkipEnv": ("skip", 4),
+    "FrameSkip": ("skip", 4),
+    "ActionRepeat": ("amount", 1),
+}
+"""RL Zoo puts these around the monitor, which so counts frames. Each has its argument and that one's default."""
 
 
 def add_settings(run: Run, folder: str, arguments: dict[str, Any], config: dict[str, Any]) -> None:
@@ -45,8 +53,9 @@ def add_settings(run: Run, folder: str, arguments: dict[str, Any], config: dict[
 
 def frame_skip(config: dict[str, Any]) -> int | None:
     """Return how many of the monitor's steps make one of the trainer's, if the settings say."""
-    wrapper = _wrapper(config, "AtariWrapper")
-    return None if wrapper is None else whole_number(wrapper.get("frame_skip", 4))
+    wrappers = ((_wrapper(config, name), *skip) for name, skip in _SKIPPING_WRAPPERS.items())
+    skips = [whole_number(given.get(key, default)) or 1 for given, key, default in wrappers if given is not None]
+    return math.prod(skips) if skips else None
 
 
 def _wrapper(config: dict[str, Any], name: str) -> dict[str, Any] | None:
