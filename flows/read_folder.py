@@ -11,6 +11,7 @@ from runlake.core.errors import RunlakeError
 from runlake.flows.crawl.claims import find_claims, recognise
 from runlake.flows.crawl.listing import Listing
 from runlake.flows.history.pairing import rows_of
+from runlake.transforms.kit.run_names import RunNames
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim, Reader
@@ -22,7 +23,7 @@ from runlake.transforms.readers import registry
 
 @dataclass(frozen=True)
 class FoundRun:
-    """A run as its reader gave it. The frames have the columns of their tables, except `run_id`."""
+    """A run as its reader and its names gave it. The frames have the columns of their tables, except `run_id`."""
 
     framework: str
     location: str
@@ -62,7 +63,9 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
     runs = []
     for (location, name), files in sorted(claimed.items()):
         claim = Claim(location, sorted(files, key=lambda file: file.location))
-        runs += [_with_frames(name, location, redact(run)) for run in by_name[name].read(claim)]
+        for run in map(redact, by_name[name].read(claim)):
+            RunNames(run, claim, root, name).guess_facts()
+            runs.append(_with_frames(name, location, run))
         problems += [problem for file in claim.files for problem in file.problems]
     masked = (problem._replace(message=mask(problem.message)) for problem in problems)
     return FolderContent(runs, list(dict.fromkeys(masked)))

@@ -76,8 +76,9 @@ def _keep_settings(run: Run, rows: pl.DataFrame, losses: Losses, kept: Kept) -> 
 
 def _keep_attributes(run: Run, rows: pl.DataFrame, losses: Losses, kept: Kept) -> None:
     for kind, key, value, earlier_loss in rows.select("kind", "key", "value", "kept_from").iter_rows():
-        # Labels come from the rules, and go with them.
-        if kind != "label" and (kind, key) not in run.attributes and (kept_from := _still_lost(earlier_loss, losses)):
+        # Labels come from the rules and names from the path, and they go with them.
+        is_lost = kind not in ("label", "name") and (kind, key) not in run.attributes
+        if is_lost and (kept_from := _still_lost(earlier_loss, losses)):
             run.attributes[kind, key], kept.attributes[kind, key] = value, kept_from
     kept.rows.update(kept.attributes.values())
 

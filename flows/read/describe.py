@@ -7,6 +7,7 @@ from typing import Any
 from runlake.core.rules import MODES, RuleFacts
 from runlake.transforms.frames import uniform_episodes
 from runlake.transforms.kit.names import spell_algorithm
+from runlake.transforms.kit.run_names import RunNames
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.run import Rows, Run
 from runlake.transforms.model.settings import config_id
@@ -18,14 +19,14 @@ _COPIED = (
 
 
 def describe(
-    run: Run, facts: RuleFacts, problems: list[Problem], location: str
+    run: Run, names: RunNames, facts: RuleFacts, problems: list[Problem], location: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Apply the user's `facts` to a run. Return its columns, and what the files alone say of some of them."""
     if run.mode not in MODES or run.status not in ("finished", "stopped", "unknown"):
         raise ValueError(f"a run cannot have mode {run.mode!r} and status {run.status!r}")
     # The experiment's name counts as a setting unless the files themselves name the algorithm and the environment.
     named = run.algorithm and run.environment and not run.inferred & {"algorithm", "environment"}
-    experiment = None if named else run.experiment
+    experiment = None if named else names.plain_experiment()
     identity = config_id(run.settings, experiment)
     ruled = [name for name in ("algorithm", "environment", "reward_tag", "seed") if getattr(facts, name) is not None]
     as_read = {name: None if name in run.inferred else getattr(run, name) for name in ruled}
@@ -35,7 +36,9 @@ def describe(
     run.episodes = uniform_episodes(run)
     if _own_episodes(run):
         run.reward_tag = None
+    guessed_seed = "seed" in run.inferred
     _apply(run, facts)
+    names.add_attributes(identity is not None, guessed_seed, facts.seed is not None)
     if facts.reward_tag and (doubt := _set_reward_tag(run, facts.reward_tag)):
         problems.append(Problem(location, None, "warning", "rule", doubt))
     if run.total_steps is None:

@@ -21,6 +21,7 @@ from runlake.flows.read.checkpoints import checkpoint_rows
 from runlake.flows.read.describe import describe
 from runlake.flows.read.parts import NewParts
 from runlake.flows.read.status import Clock, decide_status
+from runlake.transforms.kit.run_names import RunNames
 from runlake.transforms.model.files import TransientError
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim
@@ -147,9 +148,11 @@ def _add_run(
     """Queue a run's rows. Return its record, and when its status must be decided again."""
     run_id, run, earlier = match
     location = job.claim.location
+    names = RunNames(run, job.claim, job.source, job.reader)
+    names.guess_facts()
     kept = carry_over(run, earlier, site.stored, losses) if earlier and losses else Kept()
     problems = shares.listed_with(match)
-    row, as_read = describe(run, job.facts, problems, location)
+    row, as_read = describe(run, names, job.facts, problems, location)
     checkpoints = checkpoint_rows(job, match, losses, site.stored, kept)
     site.parts.add(run_id, run, checkpoints, kept)
 

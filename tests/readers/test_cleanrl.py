@@ -13,7 +13,7 @@ NAMES = {
     "sac-run": ("SAC", "algorithm"),
     "td3_bc_mine": ("TD3-BC", "algorithm"),
     "ppo_vs_sac": (None, None),
-    "qdagger_dqn_atari_impalacnn": (None, None),
+    "qdagger_dqn_atari_impalacnn": ("qdagger-dqn", "algorithm"),
     "ppo2a": (None, None),
 }
 

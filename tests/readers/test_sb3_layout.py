@@ -43,7 +43,7 @@ def test_folders_of_evaluations_alone_are_tests(tmp_path):
     monitor(tmp_path / "mine" / "ppo-Ant-v3" / "0.monitor.csv", even_episodes(2), env="Ant-v3")
     monitor(tmp_path / "played" / "eval.monitor.csv", even_episodes(3))
     runs = read(tmp_path)["runs"].sort("path").select("mode", "algorithm", "inferred")
-    assert runs.rows() == [("test", "PPO", "algorithm,mode"), ("train", None, None), ("test", None, "mode")]
+    assert runs.rows() == [("test", "PPO", "algorithm,mode"), ("train", "PPO", "algorithm"), ("test", None, "mode")]
 
 
 def test_lone_monitor_files_under_any_name_are_runs_of_their_own(tmp_path):

@@ -66,7 +66,7 @@ def test_only_unambiguous_folder_names_are_taken(tmp_path):
         "my_dqn/a": (None, None),
         "dqn_vs_ppo/a": (None, None),
         "dqn/ppo/a": (None, None),
-        "PPO-v2/Model-v1": (None, None),
+        "PPO-v2/Model-v1": ("PPO", None),
     }
     for number, path in enumerate(expected):
         EventFile(pid=number).scalar("x", 1, number).write(tmp_path / path)

@@ -9,7 +9,7 @@ import polars as pl
 
 from runlake.transforms.kit.folder_reader import FactKeys, FolderReader, SettingsFile
 from runlake.transforms.kit.logs import TableFile
-from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.kit.name_parts import read_name
 from runlake.transforms.kit.settings import setting_count, setting_name, whole_number
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.kit.table_log import TableLog
@@ -20,8 +20,6 @@ from runlake.transforms.model.run import Run
 
 _CONFIG = "spinningup/config"
 _SEEDED = re.compile(r"(?:\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d-)?(.+)_s(\d{1,18})", re.ASCII)
-_ENVIRONMENT = re.compile(r"(?:^|_)([A-Z][A-Za-z0-9]*-v\d+)(?=_|$)")
-_ALGORITHMS = ("VPG", "TRPO", "NPG", "PPO", "DDPG", "TD3", "SAC")
 
 
 class SpinningUpReader(FolderReader[TableLog]):
@@ -101,12 +99,9 @@ def _name_training(run: Run) -> None:
     seeded = _SEEDED.fullmatch(run.name)
     run.experiment = setting_name(run, "exp_name") or (seeded[1] if seeded else None)
     run.infer("seed", int(seeded[2]) if seeded else None)
-    name = run.experiment or ""
-    algorithms = {known_algorithm(word) for word in re.split(r"[\W_]+", name)} - {None}
-    if len(algorithms) == 1 and (algorithm := algorithms.pop()) in _ALGORITHMS:
-        run.infer("algorithm", algorithm)
-    if len(environments := _ENVIRONMENT.findall(name)) == 1:
-        run.infer("environment", environments[0])
+    named = read_name(run.experiment or "")  # the folder may have been renamed since
+    for column, found in (("algorithm", named.algorithms), ("environment", named.environments)):
+        run.infer(column, found[0] if len(found) == 1 else None)
 
 
 def _status(run: Run, log: TableLog) -> str:

@@ -6,7 +6,6 @@ from runlake.transforms.formats.tfevents import looks_like_events
 from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.folder_reader import FolderReader
 from runlake.transforms.kit.logs import EventFiles
-from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim, Head
@@ -17,10 +16,6 @@ _HPARAMS_FOLDER = re.compile(r"\d{10}\.\d+", re.ASCII)
 _GENERAL_NAME = re.compile(
     r"logs?|summary|summaries|events|tb|tb_?logs?|tensorboard|train|validation|eval|test|version_\d+", re.IGNORECASE
 )
-_ENVIRONMENT = re.compile(r"[A-Z][A-Za-z0-9-]*-v\d+", re.ASCII)
-_NO_ENVIRONMENT = re.compile(r"(run|exp|experiment|model|agent|test|train|logs?|results?)-v\d+", re.IGNORECASE)
-_COUNTER = re.compile(r"(seed|run|s)?[\d:.T-]*", re.ASCII)
-_FOLDERS_ASKED = 3
 
 
 class TensorBoardReader(FolderReader[EventLog]):
@@ -55,38 +50,12 @@ class TensorBoardReader(FolderReader[EventLog]):
         if parent and _GENERAL_NAME.fullmatch(claim.name):
             run.name = f"{parent}/{claim.name}"
         run.experiment = parent
-        _infer(run, (names[:-1] if claim.lone else names)[-_FOLDERS_ASKED:])
 
 
 def _add_notes(run: Run, log: EventLog) -> None:
     run.add_settings(log.hparams)
     for tag, text in log.texts.items():
         run.add_attribute("text", tag.removesuffix("/text_summary"), text)
-
-
-def _infer(run: Run, folders: list[str]) -> None:
-    """Take an algorithm or an environment from the nearest folders, if they name exactly one."""
-    algorithms, environments = (set(names) - {None} for names in zip(*map(_understand, folders), strict=True))
-    for column, found in (("algorithm", algorithms), ("environment", environments)):
-        if len(found) == 1:
-            run.infer(column, found.pop())
-
-
-def _understand(name: str) -> tuple[str | None, str | None]:
-    """Return the algorithm and environment of a name that has nothing else but counters: `double_dqn` is no DQN."""
-    words = [word for word in name.split("_") if not _COUNTER.fullmatch(word)]
-    environments = [
-        word
-        for word in words
-        if _ENVIRONMENT.fullmatch(word)
-        and not _NO_ENVIRONMENT.fullmatch(word)
-        and not known_algorithm(word.partition("-")[0])
-    ]
-    rest = "".join(word for word in words if word not in environments)
-    algorithm = known_algorithm(rest)
-    if len(environments) > 1 or (rest and not algorithm):
-        return None, None
-    return algorithm, environments[0] if environments else None
 
 
 READER = TensorBoardReader()

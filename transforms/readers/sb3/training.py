@@ -17,7 +17,6 @@ from runlake.transforms.readers.sb3.monitors import Monitor, group_trainings, la
 
 CLOCK_SECONDS = 5
 """Slack for writers that round their times or buffer their rows."""
-_SEED_IN_NAME = re.compile(r"(?<![a-z])seed[-_=]?\d+", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -99,7 +98,7 @@ def _add_settings(run: Run, claim: Claim, training: Training) -> None:
         models.add_spaces(run, latest)
     if training.logs.events:
         run.add_settings(training.logs.events.hparams, "hparams")
-    run.experiment = _SEED_IN_NAME.sub("", training.name)
+    run.experiment = training.name
 
 
 def _infer_from_names(run: Run, claim: Claim, training: Training) -> None:
