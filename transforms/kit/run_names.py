@@ -92,7 +92,9 @@ class RunNames:
                     break
         plain = [self._plain(name) for name in names]
         if seed is None:  # then only a name that says what ran makes repeats of runs at different times
-            plain = [one if _says_what_ran(one) else without_seed(name) for one, name in zip(plain, names, strict=True)]
+            plain = [
+                one if _says_what_ran(name) else without_seed(name) for one, name in zip(plain, names, strict=True)
+            ]
         start = self._source_at + 1
         while start > 0 and not any(plain[start:]):
             start -= 1
