@@ -38,7 +38,7 @@ def test_rules_capture_and_set_and_take_effect_at_the_next_ingest(lab):
     assert dict(lab.sql(labels)) == {"rate": "0.1", "variant": "rate 0.1", "team": "O'Neil", "pilot": "true"}
     lab.configure()
     lab.ingest()
-    assert (lab.sql(facts)[0][:2], lab.sql(labels)) == ((None, "CartPole-v1"), [])
+    assert (lab.sql(facts)[0][:2], lab.sql(labels)) == (("PPO", "CartPole-v1"), [])
 
 
 def test_a_named_reward_tag_needs_a_unit_to_be_on_the_step_axis(lab):

@@ -163,7 +163,7 @@ def test_several_agents_stay_on_environment_steps(tmp_path):
     found = read(tmp_path)
     assert found["metrics"].filter(tag="policy_reward_mean/prey").select("step", "value").rows() == [(50, -2)]
     assert found["runs"].select("reward_tag", "total_steps").rows() == [("episode_reward_mean", 50)]
-    assert json.loads(found["run_attributes"]["value"].item()) == ["hunter", "prey"]
+    assert json.loads(found["run_attributes"].filter(pl.col("kind") != "name")["value"].item()) == ["hunter", "prey"]
 
 
 def test_trial_that_is_no_rl_has_metrics_and_no_reward(tmp_path):
