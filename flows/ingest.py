@@ -14,6 +14,7 @@ from runlake.flows.crawl.sources import check_before_starting, check_sources
 from runlake.flows.history import update
 from runlake.flows.history.opening import open_stored
 from runlake.flows.history.state import State
+from runlake.flows.publish.advice import advice_on_runs
 from runlake.flows.publish.commit import Change, publish
 from runlake.flows.publish.result import IngestResult, closing_notes, receipt, retirement_notes, set_aside, summarise
 from runlake.flows.publish.views import extras_digest, load_extras
@@ -117,6 +118,7 @@ def _run_steps(
 
         # 4. Publish
         result = summarise(draft.id, draft.path, plan, read.outcomes)
+        result.advice += advice_on_runs(read.outcomes, state)
         change.receipt = receipt(result, settings, started_at)
         runner.step("publish", publish, draft, state, change, runner)
     record_checks(warehouse.root, plan.reached(settings.sources))

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from runlake.core import storage
@@ -12,6 +13,7 @@ from runlake.core.paths import within_any
 from runlake.flows.crawl.claims import find_claims, recognise, recognise_side_by_side
 from runlake.flows.crawl.kinds import Kinds
 from runlake.flows.crawl.listing import Listing
+from runlake.flows.crawl.passed_over import passed_over
 from runlake.flows.crawl.sources import find_roots, require_known
 from runlake.flows.history.records import ClaimRecord, ProblemRow, claim_key, problem_row
 from runlake.flows.history.state import ClaimSummary, State
@@ -42,6 +44,8 @@ class Crawl:
     """By the claim's key."""
     problems: list[ProblemRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    passed_over: list[tuple[str, str]] = field(default_factory=list)
+    """Unread files that are named like results, each with its source. Only of sources with a new run, or none."""
 
     @cached_property
     def reader_failed(self) -> bool:
@@ -83,7 +87,12 @@ def crawl_sources(settings: Settings, state: State) -> Crawl:
             file.recogniser = kinds
         if storage.is_s3(root):
             recognise_side_by_side(files)
+        found_before = len(crawl.found)
         _add_claims(crawl.found, top, only, problems)
+        here = list(islice(reversed(crawl.found), len(crawl.found) - found_before))
+        if not here or any(key not in crawl.known for key in here):  # or each ingest would list the same files
+            runs = {crawl.found[key].claim.location for key in here}
+            crawl.passed_over += [(location, top.location) for location in passed_over(top, runs)]
         for file in files:
             file.recogniser = file.recogniser and recognise  # the cache stays here when files go to a worker
         crawl.problems += [problem_row(problem, top.location) for problem in problems]

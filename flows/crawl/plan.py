@@ -58,6 +58,8 @@ class Plan:
     problems: list[ProblemRow] = field(default_factory=list)
     """All that concern no claim, those of other sources included."""
     notes: list[str] = field(default_factory=list)
+    passed_over: list[tuple[str, str]] = field(default_factory=list)
+    """See `Crawl.passed_over`."""
 
     def leave_alone(self, known: ClaimSummary) -> None:
         self.unchanged[known.reader] += known.present_runs
@@ -73,7 +75,7 @@ class Plan:
 def make_plan(settings: Settings, state: State) -> Plan:
     """Crawl the sources, and pick the claims that are new, changed or due. Load the records of those alone."""
     crawl = crawl_sources(settings, state)
-    plan = Plan(crawl.listing.now, problems=crawl.problems, notes=crawl.notes)
+    plan = Plan(crawl.listing.now, problems=crawl.problems, notes=crawl.notes, passed_over=crawl.passed_over)
     known = crawl.known
     used_rules: set[str] = set()
     for key, found in crawl.found.items():

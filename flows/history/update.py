@@ -1,7 +1,7 @@
 """Every change to the state."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -24,6 +24,8 @@ class Outcome:
     """The ids of the runs that its files gave before."""
     fates: dict[str, Fate]
     """What becomes of those among them that no run continues."""
+    reward_candidates: dict[str, list[str]] = field(default_factory=dict)
+    """For the runs whose reward is not known, by id: the tags that may be it."""
 
 
 def absorb(

@@ -14,6 +14,7 @@ from runlake.flows.crawl.plan import Plan
 from runlake.flows.history.records import ProblemRow, RunRecord, count_errors
 from runlake.flows.history.state import State
 from runlake.flows.history.update import Outcome
+from runlake.flows.publish.advice import advice_on_files
 
 
 @dataclass
@@ -33,6 +34,8 @@ class IngestResult:
     problems: list[ProblemRow] = field(default_factory=list)
     """The rows of `problems` for what was read this time."""
     notes: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    """Lines on what was guessed, what could not be told and what was passed over, with a rule to paste."""
 
     @property
     def has_errors(self) -> bool:
@@ -58,6 +61,7 @@ def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, outcomes: Seque
         frameworks=dict((Counter(record.row["framework"] for record in read) + plan.unchanged).most_common()),
         problems=[problem for record in read for problem in record.problems] + of_claims,
         notes=notes,
+        advice=advice_on_files(plan.passed_over),
     )
 
 

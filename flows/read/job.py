@@ -88,7 +88,12 @@ def read_job(job: ReadJob, site: Worksite) -> Outcome:
         resume_state=claim.memo,
         problems=[problem_row(problem, job.source) for problem in shares.of_no_run],
     )
-    return Outcome(known, records, [earlier.run_id for earlier in job.earlier], fates)
+    candidates = {
+        run_id: json.loads(tags)
+        for run_id, run, _ in matches
+        if run.reward_tag is None and not run.episodes and (tags := run.attributes.get(("guess", "reward_candidates")))
+    }
+    return Outcome(known, records, [earlier.run_id for earlier in job.earlier], fates, candidates)
 
 
 class _Shares:

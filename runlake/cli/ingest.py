@@ -102,6 +102,7 @@ def summary(result: "IngestResult", where: str, looked: bool) -> Iterator[str]:
     yield from lines[:SHOWN_PROBLEMS]
     if len(lines) > SHOWN_PROBLEMS:
         yield f'  and {len(lines) - SHOWN_PROBLEMS} more: runlake sql "from problems"{where}'
+    yield from result.advice
     yield f"Published {result.snapshot}" if result.ingest_id else "Nothing has changed, so nothing was published."
     if result.frameworks:
         query = "select environment, algorithm, variant, run_count, reward_mean, caveat from leaderboard"
