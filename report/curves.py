@@ -14,7 +14,12 @@ from runlake.warehouse.catalog import Connection, literal
 
 Numbers = NDArray[np.float64]
 
-AXIS_TITLES = {"steps": "Environment steps", "episodes": "Episodes", "seconds": "Wall time (seconds)"}
+AXIS_TITLES = {
+    "steps": "Environment steps",
+    "episodes": "Episodes",
+    "seconds": "Wall time (seconds)",
+    "logged": "Logged steps",
+}
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4bb8", "#8c564b", "#222222", "#9a9f1c")
 """It starts with Okabe and Ito's colours, which colour-blind readers can tell apart."""
 

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib
 import matplotlib.style
@@ -25,7 +26,7 @@ _MORE_COLORS = (
     "#393b79", "#e41a1c", "#00c5b5", "#f032e6", "#556b2f", "#ff9896", "#7b0c4b", "#7fdc4f", "#c49c94", "#b5a3ff",
 )  # fmt: skip
 _HINTS = {
-    "no_steps": "--axis episodes",
+    "no_steps": "--axis episodes or --axis logged",
     "no_episodes": "--axis steps",
     "no_seconds": "--axis steps",
     "no_train_reward": "--phase eval",
@@ -33,14 +34,29 @@ _HINTS = {
 """What to try when nothing is left to plot, by the code of the reason."""
 
 
+class _Subject(NamedTuple):
+    """What one panel shows."""
+
+    environment: str | None
+    choices: Choices
+
+
 def write_plot(
-    connection: Connection, path: Path, choices: Choices, filters: Filters, top: int = 10, title: str | None = None
+    connection: Connection,
+    path: Path,
+    choices: Choices,
+    filters: Filters,
+    top: int = 10,
+    title: str | None = None,
+    fallbacks: Sequence[Choices] = (),
 ) -> list[str]:
-    """Write the plot, and return what the user should know about it, a sentence each."""
+    """Write the plot, and return what the user should know about it, a sentence each.
+
+    A run that `choices` cannot draw is drawn by the first of `fallbacks` that can, in a panel apart.
+    """
     form = file_format(path, ("png", "svg", "pdf"))
     runs = select_runs(connection, filters)
-    curves = read_curves(connection, choices, runs if any(filters) else None)
-    missing = left_out(connection, choices, runs)
+    curves, missing = _gather(connection, choices, fallbacks, runs, is_filtered=any(filters))
     remarks = [_left_out_sentence(reason, group, 10) for reason, group in missing.items()]
     if not curves:
         codes = {reason.code for reason in missing}
@@ -56,17 +72,18 @@ def write_plot(
 
     # Tests and duplicates are never expected in a learning curve, so the picture does not mention them.
     expected = {reason: group for reason, group in missing.items() if not reason.is_excluded}
-    notes = {name: _notes(expected, {name}) for name in curves}
-    footer = [_method(choices), *_notes(expected, {run.environment for run in runs} - curves.keys(), "With no panel")]
+    notes = {subject: _notes(expected, {subject.environment}) for subject in curves}
+    undrawn = {run.environment for run in runs} - {subject.environment for subject in curves}
+    footer = [_method(choices), *_notes(expected, undrawn, "With no panel")]
     texts = [title or "", choices.quantity, *footer, *(note for group in notes.values() for note in group)]
-    texts += [name or "" for name in curves]
+    texts += [subject.environment or "" for subject in curves]
     texts += [text for group in curves.values() for curve in group for text in (curve.label, *curve.caveats)]
 
     buffer = io.BytesIO()
     with _style(texts) as lettering:
         width = 8.0 if len(curves) == 1 else 6.8
         colors = _colors(curves, top)
-        panels = [Panel(curves[name], colors[name], notes[name], choices, lettering, width) for name in curves]
+        panels = [Panel(curves[one], colors[one], notes[one], one.choices, lettering, width) for one in curves]
         if form == "pdf":
             with PdfPages(buffer, metadata={"CreationDate": None}) as pages:
                 for start in range(0, len(panels), _PANELS_ON_A_PAGE):
@@ -82,6 +99,27 @@ def write_plot(
     return remarks
 
 
+def _gather(
+    connection: Connection, choices: Choices, fallbacks: Sequence[Choices], runs: Sequence[ListedRun], is_filtered: bool
+) -> tuple[dict[_Subject, list[Curve]], dict[Reason, list[ListedRun]]]:
+    """Return each panel's curves, and the runs that are in none, by the reason that `choices` has."""
+    found = read_curves(connection, choices, runs if is_filtered else None)
+    curves = {_Subject(environment, choices): group for environment, group in found.items()}
+    missing = left_out(connection, choices, runs)
+    for fallback in fallbacks:
+        waiting = [run for reason, group in missing.items() if reason.code in _HINTS for run in group]
+        if not waiting:
+            break
+        undrawn = {run for group in left_out(connection, fallback, waiting).values() for run in group}
+        if drawn := set(waiting) - undrawn:
+            found = read_curves(connection, fallback, list(drawn))
+            curves |= {_Subject(environment, fallback): group for environment, group in found.items()}
+            missing = {
+                reason: rest for reason, group in missing.items() if (rest := [r for r in group if r not in drawn])
+            }
+    return curves, missing
+
+
 @contextmanager
 def _style(texts: Sequence[str]) -> Iterator[Lettering]:
     """Ignore the user's matplotlibrc, which could hand names to TeX or undo the layout."""
@@ -95,7 +133,7 @@ def _style(texts: Sequence[str]) -> Iterator[Lettering]:
         yield lettering
 
 
-def _colors(curves: Mapping[str | None, Sequence[Curve]], top: int) -> dict[str | None, dict[str, str]]:
+def _colors(curves: Mapping[_Subject, Sequence[Curve]], top: int) -> dict[_Subject, dict[str, str]]:
     """Give the first curves of each panel a colour: the same in every panel, if there are enough."""
     palette = (*PALETTE, *_MORE_COLORS)
     labels = {name: [curve.label for curve in group[:top]] for name, group in curves.items()}

@@ -17,8 +17,10 @@ from runlake.warehouse.catalog import Connection
 _COMPARISONS = {
     "Training reward by steps": Choices(),
     "Training reward by episodes": Choices(axis="episodes"),
+    "Training reward by logged steps": Choices(axis="logged"),
     "Training reward by wall time": Choices(axis="seconds"),
     "Evaluation reward by steps": Choices(phase="eval"),
+    "Evaluation reward by logged steps": Choices(axis="logged", phase="eval"),
     "Whole algorithms by steps": Choices(group_by="algorithm"),
 }
 _MOST_RUN_POINTS, _FEWEST_POINTS, _LONGEST_TEXT = 1000, 10, 1000
@@ -33,17 +35,21 @@ _TABLES = {
     ),
     "health": (
         0.06,
-        "health findings",
-        """select run_id, name, environment, finding, detail from run_health
-           order by row_number() over (partition by finding order by run_id), finding""",
+        "health findings, the gravest first",
+        """select run_id, name, environment, finding, detail, severity from run_health
+           order by list_position(['error', 'warning'], severity),
+                    row_number() over (partition by finding order by run_id), finding""",
     ),
     "leaderboard": (
         0.15,
         "leaderboard rows, the best of each environment first",
         """select environment, algorithm, variant, run_count, reward_mean, ci_low, ci_high, reward_iqm,
                   steps_min, steps_max, caveats,
-                  rank() over (partition by environment order by reward_mean desc) as place
-           from internal.variant_scores() order by place, environment, algorithm, variant""",
+                  case when not self_play
+                      then rank() over (partition by environment order by self_play, reward_mean desc) end as place
+           from internal.variant_scores()
+           order by rank() over (partition by environment order by self_play, elo desc, reward_mean desc),
+                    environment, algorithm, variant""",
     ),
     "runs": (
         0.45,
@@ -84,10 +90,16 @@ class Contents:
         comparisons = [
             self._comparison(name, choices, runs, share=0.25 if choices == Choices() else 0.18)
             for name, choices in _COMPARISONS.items()
+            if choices.axis != "logged" or self._some_lack_steps(choices.phase)
         ]
         run_curves = self._run_curves([row[0] for row in tables["runs"]["rows"]])
         parts = {"comparisons": comparisons, "run_curves": run_curves, "thinned": self._thinned}
         return {"ingested": ingested, "palette": PALETTE, **tables, **parts}
+
+    def _some_lack_steps(self, phase: str) -> bool:
+        """Whether a curve has the trainer's own counter alone. Otherwise logged steps would repeat another chart."""
+        query = f"from reward_curves where phase = '{phase}' and env_step is null and step is not null limit 1"
+        return bool(self._connection.execute(query).fetchall())
 
     def _take(self, items: Iterable[Any], total: int, share: float, what: str) -> list[Any]:
         """Return the first items that fit."""

@@ -73,7 +73,7 @@ def read_run_curves(connection: Connection, most: int) -> dict[str, list[RunCurv
     rows = connection.execute(_QUERY.replace("$most", f"{most:d}")).fetchall()
     for run_id, phase, kind, choice, unit, estimated, logged, x, reward in rows:
         axis = ("steps", "episodes", "logged", "seconds")[choice - 1]
-        title = AXIS_TITLES.get(axis, f"Logged step ({unit or 'unit unknown'})")
+        title = f"Logged step ({unit or 'unit unknown'})" if axis == "logged" else AXIS_TITLES[axis]
         curve = RunCurve(phase, kind, axis, unit, title, bool(estimated), logged, np.array(x), np.array(reward))
         found.setdefault(run_id, []).append(curve)
     return found

@@ -25,8 +25,12 @@ _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
 @click.option(
     "--group-by", default="variant", show_default=True, metavar="KEY", help="variant, algorithm, a setting or a label."
 )
-@click.option("--axis", type=click.Choice(["steps", "episodes", "seconds"]), default="steps", show_default=True)
-@click.option("--phase", type=click.Choice(["train", "eval"]), default="train", show_default=True)
+@click.option(
+    "--axis",
+    type=click.Choice(["steps", "episodes", "seconds", "logged"]),
+    help="Default: steps, and logged for runs that have none.",
+)
+@click.option("--phase", type=click.Choice(["train", "eval"]), help="Default: train, and eval for runs that have none.")
 @click.option("--metric", metavar="TAG", help="Draw this tag of the metrics table instead of reward.")
 @click.option("--bin-width", type=_ABOVE_ZERO, metavar="N", help="One bin width for all curves, in the axis's unit.")
 @click.option("--budget", type=_ABOVE_ZERO, metavar="N", help="Ignore what comes after this point on the axis.")
@@ -40,7 +44,7 @@ def plot(output: Path, top: int, title: str | None, source: Source, **given: Any
 
     The options that take a NAME can be repeated, ignore case and accept * and ?.
     """
-    if given["metric"] is not None and given["phase"] != "train":
+    if given["metric"] is not None and given["phase"] == "eval":
         raise click.UsageError("Choose --metric or --phase, not both.")
     require("matplotlib")
 
@@ -48,10 +52,14 @@ def plot(output: Path, top: int, title: str | None, source: Source, **given: Any
     from runlake.report.figures.plot import write_plot
     from runlake.report.selection import Filters
 
-    choices = Choices(*(given[name] for name in Choices._fields))
+    choices = Choices(**{name: given[name] for name in Choices._fields if given[name] is not None})
+    # A budget or a bin width is in the unit of one axis.
+    axes = [choices.axis] if given["axis"] or choices.budget or choices.bin_width else ["steps", "logged"]
+    phases = [choices.phase] if given["phase"] or choices.metric else ["train", "eval"]
+    _, *fallbacks = (choices._replace(axis=axis, phase=phase) for phase in phases for axis in axes)
     filters = Filters(*(given[name] for name in Filters._fields))
     with source.connect() as connection:
-        remarks = write_plot(connection, output, choices, filters, top, title)
+        remarks = write_plot(connection, output, choices, filters, top, title, fallbacks)
     for remark in remarks:
         click.echo(printable(remark), err=True)
     click.echo(printable(f"Wrote {output}"))

@@ -4,8 +4,9 @@
 create or replace macro internal.cap_caveats(run_ids) as table
 with chosen as (
     select r.run_id, r.environment, r.episode_cap
-    from (select run_ids as wanted) arguments, internal.compared_runs r
-    where wanted is null or list_contains(wanted::varchar[], r.run_id)
+    from (select run_ids as wanted) arguments, main.runs r
+    where internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of) is null
+        and (wanted is null or list_contains(wanted::varchar[], r.run_id))
 ),
 
 stated as (

@@ -10,7 +10,13 @@ format((map {
     'pooled_variants': ['pools {} variants', 'pools variants'],
     'unknown_environment': ['environment unknown'],
     'warm_start': ['warm start from earlier weights'],
-    'self_play': ['self-play: reward depends on the opponent'],
+    'self_play': ['self-play: reward depends on the opponent, and does not rank'],
+    'final_elo': ['final ELO {}', 'self-play: reward depends on the opponent, and does not rank'],
+    'aborted': ['leaves out {}: under half the steps of finished repeats', 'leaves out runs that were cut short'],
+    'ends_early': ['the curve of {} ends long before the run', 'a curve ends long before its run'],
+    'few_points': ['a score rests on one or two points'],
+    'resume_jump': ['reward jumps at a resume: the task may have changed'],
+    'clipped': ['Atari training rewards may be clipped or per life'],
     'curriculum': ['curriculum: the task changes during training'],
     'estimated_steps': ['steps are estimated'],
     'unequal_lengths': ['averages runs of unequal length'],
@@ -25,6 +31,8 @@ format((map {
     'longer_than_caps': ['episode caps differ in this environment ({}, at least {})', 'episode caps differ'],
     'unequal_budgets': ['unequal budgets in this environment ({} to {} steps)', 'unequal budgets'],
     'unknown_budgets': ['no step counts, so budgets may be unequal'],
+    'mixed_units': ['logged steps count different things in this environment ({})'],
+    'evaluations_disagree': ['evaluations rank it otherwise ({}, place {})', 'evaluations rank the methods otherwise'],
     'mixed_rewards': ['kinds of reward differ in this environment ({})', 'kinds of reward differ'],
 
     -- About several environments

@@ -8,8 +8,8 @@ create or replace macro internal.group_caveats(member, estimated) as
         'repeated_seed'
     ),
     internal.caveat_when(
-        count(distinct coalesce(member.config_id, member.variant_key)) > 1, 'pooled_variants',
-        facts := [count(distinct coalesce(member.config_id, member.variant_key))]
+        count(distinct (member.config_id, member.variant_key)) > 1, 'pooled_variants',
+        facts := [count(distinct (member.config_id, member.variant_key))]
     ),
     internal.caveat_when(bool_or(member.environment is null), 'unknown_environment'),
     internal.caveat_when(bool_or(member.warm_start), 'warm_start'),

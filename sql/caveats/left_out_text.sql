@@ -9,12 +9,14 @@ format((map {
     'part': 'a piece of another run',
     'part_of': 'a piece of {}',
     'overwritten': 'overwritten by a new training',
+    'aborted': 'under half the steps of its finished repeats',
     'no_reward': 'no reward logged',
     'no_train_reward': 'no training reward logged',
     'no_eval_reward': 'no evaluation reward logged',
     'no_metric': 'no {} logged',
     'no_steps': 'no step counts',
     'no_episodes': 'no episode counts',
+    'no_logged': 'no logged steps',
     'no_seconds': 'no times',
     'past_budget': 'no point within the budget'
 })[code], coalesce(subject, ''));

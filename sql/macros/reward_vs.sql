@@ -1,4 +1,4 @@
--- Question: how does reward, or another metric, develop over steps, episodes or seconds, for groups of runs?
+-- Question: how does reward, or another metric, develop over steps, episodes, seconds or logged steps, for groups of runs?
 -- Grain: one group at one bin of the axis. x is the bin's end, and variant is the group's name.
 -- Caveat: a run's value is the mean of its points in the bin, interpolated across empty bins and never extended past
 --   its first or last point. Each run weighs the same. bin_width and budget are in the axis's unit.

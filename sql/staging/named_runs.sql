@@ -10,14 +10,18 @@ with members as (
 kinds as (
     select
         environment, algorithm, variant_key,
-        min(framework) as trainer, min(given_name) as user_name, min(config_id) as config,
+        min(framework) as trainer, min(given_name) as user_name, min(experiment_name) as experiment,
+        min(pooled_by) as evidence, bool_or(warm_start) as warm_start,
+        min(config_id) filter (pooled_by in ('settings', 'label')) as config,
         min(run_id) as sample_run, min(path) as run_path,
         case
             when min(name) = max(name) then min(name)
-            else regexp_replace(min(name), '(.)[-_ ](s|seed)?[-_]?\d+$', '\1')  -- less its seed
+            else regexp_replace(min(name), '(.+?)([-_ ](s|seed)?[-_]?)?\d+$', '\1')  -- less its seed
         end as run_name,
         dense_rank() over (order by environment, algorithm, trainer) as family,
         count(config) over (partition by environment, algorithm, trainer) as family_size,
+        count(*) filter (evidence in ('name', 'none')) over (partition by environment, algorithm, trainer) > 0
+            and min(regexp_replace(name, '\d+$', '')) = max(regexp_replace(name, '\d+$', '')) as goes_by_name,
         count(distinct trainer) over (partition by environment, algorithm) as trainer_count
     from members
     group by environment, algorithm, variant_key
@@ -26,19 +30,34 @@ kinds as (
 settings as (
     select
         k.family, k.family_size, k.sample_run, c.key, c.parameter,
-        internal.setting_text(c.value, c.value_number) as shown
+        case
+            -- A resume saves the settings again, without what the first launch started from.
+            when k.warm_start and c.value is null and regexp_matches(c.key, '(initialize_from|init_path)$') then '…'
+            else internal.setting_text(c.value, c.value_number)
+        end as shown
     from main.configs c
     join kinds k on k.sample_run = c.run_id and k.config is not null and k.family_size > 1
     where not c.incidental
+),
+
+-- A key is shortened only as far as no other key ends in the same words.
+endings as (
+    select family, key, array_to_string(words[start:], '.') as ending
+    from (
+        select family, key, string_split(key, '.') as words, unnest(range(1, len(words) + 1)) as start
+        from (select distinct family, key from settings)
+    )
+    qualify count(*) over (partition by family, ending) = 1 or start = 1
+),
+
+short_keys as (
+    select family, key, arg_min(ending, length(ending)) as short_key from endings group by family, key
 ),
 
 -- The most telling keys come first: those that all have, with short values, well known, with many values.
 varying as (
     select
         family, key,
-        regexp_extract(key, '[^.]*$') as last_word,
-        case when count(*) over (partition by family, last_word) = 1 then last_word
-            else regexp_extract(key, '([^.]*\.)?[^.]*$') end as short_key,
         row_number() over (
             partition by family
             order by count(*) = min(family_size) desc, max(length(shown)) > 24, min(parameter) is null,
@@ -51,12 +70,13 @@ varying as (
 
 prefixes as (
     select
-        k.family, k.family_size, k.sample_run, v.priority, v.short_key, s.shown,
+        k.family, k.family_size, k.sample_run, v.priority, n.short_key, s.shown,
         count(*) over (partition by k.family, v.priority, s.shown) = 1 as is_own,
         bit_xor(md5_number_lower(concat(v.priority, '=' || s.shown)))
             over (partition by k.sample_run order by v.priority) as prefix
     from kinds k
     join varying v on v.family = k.family
+    join short_keys n on n.family = v.family and n.key = v.key
     left join settings s on s.sample_run = k.sample_run and s.key = v.key
     where k.config is not null
 ),
@@ -91,8 +111,9 @@ drafts as (
         case
             when k.user_name is not null then k.user_name
             when p.phrase is not null then case when k.trainer_count > 1 then k.trainer || ' ' else '' end || p.phrase
-            when k.config is not null and k.family_size = 1 then k.trainer
-            when count(*) over (partition by k.environment, k.algorithm, k.run_name) = 1 or k.run_path = '.'
+            when k.config is not null and k.family_size = 1 and not k.goes_by_name then k.trainer
+            when k.evidence = 'name' and k.experiment <> '' then k.experiment
+            when count(*) over (partition by k.environment, k.algorithm, k.run_name, k.evidence) = 1 or k.run_path = '.'
                 then k.run_name
             else coalesce(k.run_path, k.run_name)
         end as draft

@@ -5,7 +5,9 @@ with extents as (
     select
         p.run_id,
         max(case when budget is null or p.x <= budget then p.x end) as last_x,
-        max(p.x) is null as lacks_axis,
+        max(p.x) as end_x,
+        count(*) as point_count,
+        any_value(p.unit) as unit,
         any_value(p.reward_kind) as reward_kind,
         bool_or(p.estimated) as estimated
     from internal.axis_points(axis, phase, metric) p
@@ -15,9 +17,14 @@ with extents as (
 members as materialized (
     select
         g.member, g.group_name, e.* exclude (run_id),
-        dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name) as group_number
+        dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name) as group_number,
+        -- An aborted run is drawn if there is no mean of its repeats to keep it out of.
+        a.run_id is not null and bool_or(a.run_id is null and e.last_x is not null) over (
+            partition by g.member.environment, g.member.algorithm, g.group_name, g.member.variant_key
+        ) as is_aborted
     from internal.run_groups(group_by, run_ids) g
     join extents e on e.run_id = g.member.run_id
+    left join internal.aborted_runs a on a.run_id = g.member.run_id
 ),
 
 grouped as (
@@ -34,9 +41,23 @@ grouped as (
         end as width,
         count(*) as group_size,
         list(distinct reward_kind) as reward_kinds,
-        internal.group_caveats(member, estimated) as own_caveats
+        list(distinct unit) as units,
+        internal.group_caveats(member, estimated) as own_caveats,
+        list(member.name) filter (
+            axis = 'steps' and phase = 'train' and metric is null and (budget is null or end_x < budget)
+            and internal.ends_early(end_x, point_count, member.total_steps)
+        ) as ending_early,
+        bool_or(internal.may_be_clipped(member, reward_kind)) as clipped
     from members
-    where last_x is not null
+    where last_x is not null and not is_aborted
+    group by group_number
+),
+
+missing as (
+    select
+        group_number, count(*) filter (end_x is null and not is_aborted) as left_out,
+        list(member.name) filter (is_aborted) as aborted
+    from members
     group by group_number
 ),
 
@@ -45,6 +66,7 @@ widths as (
     select member.run_id as run_id, (group_number << 32) + row_number() over () as run_number, width
     from members
     join grouped using (group_number)
+    where not is_aborted
 ),
 
 binned as materialized (
@@ -86,20 +108,24 @@ described as (
     select
         g.*,
         list_sort(list_distinct(flatten(list(g.reward_kinds) over (partition by g.environment)))) as rival_kinds,
+        list_sort(list_distinct(flatten(list(g.units) over (partition by g.environment)))) as rival_units,
         [internal.caveat_when(g.group_size = 1, 'one_run')] || g.own_caveats || [
             internal.caveat_when(
                 o.left_out > 0, case o.left_out when 1 then 'run_off_axis' else 'runs_off_axis' end,
                 facts := [o.left_out::varchar, internal.left_out_text('no_' || axis)]
             ),
+            internal.caveat_naming(o.aborted, 'aborted'),
+            internal.caveat_naming(g.ending_early, 'ends_early'),
+            internal.caveat_when(g.clipped, 'clipped'),
             caps.caveat,
+            internal.caveat_when(len(rival_units) > 1, 'mixed_units', facts := [array_to_string(rival_units, ', ')]),
             internal.caveat_when(
                 len(rival_kinds) > 1 and g.environment is not null, 'mixed_rewards',
                 facts := [array_to_string(rival_kinds, ', ')]
             )
         ] as group_caveats
     from grouped g
-    left join (select group_number, count(*) as left_out from members where lacks_axis group by group_number) o
-        on o.group_number = g.group_number
+    left join missing o on o.group_number = g.group_number
     left join internal.cap_caveats(run_ids) caps on caps.environment = g.environment
 ),
 
@@ -129,8 +155,8 @@ join worded g on g.group_number = a.group_number
 union all by name
 select null::varchar as caveat
 where case
-    when coalesce(axis, '') not in ('steps', 'episodes', 'seconds')
-        then error(concat('axis must be steps, episodes or seconds, not ', coalesce(axis, 'NULL')))
+    when coalesce(axis, '') not in ('steps', 'episodes', 'seconds', 'logged')
+        then error(concat('axis must be steps, episodes, seconds or logged, not ', coalesce(axis, 'NULL')))
     when coalesce(phase, '') not in ('train', 'eval')
         then error(concat('phase must be train or eval, not ', coalesce(phase, 'NULL')))
     when metric is not null and phase <> 'train' then error('choose a metric or a phase, not both')

@@ -1,28 +1,70 @@
 -- Question: what did each group of runs score, and why might that not be comparable within its environment?
 -- Grain: one variant with a scored run or, if pooled, one algorithm in one environment.
 create or replace macro internal.standings(pooled) as table
-with scored as (
+with scored as materialized (
     select
-        case when arguments.is_pooled then null else r.variant_key end as group_key, r as member,
-        s.final_reward, s.reward_kind, s.total_steps, s.env_step_estimated
-    from (select pooled as is_pooled) arguments, internal.compared_runs r
-    join main.run_summary s on s.run_id = r.run_id
-    where s.final_reward is not null
+        s.*,
+        dense_rank() over (order by
+            member.environment, member.algorithm, case when not arguments.is_pooled then member.variant_key end
+        ) as group_number
+    from (select pooled as is_pooled) arguments, internal.scored_runs s
+),
+
+final_evaluations as (
+    select run_id, avg(reward) as evaluation
+    from (
+        select run_id, reward, coalesce(env_step, step) as place
+        from internal.reward_points
+        where reward_kind = 'evaluation'
+        qualify place >= 0.9 * max(place) over (partition by run_id)
+    )
+    group by run_id
 ),
 
 grouped as (
     select
-        member.environment as environment, member.algorithm as algorithm, group_key,
+        group_number,
+        any_value(member.environment) as environment,
+        any_value(member.algorithm) as algorithm,
         min(member.run_id) as sample_run,
         count(*) as run_count,
         list_sort(list(final_reward)) as scores,
+        avg(final_reward) as score,
+        avg(e.evaluation) as evaluation,
+        bool_or(member.self_play) as self_play,
+        avg(member.elo) as elo,
         min(total_steps) as steps_min,
         max(total_steps) as steps_max,
         count(total_steps) < count(*) as lacks_steps,
         list(distinct reward_kind) as reward_kinds,
-        internal.group_caveats(member, env_step_estimated) as own_caveats
-    from scored
-    group by all
+        internal.group_caveats(member, env_step_estimated) as own_caveats,
+        list(member.name) filter (internal.ends_early(last_env_step, point_count, total_steps)) as ending_early,
+        min(point_count) <= 2 as has_few_points,
+        bool_or(member.run_id in (select run_id from internal.resume_jumps)) as jumps,
+        bool_or(internal.may_be_clipped(member, reward_kind)) as clipped
+    from scored s
+    left join final_evaluations e on e.run_id = s.member.run_id
+    where counts
+    group by group_number
+),
+
+aborted as (
+    select group_number, list(member.name) as names from scored where not counts group by group_number
+),
+
+-- A group is overturned if another lies on one side of it in training, and clearly on the other in evaluation.
+evaluated as (
+    select
+        group_number,
+        rank() over (partition by environment order by evaluation desc) as place,
+        count(*) over (partition by environment) as places,
+        greatest(max(evaluation) over worse - evaluation, evaluation - min(evaluation) over better)
+            > 0.1 * max(abs(evaluation)) over (partition by environment) as overturned
+    from grouped
+    where evaluation is not null
+    window
+        worse as (partition by environment order by score range unbounded preceding exclude group),
+        better as (partition by environment order by score desc range unbounded preceding exclude group)
 ),
 
 contexts as (
@@ -34,10 +76,20 @@ contexts as (
 )
 
 select
-    g.environment, g.algorithm, g.sample_run, g.run_count, g.scores, g.steps_min, g.steps_max,
+    g.environment, g.algorithm, g.sample_run, g.run_count, g.scores, g.steps_min, g.steps_max, g.self_play, g.elo,
     [internal.caveat_when(g.run_count = 1, case when pooled then 'one_run_somewhere' else 'one_run' end)]
     || g.own_caveats
     || [
+        internal.caveat_when(isfinite(g.elo), 'final_elo', facts := [format('{:,.0f}', g.elo)]),
+        internal.caveat_naming(a.names, 'aborted'),
+        internal.caveat_naming(g.ending_early, 'ends_early'),
+        internal.caveat_when(g.has_few_points, 'few_points'),
+        internal.caveat_when(g.jumps, 'resume_jump'),
+        internal.caveat_when(g.clipped, 'clipped'),
+        internal.caveat_when(
+            e.overturned, 'evaluations_disagree',
+            facts := [format('{:.4g}', g.evaluation), concat(e.place, ' of ', e.places)]
+        ),
         internal.caveat_when(g.steps_min < 0.9 * g.steps_max, 'unequal_lengths'),
         caps.caveat,
         internal.caveat_when(
@@ -47,5 +99,7 @@ select
         internal.caveat_when(len(x.reward_kinds) > 1, 'mixed_rewards', facts := [array_to_string(x.reward_kinds, ', ')])
     ] as caveats
 from grouped g
+left join aborted a on a.group_number = g.group_number
+left join evaluated e on e.group_number = g.group_number
 left join contexts x on x.environment = g.environment
 left join internal.cap_caveats(null) caps on caps.environment = g.environment;

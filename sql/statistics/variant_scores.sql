@@ -8,6 +8,7 @@ select
     reward_mean - internal.t_margin(list_stddev_samp(s.scores), s.run_count) as ci_low,
     reward_mean + internal.t_margin(list_stddev_samp(s.scores), s.run_count) as ci_high,
     s.steps_min, s.steps_max,
-    internal.caveat_texts(s.caveats) as caveats
+    internal.caveat_texts(s.caveats) as caveats,
+    s.self_play, s.elo
 from internal.standings(pooled) s
 join internal.named_runs n on n.run_id = s.sample_run;

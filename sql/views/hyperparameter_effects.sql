@@ -5,12 +5,12 @@
 create or replace view hyperparameter_effects as
 with scored as materialized (
     select
-        r as member, r.run_id, s.final_reward, s.total_steps, s.reward_kind, md5_number_lower(r.run_id) as run_hash,
-        dense_rank() over (order by r.environment, r.algorithm) as contest,
-        dense_rank() over (order by r.environment, r.algorithm, r.framework) as family
-    from internal.compared_runs r
-    join run_summary s on s.run_id = r.run_id
-    where s.final_reward is not null and r.config_id is not null
+        member, member.run_id as run_id, final_reward, total_steps, reward_kind,
+        md5_number_lower(member.run_id) as run_hash,
+        dense_rank() over (order by member.environment, member.algorithm) as contest,
+        dense_rank() over (order by member.environment, member.algorithm, member.framework) as family
+    from internal.scored_runs
+    where counts and member.config_id is not null
 ),
 
 settings as materialized (

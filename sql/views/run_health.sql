@@ -1,13 +1,13 @@
 -- Question: which runs need a second look?
--- Grain: one finding about a run. A healthy run has no row.
--- Caveat: collapse is a rule of thumb: the last tenth of the run lost over half of the gain up to its best tenth, and
---   more than noise explains.
+-- Grain: one finding about a run. A healthy run has no row, and neither has a duplicate or a piece of another run.
+-- Caveat: severity is error, warning or info. collapse is a rule of thumb: the last tenth of the run lost over half of
+--   the gain up to its best tenth, and more than noise explains.
 create or replace view run_health as
 with tenths as (
     select *, arg_max(tenth, (mean_reward, -tenth)) over (partition by run_id) as peak_tenth from internal.curve_tenths
 ),
 
-shapes as (
+shapes as materialized (
     select
         run_id,
         any_value(phase) as phase,
@@ -22,40 +22,91 @@ shapes as (
         -- The standard deviation within tenths, and the standard error of the fall from the peak.
         sqrt(greatest(0, sum(square_sum - point_count * mean_reward * mean_reward))
             / greatest(1, sum(point_count - 1))) as noise,
-        noise * sqrt(sum(1 / point_count) filter (tenth in (peak_tenth, 10))) as fall_error
+        noise * sqrt(sum(1 / point_count) filter (tenth in (peak_tenth, 10))) as fall_error,
+        peak - ending as fall,
+        points >= 10 and peak > start and fall > greatest((peak - start) / 2, noise, 4 * fall_error) as has_fallen
     from tenths
     group by run_id
 ),
 
-logged as not materialized (
-    select run_id, tag as series, value, launch, superseded from metrics
+-- Logged means often share their episodes, as in a mean of the last 100, and then wander far in small moves. So their
+-- fall must be large, and exceed three standard deviations of what such moves add up to over two tenths of the run.
+moves as (
+    select m.run_id, m.value - lag(m.value) over (partition by m.run_id order by m.step) as move
+    from metrics m
+    join runs r on r.run_id = m.run_id and r.reward_tag = m.tag
+    semi join (select run_id from shapes where has_fallen and reward_kind = 'mean') s on s.run_id = m.run_id
+    where not m.superseded and isfinite(m.value)
+),
+
+wandering as (
+    select s.run_id
+    from shapes s
+    join (select run_id, 1.5 * mad(move) as usual_move from moves group by run_id) m on m.run_id = s.run_id
+    where s.fall <= greatest(3 * s.noise, abs(s.peak) / 5, abs(s.ending) / 5)
+        or m.usual_move <= s.noise and s.fall <= 3 * m.usual_move * sqrt(s.points / 5)
+),
+
+jumps as (
+    select
+        run_id, count(*) as jump_count, max(reward_before - reward_after) as deepest_drop,
+        arg_max(
+            format('from {:.4g} to {:.4g} at launch {}', reward_before, reward_after, launch),
+            abs(reward_after - reward_before)
+        ) as largest
+    from internal.resume_jumps
+    group by run_id
+),
+
+launched as (
+    select run_id, launch, superseded from metrics
     union all
-    select run_id, 'episode reward', reward, launch, superseded from episodes
+    select run_id, launch, superseded from episodes
     union all
-    select run_id, 'evaluation reward', reward, launch, superseded from evaluations
+    select run_id, launch, superseded from evaluations
     union all
-    select run_id, 'checkpoint reward', reward, null, superseded from checkpoints
+    select run_id, null, superseded from checkpoints
 ),
 
 findings as (
     select
         r.run_id,
         unnest([
-            case when s.run_id is null then {'finding': 'no_reward', 'detail': 'no finite reward was logged'} end,
-            case when s.points >= 5 and s.lowest = s.highest and r.mode = 'train' then {
-                'finding': 'constant_reward', 'detail': format('all {} rewards are {:g}', s.points, s.lowest)
+            case when s.run_id is null then {
+                'finding': 'no_reward',
+                'severity': case when r.status in ('empty', 'running') then 'info' else 'warning' end,
+                'detail': 'no finite reward was logged'
             } end,
-            case when r.mode = 'train' and s.points >= 10 and s.peak > s.start
-                and s.peak - s.ending > greatest((s.peak - s.start) / 2, s.noise, 4 * s.fall_error) then {
-                'finding': 'collapse',
+            case when s.points >= 5 and s.lowest = s.highest and r.mode = 'train' then {
+                'finding': 'constant_reward', 'severity': 'warning',
+                'detail': format('all {} rewards are {:g}', s.points, s.lowest)
+            } end,
+            case when r.mode = 'train' and s.has_fallen and s.fall > 2 * coalesce(j.deepest_drop, 0)
+                and r.run_id not in (select run_id from wandering)
+                and r.run_id not in (select run_id from run_attributes where kind = 'self_play') then {
+                'finding': 'collapse', 'severity': 'warning',
                 'detail': format('reward rose from {:.4g} to {:.4g}, then fell to {:.4g}', s.start, s.peak, s.ending)
             } end,
+            case when j.run_id is not null then {
+                'finding': 'jump_at_resume', 'severity': 'warning',
+                'detail': concat(
+                    'reward jumps ', j.largest,
+                    case when j.jump_count > 1 then concat(', and at ', j.jump_count - 1, ' more') end,
+                    ': the task may have changed'
+                )
+            } end,
+            case when s.phase = 'train' and internal.ends_early(s.last_env_step, s.points, r.total_steps) then {
+                'finding': 'curve_ends_early', 'severity': 'warning',
+                'detail': format('the last reward is at {:,} of {:,} steps', s.last_env_step, r.total_steps)
+            } end,
             case when s.phase = 'train' and s.last_env_step is null then {
-                'finding': 'no_step_counts',
+                'finding': 'no_step_counts', 'severity': 'info',
                 'detail': 'its rewards have no environment steps, so it is left out of reward_vs_steps'
             } end,
-            case when r.status = 'stopped' then {
-                'finding': 'stopped_early',
+            case when r.status = 'stopped' and r.run_id not in (
+                select run_id from run_attributes where kind = 'launch' and key = 'ended_by' and value = 'user'
+            ) then {
+                'finding': 'stopped_early', 'severity': 'warning',
                 'detail': case when r.total_steps < r.step_budget
                     then format('stopped at {:,} of {:,} steps', r.total_steps, r.step_budget)
                     else 'stopped before the end of its budget' end
@@ -63,46 +114,63 @@ findings as (
         ], recursive := true)
     from runs r
     left join shapes s on s.run_id = r.run_id
+    left join jumps j on j.run_id = r.run_id
 
     union all
 
     select
-        run_id, 'nan',
-        format('NaN or infinity in {}{} ({} point{})', array_to_string(min(series, 3), ', '),
+        run_id, 'nan', ['info', 'warning', 'error'][min(gravity)],
+        format('{} in {}{} ({} point{})',
+            ['NaN, probably for "not measured",', 'NaN or infinity', 'ended on NaN or infinity'][min(gravity)],
+            array_to_string(min(series, 3), ', '),
             case when count(*) > 3 then format(' and {} more', count(*) - 3) else '' end,
-            sum(points), case when sum(points) = 1 then '' else 's' end)
+            sum(point_count), case when sum(point_count) = 1 then '' else 's' end)
     from (
-        select run_id, series, count(*) as points from logged where not isfinite(value) and not superseded group by all
+        select run_id, series, max(point_count) as point_count,
+            max(case when diverged then 3 when has_infinity then 2 else 1 end) as gravity
+        from internal.nan_series
+        group by run_id, series
+        qualify gravity = max(gravity) over (partition by run_id)
     )
     group by run_id
 
     union all
 
     select
-        run_id, 'restarted',
+        run_id, 'falling_elo', 'warning',
+        format('ELO fell from {:,.0f} to {:,.0f}', arg_min(value, step), arg_max(value, step))
+    from metrics
+    where tag = 'Self-play/ELO' and not superseded and isfinite(value)
+    group by run_id
+    having arg_max(value, step) < arg_min(value, step) - 100
+
+    union all
+
+    select
+        run_id, 'restarted', 'info',
         concat_ws(
             '; ',
             case when max(launch) > 1 then format('launched {} times', max(launch)) else 'launched again' end,
             'superseded rows are from launch '
                 || string_agg(launch::varchar, ', ' order by launch) filter (superseded)
         )
-    from (select distinct run_id, launch, superseded from logged where launch > 1 or superseded)
+    from (select distinct run_id, launch, superseded from launched where launch > 1 or superseded)
     group by run_id
 
     union all
 
-    select run_id, 'stale_status', min(message) from problems where code = 'stale_status' group by run_id
+    select run_id, 'stale_status', 'warning', min(message) from problems where code = 'stale_status' group by run_id
 
     union all
 
     select
-        run_id, 'best_checkpoint_missing',
+        run_id, 'best_checkpoint_missing', 'warning',
         concat('the best checkpoint', ' (step ' || step || ')', ' has no file', ': ' || path)
     from best_checkpoints
     where not file_exists
 )
 
-select f.run_id, r.name, r.environment, r.algorithm, f.finding, f.detail
+select f.run_id, r.name, r.environment, r.algorithm, f.finding, f.detail, f.severity
 from findings f
 join runs r on r.run_id = f.run_id
-where f.finding is not null;
+where f.finding is not null and r.duplicate_of is null and r.part_of is null;

@@ -1,5 +1,5 @@
 -- Question: which variant does each run belong to, and is it left out of comparisons?
--- Grain: one run. A variant is one config_id, or the runs that share a user's variant label.
+-- Grain: one run. A variant is a group of repeats, or the runs that share a user's variant label.
 -- Caveat: a variant is named by what sets it apart from its algorithm's others in that environment, so its name can
 --   change when runs are added. It is NULL for a test, a duplicate, a piece and an overwritten run.
 create or replace view variants as
@@ -17,11 +17,12 @@ reasons as (
         r.run_id, r.name, r.environment, r.algorithm, r.config_id, coalesce(r.duplicate_of, r.part_of) as other_run,
         coalesce(
             internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of),
-            case when l.run_id is null then 'no_reward' end
+            case when l.run_id is null then 'no_reward' when a.run_id is not null then 'aborted' end
         ) as code,
         case when l.train_points = 0 then 'no_train_reward' when l.train_steps = 0 then 'no_steps' end as steps_code
     from runs r
     left join logged l on l.run_id = r.run_id
+    left join internal.aborted_runs a on a.run_id = r.run_id
 )
 
 select

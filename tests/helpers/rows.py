@@ -59,9 +59,9 @@ class Rows:
         self.add("episodes", run_id=run_id, reward=list(rewards), env_step=steps and list(steps), **values)
 
     def scored(self, run_id, score, steps=100, **values):
-        """Add a run whose final reward is `score`."""
+        """Add a run whose final reward is `score`. It has three points, since fewer are a caveat."""
         self.run(run_id, **values)
-        self.episodes(run_id, [score], [steps])
+        self.episodes(run_id, [score] * 3, [steps] * 3)
 
     def all(self, query, *parameters):
         self._flush()

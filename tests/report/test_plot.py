@@ -172,3 +172,19 @@ def test_many_variants_and_environments(draw, tmp_path, monkeypatch):
         draw(connection)
     draw(connection, name="all.pdf", top=1)
     assert len(re.findall(rb"/Type /Page\b", (tmp_path / "all.pdf").read_bytes())) == 2
+
+
+def test_runs_with_no_steps_or_no_training_reward_get_panels_of_their_own(draw):
+    rows = Rows()
+    rows.scored("counted", 1, config_id=None)
+    rows.run("logged", config_id=None, reward_tag="r")
+    rows.add("metrics", run_id="logged", tag="r", step=[1, 2], value=[3, 4])
+    rows.run("evaluated", config_id=None)
+    rows.add("evaluations", run_id="evaluated", step=[1, 2], reward=[5, 6])
+    figure, remarks = draw(connected(rows), fallbacks=[Choices(axis="logged"), Choices(axis="logged", phase="eval")])
+    assert remarks == []
+    assert [(axes.get_xlabel(), axes.get_ylabel(), list(axes.lines[0].get_ydata())) for axes in figure.axes] == [
+        ("Environment steps", "Training reward", [1]),
+        ("Logged steps", "Training reward", [3, 4]),
+        ("Logged steps", "Evaluation reward", [5, 6]),
+    ]

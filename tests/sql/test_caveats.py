@@ -12,7 +12,9 @@ def test_the_codes_that_are_raised_are_those_that_are_worded():
     worded = set(re.findall(r"'(\w+)': \[", texts.pop("caveat_text")))
     raised = set()
     for text in texts.values():
-        for call in re.findall(r"internal\.caveat_(?:when|text)\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)", text):
+        for call in re.findall(
+            r"internal\.caveat_(?:when|text|naming)\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)", text
+        ):
             raised |= set(re.findall(r"'(\w+)'", call.partition("facts :=")[0]))
     assert raised - {"code", "facts"} == worded
 

@@ -69,7 +69,7 @@ def test_leaderboard_averages_only_true_repeats(rows):
     rows.scored("b", 50, settings={"lr": 2})
     rows.scored("c", -1, algorithm=None, config_id=None)
     low, high = stats.t.interval(0.95, 4, 22.6, stats.sem(scores))
-    assert rows.all("select * exclude (environment) from leaderboard") == [
+    assert rows.all("select * exclude (environment, elo) from leaderboard") == [
         ("PPO", "lr=2", 1, 50, 50, None, None, 100, 100, "one run"),
         ("PPO", "lr=1", 5, approx(22.6), approx(13 / 3), approx(low), approx(high), 100, 100, None),
         (None, "c", 1, -1, -1, None, None, 100, 100, "one run"),
@@ -105,7 +105,7 @@ CAVEATS = [
     (pool, "pools 2 variants"),
     (mark("launch", "warm_start"), "warm start from earlier weights"),
     (change("update runs set parent_run_id = 'p'"), "warm start from earlier weights"),
-    (mark("self_play", "elo"), "self-play: reward depends on the opponent"),
+    (mark("self_play", "elo"), "self-play: reward depends on the opponent, and does not rank"),
     (mark("curriculum", "lesson"), "curriculum: the task changes during training"),
     (change("update episodes set env_step_estimated = true"), "steps are estimated"),
     (change("update runs set environment = null"), "environment unknown"),
@@ -123,7 +123,7 @@ CAVEATS = [
 def test_caveats(rows, prepare, caveat):
     for seed, run_id in enumerate("ab", 1):
         rows.run(run_id, seed=seed)
-        rows.episodes(run_id, [seed], [100], length=500)
+        rows.episodes(run_id, [seed] * 3, [100] * 3, length=500)
     prepare(rows)
     for view in ("leaderboard", "reward_vs_steps"):
         assert rows.column(f"select caveat from {view} where algorithm = 'PPO'") == [caveat]

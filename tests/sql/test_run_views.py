@@ -108,7 +108,7 @@ def test_health_names_each_fault_and_no_healthy_run(rows):
         rows.run(name)
         rows.episodes(name, rewards, range(1, 101))
     rows.run("silent")
-    rows.scored("short", 1, status="stopped", total_steps=1000, step_budget=5000)
+    rows.scored("short", 1, steps=1000, status="stopped", total_steps=1000, step_budget=5000)
     rows.run("stepless")
     rows.episodes("stepless", [1])
     for name in ("diverged", "again", "stale", "pruned"):

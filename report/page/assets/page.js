@@ -3,9 +3,9 @@
 function showPage(data) {
   const [runs, health, problems] = [data.runs, data.health, data.problems].map(records);
   const runsById = new Map(runs.map((run) => [run.run_id, Object.assign(run, { findings: "" })]));
-  for (const { run_id, finding } of health) {
+  for (const { run_id, finding, severity } of health) {
     const run = runsById.get(run_id);
-    if (run) run.findings += (run.findings && ", ") + finding;
+    if (run && severity !== "info") run.findings += (run.findings && ", ") + finding;
   }
 
   function open(run) {
@@ -47,16 +47,19 @@ function showPage(data) {
   ];
   showTable(byId("runs-table"), runs, runColumns, { noun: "runs", empty: "The warehouse has no runs. Add some with: runlake ingest PATH" });
 
+  const severity = (row) => element("span", { className: row.severity }, shown(row.severity));
   const healthColumns = [
+    { key: "severity", title: "Severity", kind: "short", render: severity },
     name,
     environment,
     { key: "finding", title: "Finding", kind: "short" },
     { key: "detail", title: "Detail", kind: "long" },
   ];
   const byFinding = [...health].sort(ordering("name", 1)).sort(ordering("finding", 1));
+  const gravity = (row) => ["error", "warning", "info"].indexOf(row.severity);
+  byFinding.sort((a, b) => gravity(a) - gravity(b));
   showTable(byId("health-table"), byFinding, healthColumns, { noun: "findings", empty: "No findings.", pageSize: 10 });
 
-  const severity = (row) => element("span", { className: row.severity }, shown(row.severity));
   const problemColumns = [
     { key: "severity", title: "Severity", kind: "short", render: severity },
     { key: "path", title: "File", kind: "long" },

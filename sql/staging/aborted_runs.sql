@@ -1,0 +1,53 @@
+-- Question: which runs were cut too short to count in the mean of their repeats?
+-- Grain: one run that was stopped, or is running, before half the median steps of its finished repeats.
+-- Caveat: leaving out runs for how they did would be a bias, so one that ended on NaN or on a reward threshold is not
+--   listed. Few trainers log their threshold. It shows in a last evaluation above all those of the finished repeats.
+create or replace view internal.aborted_runs as
+with members as materialized (
+    select
+        run_id, status, total_steps,
+        min(run_id) over repeats as variant_id,
+        median(total_steps) filter (status = 'finished') over repeats as usual_steps
+    from internal.compared_runs
+    window repeats as (partition by environment, algorithm, variant_key)
+),
+
+short as materialized (
+    select run_id, variant_id from members where status in ('stopped', 'running') and total_steps < usual_steps / 2
+),
+
+evaluated as materialized (
+    select
+        m.run_id, m.variant_id, m.status,
+        max(v.reward) as best_reward, arg_max(v.reward, coalesce(v.env_step, v.step)) as last_reward
+    from main.evaluations v
+    join main.runs r on r.run_id = v.run_id
+    join (select * from members semi join short using (variant_id)) m on m.run_id = coalesce(r.part_of, r.run_id)
+    where not v.superseded and isfinite(v.reward)
+    group by all
+),
+
+thresholds as (
+    select run_id, min(value_number) as threshold
+    from main.configs
+    semi join short using (run_id)
+    where regexp_matches(key, '(?i)((reward|return|score)_threshold|(stop|target|solved)_(reward|return|score))$')
+    group by run_id
+),
+
+solved as (
+    select p.run_id
+    from internal.own_points p
+    join thresholds t on t.run_id = p.run_id and p.reward >= t.threshold
+
+    union all
+
+    select run_id
+    from evaluated
+    qualify last_reward > max(best_reward) filter (status = 'finished') over (partition by variant_id)
+)
+
+select run_id
+from short
+anti join solved using (run_id)
+anti join (select run_id from internal.nan_series where diverged) using (run_id);

@@ -1,0 +1,42 @@
+-- Question: which series hold NaN or infinity, and did the training end on it?
+-- Grain: one such series of a run, or of a piece of it.
+-- Caveat: many logs write NaN for "not measured", before or between their numbers. So a series has diverged only if its
+--   numbers are unbroken and NaN follows them to the end, or if it is a loss that is logged once or twice, as NaN.
+create or replace view internal.nan_series as
+with logged as not materialized (
+    select run_id, tag as series, step as place, value from main.metrics where not superseded
+    union all
+    select run_id, 'episode reward', episode, reward from main.episodes where not superseded
+    union all
+    select run_id, 'evaluation reward', coalesce(step, env_step), reward from main.evaluations where not superseded
+    union all
+    select run_id, 'checkpoint reward', step, reward from main.checkpoints where not superseded
+),
+
+faults as materialized (
+    select run_id, series, list(place) as places, bool_or(isinf(value)) as has_infinity
+    from logged
+    where not isfinite(value)
+    group by run_id, series
+),
+
+numbers as (
+    select run_id, series, count(*) as number_count, min(place) as first_place, max(place) as last_place
+    from logged
+    semi join faults using (run_id, series)
+    where isfinite(value)
+    group by run_id, series
+)
+
+select
+    coalesce(r.part_of, r.run_id) as run_id, f.series, len(f.places) as point_count, f.has_infinity,
+    coalesce(case
+        when contains(f.series, 'explained_var') then false  -- NaN whenever all returns are equal
+        when n.run_id is null then point_count < 3 and contains(lower(f.series), 'loss')
+        else list_max(f.places) > n.last_place
+            and (n.number_count > 1 or list_min(f.places) > n.last_place)
+            and len(list_filter(f.places, lambda place: place > n.first_place and place < n.last_place)) = 0
+    end, false) as diverged
+from faults f
+left join numbers n on n.run_id = f.run_id and n.series = f.series
+join main.runs r on r.run_id = f.run_id;
