@@ -11,7 +11,7 @@ from runlake.transforms.kit.names import known_algorithm
 
 _SEED = re.compile(
     r"(?:(?<![A-Za-z])(?i:(?:random[-_]?)?seed)|Seed)[-_= ]?(\d{1,18})(?!\.?\d)"
-    r"|(?<=[-_ ])[sS](\d{1,18})(?=[-_ ]|$)",
+    r"|(?:(?<=[_ ])|(?<=-)(?!\w+-))[sS](\d{1,18})(?=[-_ ]|$)",
     re.ASCII,
 )
 _CLOCK = r"[0-2]\d[-_:.h]?[0-5]\d(?:[-_:.m]?[0-5]\d(?:\.\d+|s(?![a-z]))?)?"
@@ -20,7 +20,7 @@ _TIME = re.compile(
     rf"20\d\d([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])(?:[-_ T]{{0,2}}{_CLOCK})?"
     rf"|[0-3]\d([-_.])[0-3]\d\2(?:20)\d\d(?:[-_ T]{{1,2}}{_CLOCK})?"
     r"|\d\d[01]\d[0-3]\d[-_][0-2]\d[0-5]\d[0-5]\d"
-    r"|[0-2]\d-[0-5]\d-[0-5]\d"
+    r"|^[0-2]\d-[0-5]\d-[0-5]\d$"
     r"|1[4-9](?!\d{3}0{5})\d{8}(?:\.\d+)?"
     r")(?!\d)"
     # PyTorch's default, which the name of the host follows.
@@ -30,13 +30,13 @@ _TIME = re.compile(
 _HOST = re.compile(r"(?<=^[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d)_[^_]*")
 _GAP = re.compile(r"[-_ ,.]*(?:\0[-_ ,.]*)+")
 _WORD = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?(?![^\W_])|[^\W_]+")
-_SETTING = re.compile(r"[^\W\d_]+(?:_[^\W\d_]+)?=[-\d.e]+|[a-z]+[-_]?(?:0?\.\d+|\d+e-\d+)")
+_SETTING = re.compile(r"[^\W\d_]+=[-\d.e]+|[a-z]+[-_]?(?:0?\.\d+|\d+e-\d+)")
 
 _VERSIONED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)*?-v\d+(?![A-Za-z0-9]|\.\d)", re.ASCII)
 _ABBREVIATED = re.compile(r"(?<![A-Za-z0-9])([A-Z][A-Za-z]*?)[vV]\d(?![A-Za-z0-9]|\.\d)", re.ASCII)
 _LIKE_AN_ALGORITHM = re.compile(
     r"\w*(?i:dqn|d\dqn|drqn|ddpg|d4pg|td3|trpo|a[23]c|sarsa|qlearning|qmix)\w*|\w*(?:PPO|SAC)\w*"
-    r"|(?i:[a-z]{0,2}(?:ppo|sac)d?)"
+    r"|(?i:(?:[cdir]|ha|ma)?(?:ppo|sac)d?)"
 )
 _NUMBERED = re.compile(r"(.+?)(?:[vV]?\d+|_?Agent)")
 
@@ -53,7 +53,8 @@ _MODIFIERS = frozenset({
     "distributional", "rainbow", "recurrent", "maskable", "masked", "ma", "independent", "bootstrapped", "munchausen",
     "expected", "deep", "soft", "apex", "qdagger",
 })
-"""Beside an algorithm's name, they make another algorithm of it."""
+"""Before an algorithm's name, they make another algorithm of it."""
+_ALSO_AFTER_DQN = frozenset({"double", "duel", "dueling", "duelling", "noisy", "prioritized", "prioritised"})
 _GENERAL = frozenset({
     "run", "runs", "log", "logs", "logger", "result", "results", "output", "outputs", "out", "data", "exp", "exps",
     "experiment", "experiments", "trial", "try", "rep", "version", "v", "train", "training", "test", "testing", "eval",
@@ -61,6 +62,7 @@ _GENERAL = frozenset({
     "monitor", "progress", "metrics", "stats", "history", "reward", "rewards", "return", "returns", "score", "scores",
     "episode", "episodes", "learning", "curve", "curves", "model", "models", "agent", "policy", "checkpoints", "saved",
     "env", "final", "best", "new", "old", "csv", "tag", "algo", "algorithm", "method", "config", "lr", "gamma", "steps",
+    "batch", "buffer", "hidden", "size", "rate", "n", "num", "ale",
 })
 """Words that name no method and no environment."""
 # fmt: on
@@ -76,7 +78,7 @@ class NameParts(NamedTuple):
     seed: int | None
     """One that is marked as a seed: `seed3` or `_s3`."""
     last_number: int | None
-    """The number in a name of the form ALGORITHM_Environment-v1_3."""
+    """The number in a name of the form ALGORITHM_Environment-v1_3. A longer one may be a budget or a date."""
     has_unknown_words: bool
     """Whether it may name a method that is not known here."""
 
@@ -91,7 +93,7 @@ def read_name(name: str) -> NameParts:
         whole = "".join(unknown)
         if environment := _GYM_SPELLINGS.get(whole.lower()) or (len(unknown) == 1 and _abbreviation(whole, 1)):
             environments, unknown = [environment], []
-    last = re.search(r"-v\d+_(\d{1,18})$", name, re.ASCII) if algorithms and environments else None
+    last = re.search(r"-v\d+_(\d{1,2})$", name, re.ASCII) if algorithms and environments else None
     return NameParts(tuple(algorithms), tuple(environments), marked_seed(name), last and int(last[1]), bool(unknown))
 
 
@@ -135,9 +137,9 @@ def _take_environments(text: str) -> tuple[list[str], str]:
         *words, version = match[0].split("-")
         # It follows the last algorithm, and begins with a capital unless it is one of Gym's own.
         start = max((at + 1 for at, word in enumerate(words) if _as_algorithm([word])), default=0)
-        while start < len(words) and (words[start].lower() in _NO_ENVIRONMENT or not _may_begin(words[start])):
+        while start < len(words) and not _may_begin(words[start]):
             start += 1
-        if start == len(words):
+        if start == len(words) or not _NO_ENVIRONMENT.isdisjoint({words[start].lower(), words[-1].lower()} - {"env"}):
             return match[0]
         first, *others = words[start:]
         found.append("-".join([_GYM_SPELLINGS.get(first.lower(), first), *others, version]))
@@ -155,7 +157,8 @@ def _take_environments(text: str) -> tuple[list[str], str]:
 
 
 def _may_begin(word: str) -> bool:
-    return word[0].isupper() or word in _GYM_SPELLINGS
+    is_prefix = word.lower() in ("env", "train", "test", "eval")
+    return not is_prefix and (word[0].isupper() or word in _GYM_SPELLINGS)
 
 
 def _abbreviation(word: str, fewest_letters: int) -> str | None:
@@ -199,6 +202,9 @@ def _as_algorithm(words: list[str]) -> str | None:
         return base or (words[0] if _LIKE_AN_ALGORITHM.fullmatch(words[0]) else None)
     core = [word for word in words if word.lower() not in _MODIFIERS]
     if not core or len(core) == len(words) or not _as_algorithm(core):
+        return None
+    after = {word.lower() for word in words[words.index(core[0]) :] if word not in core}
+    if after and not (after <= _ALSO_AFTER_DQN and core[-1].lower().endswith("dqn")):
         return None
     modifiers = [word for word in words if word not in core]
     return known_algorithm("".join(modifiers + core)) or "-".join(words)
