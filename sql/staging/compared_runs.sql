@@ -33,7 +33,16 @@ described as (
         case
             when is_unity and (unseeded <> r.name or not names_seed) then trim(unseeded, '-_ .')
             else a.experiment
-        end as experiment_name
+        end as experiment_name,
+        -- With no settings, equal names are not enough in two sources, or for a pilot that has no seed beside its
+        -- seeded successors. A shell pattern makes a source of each seed's folder, and those count as one.
+        case when r.config_id is null and not is_unity then concat(
+            r.seed is null, ' ',
+            regexp_replace(
+                case when r.path = '.' then regexp_replace(r.source, '[^/]*$', '') else r.source end,
+                '(?i)(seed[-_ =]?|[-_ ]s)\d+[^/]*', '', 'g'
+            )
+        ) end as place
     from main.runs r
     left join attributes a on a.run_id = r.run_id
     where internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of) is null
@@ -57,7 +66,7 @@ matched as (
         case evidence
             when 'label' then 'label ' || given_name
             when 'settings' then 'config ' || config_id
-            when 'name' then concat('name ', config_id, ' ', experiment_name)
+            when 'name' then concat('name ', config_id, ' ', experiment_name, ' ' || place)
         end as shared_key
     from described
     window
@@ -66,7 +75,7 @@ matched as (
 )
 
 select
-    m.* exclude (parent_run_id, is_unity, unseeded, names_seed, seeds_differ, evidence, shared_key),
+    m.* exclude (parent_run_id, is_unity, unseeded, names_seed, place, seeds_differ, evidence, shared_key),
     case
         when m.evidence <> 'label' and parent.run_id is not null then 'none'
         when m.evidence <> 'label' and m.is_unity

@@ -96,3 +96,11 @@ def test_an_ingest_lists_its_guesses_and_a_rule_overrides_them(lab):
         ("PPO", "Taxi-v3", 2, "algorithm,environment,seed", "ppo_Taxi-v3"),
         ("Mine", None, 7, None, "ppo/try"),
     ]
+
+
+def test_seeds_are_repeats_but_not_with_their_pilot_or_another_source(lab):
+    folders = ("a/dqn", "a/dqn/seed_0", "a/dqn/seed_1", "b/dqn/seed_2", "c/dqn/seed_3", "c/dqn/seed_4")
+    for number, folder in enumerate(folders):
+        monitor(lab.results / folder, [10 * number] * 2, START + 1000 * number)
+    lab.ingest(lab.results / "a", lab.results / "b", *lab.results.glob("c/dqn/*"))
+    assert lab.sql("select run_count, reward_mean from leaderboard order by 2") == [(1, 0), (2, 15), (1, 30), (2, 45)]
