@@ -15,6 +15,7 @@ format((map {
     'aborted': ['leaves out {}: under half the steps of finished repeats', 'leaves out runs that were cut short'],
     'ends_early': ['the curve of {} ends long before the run', 'a curve ends long before its run'],
     'few_points': ['a score rests on one or two points'],
+    'evaluates_lower': ['evaluations end far below training ({})', 'evaluations end far below training'],
     'resume_jump': ['reward jumps at a resume: the task may have changed'],
     'clipped': ['Atari training rewards may be clipped or per life'],
     'curriculum': ['curriculum: the task changes during training'],

@@ -21,9 +21,10 @@ with attributes as (
 described as (
     select
         r.run_id, r.name, r.path, r.framework, r.environment, r.algorithm, r.config_id, r.seed, r.episode_cap,
-        r.reward_tag, r.started_at, r.status, r.total_steps, r.parent_run_id, a.given_name, a.elo,
+        r.reward_tag, r.started_at, r.status, r.total_steps, r.parent_run_id, a.given_name,
         coalesce(a.warm_start, false) or r.parent_run_id is not null as warm_start,
-        coalesce(a.self_play, false) as self_play,
+        coalesce(a.self_play, false) and switched_off.run_id is null as self_play,
+        case when switched_off.run_id is null then a.elo end as elo,
         coalesce(a.curriculum, false) as curriculum,
         r.framework is not distinct from 'ml-agents' as is_unity,
         -- Read here too, since runs stored in format 1 have no attributes of their names.
@@ -45,6 +46,9 @@ described as (
         ) end as place
     from main.runs r
     left join attributes a on a.run_id = r.run_id
+    -- A run that was resumed without self-play still has its old ELO.
+    left join (select distinct run_id from main.configs where key = 'self_play' and value is null) switched_off
+        on switched_off.run_id = r.run_id
     where internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of) is null
 ),
 
@@ -57,7 +61,10 @@ matched as (
             when is_unity and bool_or(names_seed) over namesakes then 'name'
             when is_unity and (config_id is null or bool_or(names_seed) over alike or not seeds_differ) then 'none'
             when is_unity then 'settings'
-            when config_id is null then case when experiment_name is null then 'none' else 'name' end
+            -- A run with no seed beside seeded ones of its name is a pilot.
+            when config_id is null and (experiment_name is null or seed is null and count(seed) over namesakes > 0)
+                then 'none'
+            when config_id is null then 'name'
             -- The same seed under two names: the settings miss what sets the experiments apart.
             when count(distinct seed) over alike < count(seed) over alike and experiment_name is not null
                 and min(experiment_name) over alike <> max(experiment_name) over alike then 'name'

@@ -11,6 +11,7 @@ kinds as (
     select
         environment, algorithm, variant_key,
         min(framework) as trainer, min(given_name) as user_name, min(experiment_name) as experiment,
+        count(*) = 1 and bool_or(ends_with(experiment_name, '/' || name)) is true as is_own_path,
         min(pooled_by) as evidence, bool_or(warm_start) as warm_start,
         min(config_id) filter (pooled_by in ('settings', 'label')) as config,
         min(run_id) as sample_run, min(path) as run_path,
@@ -112,8 +113,9 @@ drafts as (
             when k.user_name is not null then k.user_name
             when p.phrase is not null then case when k.trainer_count > 1 then k.trainer || ' ' else '' end || p.phrase
             when k.config is not null and k.family_size = 1 and not k.goes_by_name then k.trainer
-            when k.evidence = 'name' and k.experiment <> '' then k.experiment
-            when count(*) over (partition by k.environment, k.algorithm, k.run_name, k.evidence) = 1 or k.run_path = '.'
+            when k.evidence = 'name' and k.experiment <> '' and not k.is_own_path then k.experiment
+            when count(*) filter (k.evidence in ('name', 'none') or k.goes_by_name)
+                over (partition by k.environment, k.algorithm, k.run_name) = 1 or k.run_path = '.'
                 then k.run_name
             else coalesce(k.run_path, k.run_name)
         end as draft

@@ -90,6 +90,10 @@ select
             e.overturned, 'evaluations_disagree',
             facts := [format('{:.4g}', g.evaluation), concat(e.place, ' of ', e.places)]
         ),
+        internal.caveat_when(
+            e.overturned is not true and g.score - g.evaluation > greatest(abs(g.score), abs(g.evaluation)) / 2,
+            'evaluates_lower', facts := [format('{:.4g}', g.evaluation)]
+        ),
         internal.caveat_when(g.steps_min < 0.9 * g.steps_max, 'unequal_lengths'),
         caps.caveat,
         internal.caveat_when(

@@ -35,6 +35,7 @@ def test_evaluations_that_rank_otherwise_are_a_caveat(rows):
         rows.add("evaluations", run_id=name, env_step=[1, 100], reward=[99, evaluation])
     assert caveated(rows, "evaluations rank it otherwise") == ["a", "b"]
     assert caveated(rows, "otherwise (3, place 1 of 4)") == ["b"]
+    assert caveated(rows, "far below training") == ["c", "d"]
 
 
 def test_atari_rewards_are_doubted_unless_the_trainer_logs_the_score(rows):
@@ -52,6 +53,12 @@ def test_self_play_is_ordered_by_elo(rows):
     assert rows.all("select variant, elo from leaderboard") == [("strong", 1480), ("weak", 554)]
     assert caveated(rows, "does not rank; final ELO 1,480") == ["strong"]
     assert findings(rows) == [("weak", "falling_elo", "warning")]
+
+
+def test_a_run_resumed_without_self_play_ranks_by_reward(rows):
+    rows.scored("resumed", 1, settings={"self_play": None})
+    rows.add("run_attributes", run_id="resumed", kind="self_play", key="elo", value=1500)
+    assert rows.all("select caveat, elo from leaderboard") == [("one run", None)]
 
 
 def test_logged_steps_draw_what_has_no_environment_steps(rows):

@@ -62,6 +62,13 @@ def test_runs_without_settings_are_pooled_by_experiment(rows):
     ]
 
 
+def test_a_pilot_with_no_seed_is_no_repeat_of_seeded_runs(rows):
+    for run_id, seed in {"seed_0": 0, "seed_1": 1, "ppo": None}.items():
+        experiment(rows, run_id, "logs/ppo", seed=seed)
+    experiment(rows, "PPO_3", "tb/PPO_3")
+    assert board(rows) == {"logs/ppo": 2, "ppo": 1, "PPO_3": 1}
+
+
 def test_equal_settings_do_not_pool_two_experiments_with_the_same_seeds(rows):
     for name in ("full", "ablated"):
         for seed in (1, 2):

@@ -49,10 +49,10 @@ function showPage(data) {
 
   const severity = (row) => element("span", { className: row.severity }, shown(row.severity));
   const healthColumns = [
-    { key: "severity", title: "Severity", kind: "short", render: severity },
     name,
     environment,
     { key: "finding", title: "Finding", kind: "short" },
+    { key: "severity", title: "Severity", kind: "short", render: severity },
     { key: "detail", title: "Detail", kind: "long" },
   ];
   const byFinding = [...health].sort(ordering("name", 1)).sort(ordering("finding", 1));
