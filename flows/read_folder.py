@@ -57,12 +57,15 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
 
     # As in an ingest, a reader's claims at one location are one claim.
     claimed: dict[tuple[str, str], set[File]] = {}
+    shared: set[str] = set()
     for claimant, claim in find_claims(top, readers, problems):
+        shared |= claim.shared
         claimed.setdefault((claim.location, claimant.name), set()).update(claim.files)
     by_name = {reader.name: reader for reader in readers}
     runs = []
     for (location, name), files in sorted(claimed.items()):
         claim = Claim(location, sorted(files, key=lambda file: file.location))
+        claim.shared = frozenset(file.location for file in files if file.location in shared)
         for run in map(redact, by_name[name].read(claim)):
             RunNames(run, claim, root, name).guess_facts()
             runs.append(_with_frames(name, location, run))

@@ -54,7 +54,7 @@ def find_claims(top: Folder, readers: Collection[Reader], problems: list[Problem
     for general in (False, True):
         for reader, claim in _offer(top, [reader for reader in readers if reader.fallback == general], problems):
             for file in claim.files:
-                if file in unclaimed:
+                if file in unclaimed and file.location not in claim.shared:
                     folder, key = unclaimed.pop(file)
                     del folder.files[key]
             yield reader, claim

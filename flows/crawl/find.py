@@ -109,6 +109,7 @@ def _add_claims(found: dict[str, Found], top: Folder, only: set[str] | None, pro
         first = Found(reader.name, Claim(claim.location, []), top.location)
         whole = found.setdefault(claim_key(reader.name, claim.location), first).claim
         whole.files = sorted({*whole.files, *claim.files}, key=lambda file: file.location)
+        whole.shared |= claim.shared
         if only and claim.location == top.location:
             problems += _siblings_left_out(top.location, claim.files, only)
 

@@ -155,7 +155,7 @@ def _add_history(
             if own.reading_digest == job.reading_digest:
                 job.claim.memo = own.resume_state
         for path in (job.claim.location, *(file.location for file in job.claim.files)) if owners else ():
-            if owners.get(path) in vanished:
+            if owners.get(path) in vanished and path not in job.claim.shared:
                 claims.append(vanished.pop(owners[path]))
         for claim in claims:
             job.earlier += runs.get(claim.key, [])

@@ -64,7 +64,9 @@ class _Rivals:
         """Return None for a run that just gives way."""
         changes = evidence.changes[record.claim]
         if not record.result_rows:
-            return None if self._count else "missing"
+            if self._count or not (changes.departed or evidence.damaged or record.is_overwritten):
+                return None  # with no other run, its files have turned out to hold none
+            return "missing"
         if record.is_overwritten:
             return "overwritten"
         if changes.may_retire(record) and not evidence.damaged:

@@ -66,6 +66,7 @@ class Worksite(NamedTuple):
 def read_job(job: ReadJob, site: Worksite) -> Outcome:
     reading = _run_reader(job, site.stored, site.refusal)
     claim = reading.claim
+    reading.runs = [run for run in reading.runs if not run.unused or _has_just_started(run, reading, site.clock)]
     matches, fates = identify(job.key, reading.runs, job.earlier, Evidence(job.changes, reading.damaged, site.stored))
     losses = {key: Losses(seen, claim.location, claim.files, reading.refused) for key, seen in job.changes.items()}
     shares = _Shares(reading, matches)
@@ -96,6 +97,11 @@ def read_job(job: ReadJob, site: Worksite) -> Outcome:
     return Outcome(known, records, [earlier.run_id for earlier in job.earlier], fates, candidates)
 
 
+def _has_just_started(run: Run, reading: Reading, clock: Clock) -> bool:
+    written_at = max((file.modified for file in reading.claim.files if file.fresh), default=None)
+    return decide_status(run, False, reading.problems, written_at, clock)[0] == "running"
+
+
 class _Shares:
     """Which of a claim's files and problems concern which of its runs."""
 
@@ -105,7 +111,7 @@ class _Shares:
         self._one_file_for_many = reading.claim.lone and len(matches) > 1
         owned_lines = {line for match in matches for line in match.run.own_lines}
         unowned = [problem for problem in reading.problems if problem.line not in owned_lines]
-        self.of_no_run = unowned if self._one_file_for_many else []
+        self.of_no_run = unowned if self._one_file_for_many or not matches else []
 
     def affecting(self, match: Match) -> list[Problem]:
         """The problems of all the run's files."""
@@ -142,7 +148,7 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
         problems.append(Problem(claim.location, None, "error", *refusal))
     if refusal or holds_secret(claim.memo):  # masked, it could mislead the reader
         claim.memo = {}
-    if problems and not runs:
+    if not runs and any(problem.code != "not_a_run" for problem in problems):
         runs = [Run(claim.name)]  # a broken run is listed too
     return Reading(claim, runs, problems, refusal is not None)
 

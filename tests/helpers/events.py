@@ -12,7 +12,7 @@ from pathlib import Path
 
 import google_crc32c
 import polars as pl
-from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 from tensorboardX.proto.summary_pb2 import HistogramProto, Summary, SummaryMetadata
 from tensorboardX.proto.tensor_pb2 import TensorProto
@@ -60,6 +60,12 @@ class EventFile:
         """Add one event that holds these `Summary.Value` messages."""
         self.time = self.time + 1 if time is None else time
         event = Event(wall_time=self.time, step=step, summary=Summary(value=values))
+        self.records.append(frame(event.SerializeToString()))
+        return self
+
+    def purge(self, step):
+        """Add the marker that a writer opened with `purge_step` starts with."""
+        event = Event(wall_time=self.time, step=step, session_log=SessionLog(status=SessionLog.START))
         self.records.append(frame(event.SerializeToString()))
         return self
 

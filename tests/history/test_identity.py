@@ -65,7 +65,8 @@ def test_a_run_with_no_results_gives_way():
     empty = stored(run_of("t1", rewards=[]))
     [match], fates = read([run_of("t2")], [empty])
     assert (match.earlier, fates) == (None, {})
-    assert read([], [empty]).fates == {empty.run_id: "missing"}
+    assert read([], [empty]).fates == {}
+    assert read([], [empty], departed=[LOG]).fates == {empty.run_id: "missing"}
 
 
 def test_a_run_stands_in_for_the_nameless_one_that_its_damaged_file_gives():

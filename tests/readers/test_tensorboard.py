@@ -26,7 +26,8 @@ def test_scalars_text_and_hparams_of_the_real_writers(writer):
     assert ("text", "notes", "A short run with fixed numbers.") in own["run_attributes"].drop(
         "run_id", "kept_from"
     ).rows()
-    assert (run["framework"], run["seed"], run["reward_tag"], run["total_steps"]) == ("tensorboard", 61, None, None)
+    assert (run["framework"], run["seed"], run["total_steps"]) == ("tensorboard", 61, None)
+    assert (run["reward_tag"], run["inferred"]) == ("train/episode_reward", "reward_tag")
     assert own["metrics"]["step_unit"].is_null().all()
     assert lake["episodes"].height == lake["problems"].height == 0
 
@@ -48,12 +49,12 @@ def test_a_lone_file_under_any_name(tmp_path):
         assert lake["metrics"]["value"].to_list() == [2, 3]
 
 
-def test_empty_and_broken_files_are_runs_and_cost_no_other_its_rows(tmp_path):
+def test_a_broken_file_is_a_run_and_costs_no_other_its_rows(tmp_path):
     points().write(tmp_path / "good")
     points().write(tmp_path / "empty").write_bytes(b"")
     points().write(tmp_path / "pointer").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\n")
     lake = read(tmp_path)
-    assert sorted(lake["runs"]["name"]) == ["empty", "good", "pointer"]
+    assert sorted(lake["runs"]["name"]) == ["good", "pointer"]
     assert lake["problems"]["code"].to_list() == ["lfs_pointer"]
     assert lake["metrics"].height == 2
 

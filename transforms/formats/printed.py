@@ -8,6 +8,14 @@ _WORDS = {"None": None, "True": True, "False": False}
 _INT = re.compile(r"-?(0|[1-9]\d{0,99})", re.ASCII)
 _FLOAT = re.compile(r"-?(\d+\.\d+(e[-+]?\d+)?|\d+e[-+]\d+)", re.ASCII)
 _LONGEST = 100_000
+_RULE = re.compile(r"^\| *:?-+:? *\| *:?-+:? *\| *$", re.MULTILINE)
+_ROW = re.compile(r"^\|([^|\n]+)\|(.*)\| *$", re.MULTILINE)
+
+
+def printed_table(text: str) -> dict[str, str]:
+    """Return the rows of a Markdown table of two columns, by their first cell."""
+    rule = _RULE.search(text)
+    return {key.strip(): value.strip() for key, value in _ROW.findall(text, rule.end())} if rule else {}
 
 
 def printed_value(text: str) -> Any:

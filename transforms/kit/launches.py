@@ -2,6 +2,7 @@
 
 Launches are never spliced. One that resumes at step s supersedes, tag by tag, the earlier points at s or beyond. One
 that starts again from the beginning is another attempt: the attempt that got furthest counts, the later on a tie.
+A launch with a purge step says itself where it takes over, and counts however far the others got.
 
 `judge` applies the rule to step ranges, and `label_launches` to a frame from an appended CSV or JSON file.
 """
@@ -35,35 +36,44 @@ class _Attempt:
     first: dict[str, Span] = field(default_factory=dict)
     """Each tag's span in the launch that first logged it."""
     reach: dict[str, int] = field(default_factory=dict)
+    purged: bool = False
+    """Whether a launch of another attempt took over with a purge step."""
 
 
-def judge(launches: Sequence[Mapping[str, Span]]) -> list[Verdict]:
+def judge(launches: Sequence[Mapping[str, Span]], purge_steps: Sequence[int | None] = ()) -> list[Verdict]:
     """Apply the rule to each launch's spans by tag, earliest launch first."""
     verdicts = [Verdict() for _ in launches]
     attempts: list[_Attempt] = []
-    for spans, verdict in zip(launches, verdicts, strict=True):
+    purges = {number: step for number, step in enumerate(purge_steps) if step is not None and launches[number]}
+    for number, (spans, verdict) in enumerate(zip(launches, verdicts, strict=True)):
         if not spans:
             continue
-        rivals = (attempt for attempt in reversed(attempts) if not attempt.first.keys().isdisjoint(spans))
+        rivals = (other for other in reversed(attempts) if not (other.purged or other.first.keys().isdisjoint(spans)))
         latest = next(rivals, None)
-        if latest and not _starts_again(spans, latest):
+        if latest and (purges[number] > 0 if number in purges else not _starts_again(spans, latest)):
             attempt = _resumed_attempt(spans, latest, rivals)
             verdict.resumed = True
         else:
             attempt = _Attempt(latest.contest if latest else len(attempts))
             attempts.append(attempt)
+        for other in attempts if number in purges else ():
+            other.purged |= other is not attempt and other.contest == attempt.contest
         for tag, span in spans.items():
             attempt.first.setdefault(tag, span)
             attempt.reach[tag] = span.high
         attempt.launches.append((spans, verdict))
 
-    ranked = sorted(attempts, key=lambda attempt: max(attempt.reach.values()))
+    ranked = sorted(attempts, key=lambda attempt: (not attempt.purged, max(attempt.reach.values())))
     winners = {attempt.contest: attempt for attempt in ranked}
     for attempt in attempts:
         cutoffs: dict[str, int] = {}
         for spans, verdict in reversed(attempt.launches):
             verdict.lost, verdict.cutoffs = winners[attempt.contest] is not attempt, cutoffs
             cutoffs = cutoffs | {tag: min(span.low, cutoffs.get(tag, span.low)) for tag, span in spans.items()}
+    for number, step in purges.items():
+        for spans, verdict in zip(launches[:number], verdicts, strict=False):
+            verdict.cutoffs = verdict.cutoffs | {tag: min(step, verdict.cutoffs.get(tag, step)) for tag in spans}
+            verdict.lost |= bool(spans) and all(span.low >= step for span in spans.values())
     return verdicts
 
 

@@ -54,7 +54,7 @@ CODES = {
         "inference_launch": "A launch only watched a trained policy play, so its points are superseded.",
         "missing_episodes": "The trainer counted more episodes than its file lists.",
         "no_reward": "The log has no column that is known to be the reward. A rule can name one.",
-        "not_a_run": "A table has a reward column, but its rows are no run's progress. It was not read.",
+        "not_a_run": "A table or an array has rewards, but they are no run's progress. It was not read.",
         "other_launch": "Some files of the run were written by another launch than the rest.",
         "out_of_order": "Episode numbers repeat or go back, as when two trainings write to one log.",
         "restarted": "A file's time or step goes back, so it was read as several launches of one run.",

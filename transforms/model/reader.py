@@ -48,6 +48,8 @@ class Claim:
     holds a secret."""
     recall: Callable[[str], pl.LazyFrame | None] = field(default=_nothing_stored)
     """The stored `metrics` rows of a Segment of the last read, by its key."""
+    shared: frozenset[str] = frozenset()
+    """The locations of those `files` that other claims may list too, such as the settings of several logs."""
 
     @property
     def name(self) -> str:

@@ -89,6 +89,8 @@ class Run:
     """The name of the sibling folder whose weights this run loaded."""
     may_continue_another: bool = True
     """False for a trainer that always resumes in its own folder, so that a late first step points to no other run."""
+    unused: bool = False
+    """Whether its log was opened and nothing was ever written to it. It is then a run only while it is running."""
     own_files: list[File] = field(default_factory=list)
     """Where a claim has several runs: the files whose problems concern this one alone."""
     own_lines: list[int] = field(default_factory=list)

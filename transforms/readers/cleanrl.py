@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from runlake.transforms.formats.printed import printed_value
+from runlake.transforms.formats.printed import printed_table, printed_value
 from runlake.transforms.formats.tfevents import looks_like_events
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.kit.folder_reader import FactKeys, FolderReader
@@ -21,7 +21,6 @@ RETURN = "charts/episodic_return"
 LENGTH = "charts/episodic_length"
 EVALUATION = "eval/episodic_return"
 
-_ROW = re.compile(r"^\|([^|\n]+)\|(.*)\|$", re.MULTILINE)
 _FOLDER = re.compile(r"(?P<environment>.+?)__(?P<experiment>.+)__(?P<seed>\d{1,18})__\d{10}", re.ASCII)
 # fmt: off
 _SCRIPT_WORDS = frozenset({
@@ -61,7 +60,7 @@ class CleanRlReader(FolderReader[EventLog]):
 
     def settings_of(self, claim: Claim, log: EventLog) -> dict[Any, Any]:
         table = log.texts.get("hyperparameters/text_summary") or log.texts.get("hyperparameters") or ""
-        rows = _ROW.findall(table.partition("|-|-|")[2])
+        rows = printed_table(table).items()
         return {key: value if key == "exp_name" else printed_value(value) for key, value in rows}
 
     def tags_of(self, run: Run, log: EventLog) -> Tags:

@@ -5,7 +5,8 @@ from typing import Any
 
 # Text is declared as bytes, so that one badly encoded tag does not cost its record.
 _FIELDS = {
-    "Event": {"wall_time": (1, "double"), "step": (2, "int64"), "summary": (5, "Summary")},
+    "Event": {"wall_time": (1, "double"), "step": (2, "int64"), "summary": (5, "Summary"), "log": (7, "SessionLog")},
+    "SessionLog": {"status": (1, "int32")},
     "Summary": {"value": (1, "repeated Value")},
     "Value": {
         "tag": (1, "bytes"),

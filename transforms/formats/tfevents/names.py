@@ -19,7 +19,11 @@ _OTHER_ENDINGS = (
 
 def is_event_file(file: File) -> bool:
     """Whether the file is named as an event file is."""
-    name = file.name.lower()
+    return is_event_name(file.name.lower())
+
+
+def is_event_name(name: str) -> bool:
+    """The same for a name in lower case."""
     return "tfevents" in name and not name.startswith(".") and not name.endswith(_OTHER_ENDINGS)
 
 

@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 
 from runlake.transforms.formats.tfevents.messages import message_classes
 
+_SESSION_START = 1
 _HALF, _BFLOAT, _STRING = 19, 14, 7
 # By TensorFlow's number for a type: the field that lists its values, and their format when packed as bytes.
 _NUMBERS = {
@@ -38,6 +39,8 @@ class Notes:
     hparams: dict[str, Any] = field(default_factory=dict)
     histograms: dict[str, list[list[Any]]] = field(default_factory=dict)
     """For the tags that were asked for: step, wall time, num, min, max and sum."""
+    purge_step: int | None = None
+    """The step of the first purge marker, which tells TensorBoard to discard earlier points from that step on."""
 
 
 class Event(NamedTuple):
@@ -63,6 +66,8 @@ def decode_record(record: bytes, notes: Notes) -> Event:
     if event is None:
         return Event(0.0, 0, [], False, False)
     time, step, values = event.wall_time, event.step, event.summary.value
+    if not values and event.log.status == _SESSION_START and notes.purge_step is None:
+        notes.purge_step = step
     scalars, whole = [], True
     for value in values:
         tag = _text(value.tag or value.node_name)

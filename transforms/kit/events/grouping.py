@@ -34,6 +34,12 @@ class Launch:
         return min((span.low for span in self.spans.values()), default=None)
 
     @property
+    def purge_step(self) -> int | None:
+        """The step from which its writer told TensorBoard to discard what earlier launches logged."""
+        steps = (segment.notes.purge_step for segment in self.segments)
+        return min((step for step in steps if step is not None), default=None)
+
+    @property
     def counts(self) -> bool:
         """Whether it has scalars that are not superseded."""
         cutoffs = self.verdict.cutoffs
@@ -67,7 +73,8 @@ def group_launches(files: dict[File, list[EventSegment]]) -> list[Launch]:
         else:
             own.number = len(launches) + 1
             launches.append(own)
-    for launch, verdict in zip(launches, judge([launch.spans for launch in launches]), strict=True):
+    verdicts = judge([launch.spans for launch in launches], [launch.purge_step for launch in launches])
+    for launch, verdict in zip(launches, verdicts, strict=True):
         launch.verdict = verdict
     return launches
 

@@ -118,7 +118,7 @@ def _to_entry(segment: EventSegment, before: list[list[str]], seal: str) -> dict
         "fault_count": segment.fault_count,
         "before": before,
         "after": [sorted(notes.scalar_tags), sorted(notes.text_tags)],
-        "notes": [notes.texts, notes.hparams, notes.histograms],
+        "notes": [notes.texts, notes.hparams, notes.histograms, notes.purge_step],
     }
 
 

@@ -15,6 +15,7 @@ from itertools import islice
 
 from runlake.transforms.formats.records import cells_of, read_records
 from runlake.transforms.formats.table import Table, header_of, read_table
+from runlake.transforms.kit.own_settings import add_file_settings, settings_files, stem_of, with_settings
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
@@ -27,6 +28,7 @@ _KINDS = (_TABLE, _RECORDS, _ARRAY)
 _PROSE = (".md", ".rst", ".tex")
 _REWARD_WORD = re.compile("rew|ret|score")
 _TEST_NAME = re.compile(r"eval(uation)?|(eval(uation)?|test(ing)?)[-_ ](rewards?|results?|scores?|log)", re.IGNORECASE)
+_SUMMARY_NAME = re.compile("summary|comparison|final", re.IGNORECASE)
 _OBJECT_LINE = re.compile(r"^[ \t]*(\{.*\}),?[ \t]*$", re.MULTILINE)
 
 
@@ -52,10 +54,13 @@ class TableReader(Reader):
         return None
 
     def claim(self, folder: Folder) -> Iterable[Claim]:
-        return [Claim(file.location, [file]) for file in folder.files.values() if file.kind in _KINDS]
+        tables = [file for file in folder.files.values() if file.kind in _KINDS]
+        logs = [file for file in tables if not _SUMMARY_NAME.search(file.name)]
+        settings = dict(zip(logs, settings_files(folder, list(map(stem_of, logs))), strict=True)) if logs else {}
+        return [with_settings(Claim(file.location, [file]), settings.get(file)) for file in tables]
 
     def read(self, claim: Claim) -> Iterable[Run]:
-        file = claim.files[0]
+        file = next(file for file in claim.files if file.location == claim.location)
         if file.kind == _ARRAY:
             file.report("not_a_run", "was not read: it is one JSON array; save one object on each line", 1, "warning")
             return []
@@ -70,11 +75,15 @@ class TableReader(Reader):
             file.report("not_a_run", f"was not read: {reason}", severity="warning")
             return []
         file.accept(stand_in)
+        # One file of settings cannot describe the several runs of a table.
+        if claim.shared and len(runs) == 1:
+            runs[0].experiment = stem_of(file)
+            add_file_settings(runs[0], claim)
         return runs
 
 
 def _runs(file: File, table: Table | None) -> list[Run]:
-    stem = file.name.rpartition(".")[0] or file.name
+    stem = stem_of(file)
     if table is None or table.frame.is_empty():
         return [Run(stem)]
     columns = Columns(table.frame.columns)

@@ -28,7 +28,9 @@ _COUNTERS = (
     (r"(training)?iter(ations?)?", "iteration"),
     (r"epochs?", "epoch"),
 )
-_LABEL = r"(run|trial|experiment|exp|variant|config|model|agent|method|task|game)(id|name|number)?|name|label|rep"
+_LABEL = (
+    r"(run|trial|experiment|exp|variant|config|model|agent|policy|method|task|game)(id|name|number)?|name|label|rep"
+)
 
 
 class Columns:

@@ -66,6 +66,8 @@ def split_runs(table: Table, columns: Columns) -> list[RunPart]:
     count = frame.select(keys).n_unique() if keys else 1
     if count == frame.height and (count > 1 or (keys and columns.reward is None)):
         raise NoSeriesError("it has one row for each run, like a summary")
+    if frame.height == 1 and (frame[columns.axis][0] or 0) > 1:
+        raise NoSeriesError("it has a single row, like a table of final scores")
     if count > MOST_RUNS:
         raise NoSeriesError(f"it holds more than the limit of {MOST_RUNS:,} runs")
     parts = []
@@ -159,6 +161,8 @@ def _in_order(rows: pl.DataFrame, columns: Columns, training: bool) -> pl.DataFr
         return rows
     changes = np.diff(values.to_numpy())
     repeats, falls = np.count_nonzero(changes == 0), np.count_nonzero(changes < 0)
+    if repeats == len(changes) and values[0] > 1:
+        raise NoSeriesError(f"its {axis} stands still, like that of a summary")
     if repeats > 1 and 2 * repeats >= len(changes):
         if columns.episode:
             raise NoSeriesError(f"it has several rows for each {axis}, like a log of single steps")
