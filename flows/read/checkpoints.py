@@ -21,6 +21,9 @@ def checkpoint_rows(
     lone = job.claim.lone
     from_run = partial(_from_source, relative(job.claim.location, job.source), lone)
     listed = [frames.checkpoint_record(run_id, save) | {"path": from_run(save.path)} for save in run.checkpoints]
+    sizes = {relative(file.location, job.source): file.size for file in job.claim.files} if listed else {}
+    for row in listed:
+        row["bytes"] = sizes.get(row["path"]) if row["file_exists"] else None
     if not (earlier and losses and earlier.counts.get("checkpoints")):
         return listed
 
@@ -33,9 +36,9 @@ def checkpoint_rows(
     if job.changes[earlier.claim].untouched and not lost:  # then it is the reader that has changed its mind
         before = [row for row in before if row["remembered"]]
     taken = {from_run(path) for save in run.checkpoints for path in (save.path, *save.other_paths)}
-    on_disk = {relative(file.location, job.source) for file in job.claim.files}
+    on_disk = {relative(file.location, job.source): file.size for file in job.claim.files}
     pruned = pruned_checkpoints(listed, before, taken, on_disk, run.started_at)
-    return [row | {"run_id": run_id} for row in pruned] + listed
+    return [row | {"run_id": run_id, "bytes": on_disk.get(row["path"])} for row in pruned] + listed
 
 
 def _from_source(start: str, lone: bool, path: str | None) -> str | None:

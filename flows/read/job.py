@@ -21,6 +21,7 @@ from runlake.flows.read.checkpoints import checkpoint_rows
 from runlake.flows.read.describe import describe
 from runlake.flows.read.parts import NewParts
 from runlake.flows.read.status import Clock, decide_status
+from runlake.transforms.kit.pauses import leave_out_pauses
 from runlake.transforms.kit.run_names import RunNames
 from runlake.transforms.model.files import TransientError
 from runlake.transforms.model.problems import Problem
@@ -139,6 +140,8 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
     if refusal is None:
         try:
             runs = [redact(run) for run in reader.read(claim)]
+            for run in runs:
+                leave_out_pauses(run)
         except TransientError:
             raise
         except Exception as error:

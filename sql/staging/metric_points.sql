@@ -2,9 +2,11 @@
 -- Grain: one finite point that no other launch replaces. Another log adds its points only if the whole lacks the tag.
 create or replace macro internal.metric_points(metric) as table
 with own as materialized (
-    select m.run_id, m.step, m.step_unit, m.value, epoch(m.logged_at) - epoch(r.started_at) as elapsed_seconds
+    select
+        m.run_id, m.step, m.step_unit, m.value,
+        internal.training_seconds(m.logged_at, r.started_at, r.pauses) as elapsed_seconds
     from main.metrics m
-    join main.runs r on r.run_id = m.run_id
+    join internal.run_clocks r on r.run_id = m.run_id
     where m.tag = metric and not m.superseded and isfinite(m.value)
 )
 

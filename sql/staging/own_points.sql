@@ -18,11 +18,11 @@ select
     m.run_id,
     case when r.mode = 'train' then 'train' else 'eval' end,
     case when m.step_unit = 'env_step' then m.step end, false, case when m.step_unit = 'episode' then m.step end,
-    epoch(m.logged_at) - epoch(r.started_at),
+    internal.training_seconds(m.logged_at, r.started_at, r.pauses),
     m.step, m.step_unit,
     m.value, 'mean'
 from main.metrics m
-join main.runs r on r.run_id = m.run_id and r.reward_tag = m.tag
+join internal.run_clocks r on r.run_id = m.run_id and r.reward_tag = m.tag
 where not m.superseded and isfinite(m.value)
 
 union all
@@ -30,11 +30,11 @@ union all
 select
     c.run_id, 'train',
     c.env_step, c.env_step_estimated, case when c.step_unit = 'episode' then c.step end,
-    epoch(c.created_at) - epoch(r.started_at),
+    internal.training_seconds(c.created_at, r.started_at, r.pauses),
     c.step, c.step_unit,
     c.reward, 'checkpoint'
 from main.checkpoints c
-join main.runs r on r.run_id = c.run_id and r.reward_tag is null and r.mode = 'train'
+join internal.run_clocks r on r.run_id = c.run_id and r.reward_tag is null and r.mode = 'train'
 anti join main.episodes e on e.run_id = c.run_id and e.phase = 'train' and not e.superseded
 where not c.superseded and isfinite(c.reward)
 

@@ -249,7 +249,7 @@ def test_a_resumed_run(lake):
         (1500, 1.5, False, False),
         (3210, 8.0, True, False),
     ]
-    assert run.facts("status", "duration_seconds") == ("finished", 5009.0)
+    assert run.facts("status", "duration_seconds") == ("finished", 3.0 + 9.0)
     assert run.facts("parent_run_id") == RunRows(lake, "plain").facts("run_id")
     assert run.attributes("launch") == {
         "warm_start": r"results\plain\Ball\checkpoint.pt",

@@ -32,6 +32,13 @@ class Segment(NamedTuple):
     load: Callable[[], Rows]
 
 
+class Pause(NamedTuple):
+    """The time from the end of one launch to the start of the next, in seconds."""
+
+    began: float
+    ended: float
+
+
 @dataclass(slots=True)
 class Checkpoint:
     """A row of `checkpoints`. `path` is relative to the run's folder, and `created_at` is in epoch seconds."""
@@ -104,6 +111,8 @@ class Run:
     metrics: list[Rows] = field(default_factory=list)
     slabs: list[Segment] = field(default_factory=list)
     """The `metrics` of very large files, in segments."""
+    pauses: list[Pause] = field(default_factory=list)
+    """Earliest first. The ingest takes them out of `duration_seconds` and `elapsed_seconds`."""
 
     def add_settings(
         self,

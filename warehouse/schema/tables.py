@@ -42,7 +42,7 @@ ENV_STEP = Column("env_step", INT, "Environment steps taken by then.")
 ESTIMATED = Column(
     "env_step_estimated", BOOL, "Whether env_step comes from log order or from sampled or incomplete episodes.", False
 )
-ELAPSED = Column("elapsed_seconds", DOUBLE, "Wall time since the run started.")
+ELAPSED = Column("elapsed_seconds", DOUBLE, "Wall time since the run started, less the pauses between launches.")
 LAUNCH = Column("launch", INT, "Which start of the trainer in this folder wrote the row, from 1.", 1)
 SUPERSEDED = Column("superseded", BOOL, "Whether another launch replaces the row. No view uses such rows.", False)
 KEPT_FROM = Column(
@@ -73,7 +73,7 @@ RUNS = TableSpec(
         Column("config_id", TEXT, "Hash of the settings that are not incidental. Equal for true repeats."),
         Column("started_at", TIME, "When the run started. NULL if its logs have no time zone and no rule gives one."),
         Column("ended_at", TIME, "When the run last logged. NULL while it is running."),
-        Column("duration_seconds", DOUBLE, "The trainer's own total time, else from the first record to the last."),
+        Column("duration_seconds", DOUBLE, "The trainer's own total time, else first to last record, less pauses."),
         Column("total_steps", INT, "Environment steps taken."),
         Column("total_steps_estimated", BOOL, "Whether total_steps comes from sampled or incomplete episodes.", False),
         Column("step_budget", INT, "Environment steps that the run was set to take."),
@@ -112,8 +112,9 @@ CHECKPOINTS = TableSpec(
         Column("file_exists", BOOL, "Whether the file was there when the run was last read. NULL for a lone log."),
         Column("superseded", BOOL, "Whether it belongs to a launch that another replaces. No view uses it.", False),
         Column("remembered", BOOL, "Whether only the warehouse still knows it: the trainer has pruned it.", False),
+        Column("bytes", INT, "The size of the file at path. NULL if it is not there.", since=2),
     ),
-    "The best checkpoint is only the best of those that were listed at some ingest.",
+    "The best checkpoint is only the best of those that were listed or on disk at some ingest.",
 )
 
 CONFIGS = TableSpec(

@@ -13,9 +13,10 @@ from runlake.transforms.kit.events.grouping import Launch, group_launches
 from runlake.transforms.kit.events.resume import read_in_segments
 from runlake.transforms.kit.events.rows import add_segment, points_of, time_column
 from runlake.transforms.kit.pairing import paired
+from runlake.transforms.kit.pauses import pauses_between
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
-from runlake.transforms.model.run import Run
+from runlake.transforms.model.run import Pause, Run
 
 LARGE_BYTES = 64 * 2**20
 """A claim with more than this in event files hands its scalars over in segments."""
@@ -92,6 +93,14 @@ class EventLog:
         return self.last_step(self.tags)
 
     @property
+    def pauses(self) -> list[Pause]:
+        """The gaps between the launches that count. A script that opens a new file for each point has none."""
+        counted = [launch for launch in self.launches if launch.counts]
+        if all(span.points == 1 for launch in counted for span in launch.spans.values()):
+            return []
+        return pauses_between((launch.started_at, launch.ended_at) for launch in counted)
+
+    @property
     def start_fingerprints(self) -> list[str]:
         """For `Run.marks`: one for each file, earliest first. It stays the same as the file grows or moves."""
         found = []
@@ -160,6 +169,7 @@ class EventLog:
 
     def add_to(self, run: Run, step_unit: StepUnit = None) -> None:
         """Put every scalar in the run's `metrics`. `step_unit` is one unit, or a function that gives a tag's."""
+        run.pauses = run.pauses or self.pauses
         units = {tag: step_unit(tag) if callable(step_unit) else step_unit for tag in self.tags}
         for launch, segment in self._segments:
             if segment.spans:

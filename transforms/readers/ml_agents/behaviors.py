@@ -7,6 +7,7 @@ import polars as pl
 
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.kit.events import read_events
+from runlake.transforms.kit.pauses import pauses_between
 from runlake.transforms.kit.settings import whole_number
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.model.files import File
@@ -121,14 +122,18 @@ class _Behavior:
         whole = self.current and not self.exits.resumed and len(self.launches) < 2
         timers = self.exits.timers if whole else Timers(None)
         counted = [launch for launch in self.launches if launch.counts] or self.launches
-        saves = [checkpoint.created_at for checkpoint in run.checkpoints if self.related]
+        saves = [checkpoint.created_at for checkpoint in run.checkpoints if self.related and not checkpoint.superseded]
         ends = [*(launch.ended_at for launch in counted), *saves, timers.ended_at]
         run.started_at = counted[0].started_at if counted else timers.started_at
         run.ended_at = max(filter(None, ends), default=None)
         if timers.total_seconds and (timers.started_at or not counted):
             run.duration_seconds = timers.total_seconds
-        elif run.started_at and run.ended_at:
-            run.duration_seconds = run.ended_at - run.started_at
+        # A launch goes on after its last summary, until it saves. One that is stopped at once logs no scalar.
+        own_ends = {launch.number: launch.ended_at or 0 for launch in self.launches}
+        for saved_at in filter(None, saves):
+            if (launch := self.log.launch_at(saved_at)) and launch.number in own_ends:
+                own_ends[launch.number] = max(own_ends[launch.number], saved_at)
+        run.pauses = pauses_between((launch.started_at, own_ends[launch.number]) for launch in self.launches)
 
     def _add_attributes(self, run: Run) -> None:
         exits = self.exits

@@ -5,9 +5,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runlake.transforms.formats.tfevents import is_event_file, time_in_name
+from runlake.transforms.kit.pauses import SHORTEST_SECONDS
 from runlake.transforms.kit.settings import read_settings
 from runlake.transforms.model.reader import Claim
-from runlake.transforms.model.run import Run
+from runlake.transforms.model.run import Pause, Run
 from runlake.transforms.readers.rllib.checkpoints import checkpoint_folders, place_checkpoints, read_checkpoint
 from runlake.transforms.readers.rllib.config import add_config
 from runlake.transforms.readers.rllib.episodes import add_episodes, add_evaluations
@@ -76,6 +77,14 @@ def _add_metrics(run: Run, results: Results, unit: str | None) -> None:
     run.reward_tag = results.tag(*REWARD_KEYS)
 
 
+def _pauses(reported_at: NDArray[np.float64], trained_seconds: NDArray[np.float64]) -> list[Pause]:
+    """A trial stood still where the wall clock ran ahead of its own."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        idle = np.diff(reported_at) - np.maximum(np.diff(trained_seconds), 0)
+    rows = np.flatnonzero(idle >= SHORTEST_SECONDS)
+    return [Pause(float(reported_at[row]), float(reported_at[row] + idle[row])) for row in rows]
+
+
 def _add_facts(run: Run, results: Results) -> None:
     counted = np.flatnonzero(~results.rows["superseded"].to_numpy())
     first, last = (int(counted[0]), int(counted[-1])) if counted.size else (0, results.rows.height - 1)
@@ -85,6 +94,7 @@ def _add_facts(run: Run, results: Results) -> None:
     run.duration_seconds = results.number("time_total_s", last)
     if run.duration_seconds is None and run.started_at is not None and run.ended_at is not None:
         run.duration_seconds = run.ended_at - run.started_at
+    run.pauses = _pauses(results.column("timestamp")[counted], results.column("time_total_s")[counted])
     if str(results.other("done").get(last)).lower() == "true" or results.number("done", last) == 1:
         run.status = "finished"
     if not results.prefix and (begun_at := results.number("timestamp", 0)) is not None:
