@@ -23,7 +23,7 @@ def checkpoint_rows(
     listed = [frames.checkpoint_record(run_id, save) | {"path": from_run(save.path)} for save in run.checkpoints]
     sizes = {relative(file.location, job.source): file.size for file in job.claim.files} if listed else {}
     for row in listed:
-        row["bytes"] = sizes.get(row["path"]) if row["file_exists"] else None
+        row["bytes"] = sizes.get(str(row["path"])) if row["file_exists"] else None
     if not (earlier and losses and earlier.counts.get("checkpoints")):
         return listed
 

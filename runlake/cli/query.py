@@ -52,9 +52,9 @@ def best(form: str, source: Source) -> None:
     """List each run's best checkpoint, best first in each environment."""
     query = """
         select run_id, runs.name, runs.environment, runs.algorithm, best.step, best.step_unit, best.reward,
-               best.reward_kind, best.last_reward, best.file_exists, best.path
+               best.reward_kind, best.last_reward, best.file_exists, best.path, best.score, best.score_kind, best.caveat
         from best_checkpoints as best join runs using (run_id)
-        order by runs.environment, best.reward desc, run_id
+        order by runs.environment, best.score is null, best.score_kind = 'elo', best.score desc, run_id
     """
     with source.connect() as connection:
         print_result(connection.execute(query), form)

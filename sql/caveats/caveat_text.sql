@@ -27,6 +27,16 @@ format((map {
     'confounded': ['changes together with {}'],
     'confounded_by_several': ['changes together with {} and {} more'],
 
+    -- About a run's best checkpoint
+    'no_scored_model': ['no model has a score, so this is the latest'],
+    'unscored_models': ['no score for {} of {} models'],
+    'replaced_model': ['from an attempt that does not count'],
+    'elo_within_run': ['ELO compares only within a run'],
+    'self_play_without_elo': ['self-play with no ELO: reward depends on the opponent'],
+    'barely_trained': ['trained for only {} of {} steps'],
+    'stale_status': ['the status file is stale'],
+    'copied_run': ['a copy of another run'],
+
     -- About the groups of one environment
     'unequal_caps': ['episode caps differ in this environment ({})', 'episode caps differ'],
     'longer_than_caps': ['episode caps differ in this environment ({}, at least {})', 'episode caps differ'],

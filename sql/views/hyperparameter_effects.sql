@@ -19,7 +19,7 @@ settings as materialized (
         internal.setting_text(c.value, c.value_number) as shown
     from configs c
     join scored s on s.run_id = c.run_id
-    where not c.incidental
+    qualify not bool_and(c.incidental) over (partition by s.family, c.key)  -- a default counts beside another value
 ),
 
 -- A run lacks a setting only if another run of the same trainer has it.

@@ -2,24 +2,30 @@
 
 import json
 
+import pytest
+
 from helpers.events import START, EventFile
 
 DAY = 86400
 
 
-def test_event_files(lab):
+@pytest.mark.parametrize(
+    "tags",
+    [("rollout/ep_rew_mean", "time/fps"), ("charts/episodic_return", "charts/episodic_length")],
+    ids=["means", "episodes"],
+)
+def test_event_files(lab, tags):
     for first, began in ((100, START), (400, START + DAY)):
         events = EventFile(began)
         for index in range(3):
-            for tag in ("rollout/ep_rew_mean", "eval/mean_reward", "time/fps"):
+            for tag in tags:
                 events.scalar(tag, first + 100 * index, 1.0, time=began + 10 * (index + 1))
         events.write(lab.results / "PPO_1")
     lab.ingest()
     seconds = [(10.0 * point,) for point in range(1, 7)]
     assert lab.sql("select duration_seconds from runs") == [(60,)]
-    for phase in ("train", "eval"):
-        assert lab.sql(f"select elapsed_seconds from reward_curves where phase = '{phase}' order by 1") == seconds
-    assert lab.sql("select elapsed_seconds from internal.metric_points('time/fps') order by 1") == seconds
+    assert lab.sql("select elapsed_seconds from reward_curves order by 1") == seconds
+    assert lab.sql(f"select elapsed_seconds from internal.metric_points('{tags[1]}') order by 1") == seconds
     assert lab.sql("select key, value from run_attributes where kind = 'pause'") == [("30.000", "86370.0")]
 
 

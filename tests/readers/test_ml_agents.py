@@ -53,7 +53,7 @@ def single_launches(root):
     write_exit(root / "interrupted", {"Ball": trainer()}, status)
     touch(root / "interrupted", "Ball/Ball-3100.onnx")
 
-    launch({1000: 1.0}).write(root / "killed é+1/My Behavior")
+    os.utime(launch({1000: 1.0}).write(root / "killed é+1/My Behavior"), (START + 9, START + 9))
     touch(root / "killed é+1/My Behavior", "My Behavior-990.onnx", "My Behavior-990.pt", "checkpoint.pt")
     touch(root / "killed é+1/My Behavior", "My Behavior-7777.onnx", time=START - 1000)
 
@@ -184,6 +184,7 @@ def test_checkpoints_are_found_in_a_renamed_folder_and_the_final_copy_is_no_seco
 def test_a_final_checkpoint_under_budget_is_a_stopped_run(lake):
     run = RunRows(lake, "interrupted")
     assert run.facts("status", "total_steps") == ("stopped", 3100)
+    assert run.attributes("launch") == {"ended_by": "user"}
     assert run.rows("checkpoints", "path", "file_exists") == [("interrupted/Ball/Ball-3100.onnx", True)]
 
 
@@ -209,8 +210,11 @@ def test_a_killed_run_has_the_settings_that_it_logged_and_the_models_that_it_sav
     assert run.facts("behavior", "algorithm", "status", "total_steps") == ("My Behavior", "PPO", "stopped", 1000)
     own = {key: value for key, value in RunRows(lake, "plain").settings.items() if "_settings." not in key[:20]}
     assert run.settings == own
-    assert run.rows("checkpoints", "step", "reward", "path") == [
-        (990, None, "killed é+1/My Behavior/My Behavior-990.onnx")
+    assert run.facts("config_id") == RunRows(lake, "plain").facts("config_id")
+    assert run.attributes("launch") == {}
+    assert run.rows("checkpoints", "step", "reward", "path", "superseded") == [
+        (990, None, "killed é+1/My Behavior/My Behavior-990.onnx", False),
+        (7777, None, "killed é+1/My Behavior/My Behavior-7777.onnx", True),
     ]
 
 
@@ -249,7 +253,7 @@ def test_a_resumed_run(lake):
         (1500, 1.5, False, False),
         (3210, 8.0, True, False),
     ]
-    assert run.facts("status", "duration_seconds") == ("finished", 3.0 + 9.0)
+    assert run.facts("status", "duration_seconds") == ("finished", 13.0)
     assert run.facts("parent_run_id") == RunRows(lake, "plain").facts("run_id")
     assert run.attributes("launch") == {
         "warm_start": r"results\plain\Ball\checkpoint.pt",

@@ -69,9 +69,10 @@ def test_best_checkpoint_takes_the_later_of_a_tie_and_never_nan(rows):
     rows.add("checkpoints", run_id="gone", step=1, reward=-3, path="p", file_exists=True)
     rows.run("unscored")
     rows.add("checkpoints", run_id="unscored", step=1, reward=nan)
-    assert sorted(rows.all("select run_id, step, reward, last_reward, path, file_exists from best_checkpoints")) == [
+    assert sorted(rows.all("select run_id, step, score, last_reward, path, file_exists from best_checkpoints")) == [
         ("a", 2, 7, 2, "v", True),
         ("gone", 1, -3, -3, "p", False),
+        ("unscored", 1, None, None, None, None),
     ]
 
 
@@ -164,4 +165,16 @@ def test_iqm(rows):
     lists = ["[100, 0, 10, 2, 1]", "[0, 1, 100]", "[1, null, 'nan'::double, 3]", "[]", "null"]
     assert rows.all("select " + ", ".join(f"iqm({text})" for text in lists)) == [
         (approx(13 / 3), approx(101 / 3), 2, None, None)
+    ]
+
+
+def test_a_checkpoint_is_scored_by_the_ten_episodes_before_it_unless_another_was_evaluated(rows):
+    for run_id, evaluated in (("plain", None), ("evaluated", -5)):
+        rows.run(run_id)
+        rows.episodes(run_id, [0] * 9 + [50] + [8] * 10, range(10, 210, 10))
+        rows.add("checkpoints", run_id=run_id, step=[100, 200, 900], env_step=[100, 200, 900],
+                 reward=[evaluated, None, None], reward_kind=[evaluated and "evaluation", None, None])  # fmt: skip
+    assert rows.all("select run_id, step, score, score_kind, caveat from best_checkpoints order by run_id") == [
+        ("evaluated", 100, -5, "evaluation", "no score for 1 of 3 models"),
+        ("plain", 200, 8, "curve", "no score for 1 of 3 models"),
     ]

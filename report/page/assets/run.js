@@ -72,12 +72,12 @@ function showRunCharts(run, allSeries, palette) {
 }
 
 function checkpointSentence(run) {
-  if (run.saved_reward === null) return "No checkpoint has a score.";
-  const kind = run.saved_kind === "evaluation" ? "evaluation reward" : "mean training reward";
+  if (run.saved_score === null) return "No checkpoint has a score.";
+  const kind = { evaluation: "evaluation reward", elo: "ELO" }[run.saved_kind] ?? "mean training reward";
   const unit = run.saved_unit === "env_step" ? "step" : (run.saved_unit ?? "step");
   const step = run.saved_step === null ? "" : ` at ${unit} ${shown(run.saved_step)}`;
   const file = run.saved_path === null ? "" : `, ${run.saved_path}`;
-  return `Best checkpoint: ${kind} ${shown(run.saved_reward)}${step}${file}${run.saved_exists === false ? " (file not found)" : ""}`;
+  return `Best checkpoint: ${kind} ${shown(run.saved_score)}${step}${file}${run.saved_exists === false ? " (file not found)" : ""}`;
 }
 
 function showRun(run, allSeries, findings, palette) {

@@ -8,6 +8,7 @@ import numpy as np
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.ml_agents.exits import ExitFiles
+from runlake.transforms.readers.ml_agents.settings import logged_settings
 from runlake.transforms.readers.ml_agents.timers import section
 
 ELO = "Self-play/ELO"
@@ -24,6 +25,12 @@ def add_versions(run: Run, exits: ExitFiles) -> None:
 
 
 def add_self_play(run: Run, log: EventLog, own: dict[str, Any], listed_elo: float | None) -> None:
+    """Add nothing if self-play was switched off at a resume: its ELO says nothing of what was learned since."""
+    counted = [launch for launch in log.launches if launch.counts]
+    if counted and ELO not in counted[-1].spans:
+        last_settings = logged_settings(counted[-1]) or own
+        if "self_play" in last_settings and not last_settings["self_play"]:
+            return
     elo = _last(log, ELO) if listed_elo is None else listed_elo
     if elo is not None or own.get("self_play"):
         run.add_attribute("self_play", "enabled", True)

@@ -1,5 +1,6 @@
 """From a claim's files to one run for each behavior."""
 
+import posixpath
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -12,7 +13,7 @@ from runlake.transforms.kit.settings import whole_number
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
-from runlake.transforms.model.run import Run
+from runlake.transforms.model.run import Checkpoint, Run
 from runlake.transforms.readers.ml_agents import attributes, checkpoints
 from runlake.transforms.readers.ml_agents.exits import ExitFiles, Fit
 from runlake.transforms.readers.ml_agents.layout import TIMERS_ENDING, BehaviorFiles, Layout, sort_files
@@ -20,6 +21,7 @@ from runlake.transforms.readers.ml_agents.settings import add_settings, changed_
 from runlake.transforms.readers.ml_agents.timers import Timers, section
 
 _REWARD = "Environment/Cumulative Reward"
+_GROUP_REWARD = "Environment/Group Cumulative Reward"
 
 
 def read_behaviors(claim: Claim) -> list[Run]:
@@ -40,10 +42,11 @@ class _Behavior:
 
     def __init__(self, claim: Claim, exits: ExitFiles, name: str | None, files: BehaviorFiles) -> None:
         self.claim, self.exits, self.name, self.files = claim, exits, name, files
-        self.log = read_events(claim, files.events, keep=[attributes.ELO])
+        self.log = read_events(claim, files.events, keep=[attributes.ELO, _REWARD, _GROUP_REWARD])
         self.watched = exits.set_inference_aside(self.log)
+        exits.set_false_start_aside(self.log)
         self.launches = [launch for launch in self.log.launches if not launch.verdict.lost]
-        fit = Fit.SAME_TRAINING if self.watched else exits.fit(name, self.launches)
+        fit = Fit.SAME_TRAINING if self.watched else exits.fit(name, self.log)
         self.current, self.related = fit is Fit.CURRENT, fit is not Fit.OTHER_TRAINING
         self.left_over = exits.left_over(name, self.launches)
         self.logged = [settings for launch in self.launches if (settings := logged_settings(launch))]
@@ -57,7 +60,7 @@ class _Behavior:
             _name_from_place(run, self.claim, self.exits.layout, self.own)
         self._describe(run)
         log.add_to(run, step_unit="env_step")
-        run.reward_tag = log.find(_REWARD, "Info/cumulative_reward")
+        run.reward_tag = self._reward_tag()
         last_summary = _add_csv(run, csv) if csv and not log.tags else log.max_step
         self._add_checkpoints(run)
         self._add_progress(run, last_summary)
@@ -90,10 +93,22 @@ class _Behavior:
         run.seed = whole_number(self.exits.flags.get("seed")) if self.related and not self.watched else None
         run.mode = "test" if self.exits.inference and self.current else "train"
 
+    def _reward_tag(self) -> str | None:
+        """POCA logs a group reward of 0 for agents that are in no group, or are paid only one by one."""
+        own = self.log.find(_REWARD, "Info/cumulative_reward")
+        if _GROUP_REWARD in self.log.tags and not (own and self._is_paid(own) and not self._is_paid(_GROUP_REWARD)):
+            return _GROUP_REWARD
+        return own
+
+    def _is_paid(self, tag: str) -> bool:
+        points = self.log.series(tag)
+        return bool((points["value"].fill_nan(0).ne(0) & ~points["superseded"]).any())
+
     def _add_checkpoints(self, run: Run) -> None:
-        claim, started_at = self.claim, self.log.started_at
+        claim = self.claim
         if old_models := self.exits.layout.old_models:
-            run.checkpoints = checkpoints.old_checkpoints(old_models, claim.location, started_at or 0)
+            run.checkpoints = checkpoints.old_checkpoints(old_models, claim.location)
+            self._judge_unlisted(run.checkpoints)
             return
         if run.behavior is None:
             return
@@ -102,13 +117,36 @@ class _Behavior:
         run.checkpoints = checkpoints.listed_checkpoints(entries, run.behavior, folder, self.log)
         if folder is None:
             run.name = checkpoints.logged_run_name(entries, run.behavior) or run.name
-        elif started_at and not (entries and self.current):
-            listed = {checkpoint.step for checkpoint in run.checkpoints}
-            run.checkpoints += checkpoints.unlisted_checkpoints(folder, run.behavior, listed, started_at)
+            return
+        unlisted = checkpoints.unlisted_checkpoints(folder, run.behavior, run.checkpoints)
+        self._judge_unlisted(unlisted)
+        run.checkpoints += unlisted
+
+    def _judge_unlisted(self, unlisted: list[Checkpoint]) -> None:
+        """Supersede the models that another attempt left, by their files' times or steps beyond this one's."""
+        if not unlisted:
+            return
+        files = {posixpath.relpath(file.location, self.claim.location): file for file in self.claim.files}
+        furthest = self._furthest_step()
+        for save in unlisted:
+            beyond = furthest is not None and (save.step or 0) > furthest
+            save.superseded = beyond or checkpoints.is_replaced(files[save.path or ""], save.step, self.log)
+
+    def _furthest_step(self) -> int | None:
+        """Return the highest step that a model of this attempt can have, where the files set a limit."""
+        last_summary = self.log.max_step or 0
+        finals = [save.step for save in self.exits.saves(self.name) if save.is_final]
+        if finals and self.current and self.launches:
+            return max(*finals, last_summary)
+        was_forced = self.left_over or any(launch.verdict.lost for launch in self.log.launches)
+        interval = whole_number(self.own.get("summary_freq"))
+        # A killed launch may not have flushed its last summary.
+        return last_summary + 2 * interval if was_forced and interval else None
 
     def _add_progress(self, run: Run, last_summary: int | None) -> None:
         saves = [save for save in self.exits.saves(self.name) if self.related and save not in self.left_over]
-        steps = [last_summary, *(save.step for save in saves)]
+        unlisted = [save for save in run.checkpoints if save.logged_path is None and not save.superseded]
+        steps = [last_summary, *(save.step for save in saves), *(save.step for save in unlisted)]
         run.total_steps = max((step for step in steps if step is not None), default=None)
         run.step_budget = whole_number(self.own.get("max_steps")) if run.mode == "train" else None
         run.status = status_from(run.total_steps, run.step_budget)
@@ -116,6 +154,12 @@ class _Behavior:
         if run.status == "stopped" and not (self.current and any(save.is_final for save in saves)):
             interval = whole_number(self.own.get("summary_freq")) or 1
             run.status = status_from(last_summary or 0, run.step_budget, unlogged=interval - 1)
+        # The trainer writes its exit files on Ctrl-C, and when play is stopped in the editor. A killed one cannot.
+        layout = self.exits.layout
+        wrote_exit_files = self.current and (layout.status or layout.config or layout.timers)
+        saved_on_exit = any(save.is_final and save.step == run.total_steps for save in saves)
+        if run.status == "stopped" and (wrote_exit_files or saved_on_exit):
+            run.add_attribute("launch", "ended_by", "user")
 
     def _add_times(self, run: Run) -> None:
         """The timers cover the last launch only, so they count only for a run that had no other."""

@@ -1,15 +1,18 @@
-"""A behavior's saved models: those that the status file lists, and those saved since it was written."""
+"""A behavior's saved models: those that the status file lists, and the others on disk."""
 
 import posixpath
 import re
 from pathlib import PureWindowsPath
 
 from runlake.transforms.kit.checkpoints import find_checkpoints, relative_path
-from runlake.transforms.kit.events import EventLog
+from runlake.transforms.kit.events import EventLog, Launch
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.run import Checkpoint
 from runlake.transforms.readers.ml_agents.layout import OLD_MODEL
 from runlake.transforms.readers.ml_agents.status import ListedSave
+
+_EXPORTED = (".onnx", ".nn")
+_FLUSH_SECONDS = 600
 
 
 def listed_checkpoints(
@@ -53,24 +56,51 @@ def _merged(entries: list[ListedSave], behavior: str, folder: Folder | None, log
     return checkpoint
 
 
-def unlisted_checkpoints(folder: Folder, behavior: str, listed: set[int | None], since: float) -> list[Checkpoint]:
-    """Return the models of a live or killed launch. Those older than `since` are left over from before `--force`."""
+def unlisted_checkpoints(folder: Folder, behavior: str, listed: list[Checkpoint]) -> list[Checkpoint]:
+    """Return the behavior's other models. The status file lists only the newest, and none of a killed launch."""
     own = folder.folder(behavior.lower())
-    files = [file for file in own.files.values() if file.modified >= since] if own else []
-    pattern = re.compile(rf".+/{re.escape(behavior)}-(\d{{1,18}})\.(?:onnx|nn|pt)", re.ASCII)
-    return [save for save in find_checkpoints(files, folder.location, pattern, "env_step") if save.step not in listed]
+    files = list(own.files.values()) if own else []
+    numbered = re.compile(rf".+/{re.escape(behavior)}-(\d{{1,18}})\.(?:onnx|nn|pt)", re.ASCII)
+    steps = {save.step for save in listed}
+    found = [save for save in find_checkpoints(files, folder.location, numbered, "env_step") if save.step not in steps]
+
+    taken = {PureWindowsPath(path).name for save in listed for path in (save.path, *save.other_paths) if path}
+    finals = filter(None, (folder.file(f"{behavior.lower()}{ending}") for ending in _EXPORTED))
+    renamed = (file for file in files if file.name.lower().endswith(_EXPORTED))
+    for file in (*renamed, *finals):
+        path = relative_path(file, folder.location)
+        if file.name not in taken and not numbered.fullmatch(path):
+            found.append(Checkpoint(is_final="/" not in path, path=path, file_exists=True))
+    # The state to resume from repeats the newest save, so it counts only where that is gone.
+    if own and not (found or listed) and (state := own.file("checkpoint.pt")):
+        found.append(Checkpoint(path=relative_path(state, folder.location), file_exists=True))
+    return found
 
 
-def old_checkpoints(files: list[File], location: str, since: float) -> list[Checkpoint]:
-    """Return the old layout's models, which have no reward. Those older than `since` are another training's."""
+def old_checkpoints(files: list[File], location: str) -> list[Checkpoint]:
+    """Return the old layout's models, which have no reward."""
     checkpoints = []
     for file in files:
-        if file.modified >= since:
-            found = OLD_MODEL.fullmatch(file.name)
-            step, unit = (int(found[1]), "env_step") if found else (None, None)
-            path = posixpath.relpath(file.location, location)
-            checkpoints.append(Checkpoint(step, unit, step, is_final=not found, path=path, file_exists=True))
+        found = OLD_MODEL.fullmatch(file.name)
+        step, unit = (int(found[1]), "env_step") if found else (None, None)
+        path = posixpath.relpath(file.location, location)
+        checkpoints.append(Checkpoint(step, unit, step, is_final=not found, path=path, file_exists=True))
     return sorted(checkpoints, key=lambda checkpoint: (checkpoint.is_final, checkpoint.step or 0))
+
+
+def is_replaced(file: File, step: int | None, log: EventLog) -> bool:
+    """Whether a model's file time shows that it is no part of the attempt that counts: `--force` deletes no model.
+
+    A copy or a checkout changes the times, so they are trusted only if the event files' own are still right.
+    """
+    if log.started_at is None or not all(map(_has_own_times, log.launches)):
+        return False
+    launch = log.launch_at(file.modified)
+    return launch is None or launch.is_superseded(step or 0)
+
+
+def _has_own_times(launch: Launch) -> bool:
+    return all(abs(file.modified - (launch.ended_at or 0)) < _FLUSH_SECONDS for file in launch.files)
 
 
 def logged_run_name(entries: list[ListedSave], behavior: str) -> str | None:

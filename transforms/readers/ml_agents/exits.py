@@ -60,10 +60,13 @@ class ExitFiles:
             return False
         return launch.started_at < self.timers.started_at - _ROUNDING_SECONDS
 
-    def fit(self, name: str | None, launches: list[Launch]) -> Fit:
+    def fit(self, name: str | None, log: EventLog) -> Fit:
         """Compare the files with the launches of the attempt that counts."""
+        launches = [launch for launch in log.launches if not launch.verdict.lost]
         if not launches:
             return Fit.CURRENT
+        if any(not self.older_than(later) for later in log.launches[launches[-1].number :]):
+            return Fit.OTHER_TRAINING  # A shorter attempt came after, and wrote them.
         if self.older_than(launches[-1]):
             return Fit.OTHER_TRAINING if self.older_than(launches[0]) else Fit.SAME_TRAINING
         if self.newer_than(launches[-1]):
@@ -86,6 +89,17 @@ class ExitFiles:
             return []
         began, step = launches[0].started_at or first.started_at, first.first_step
         return [save for save in self.saves(name) if save.created_at and save.created_at < began and save.step >= step]
+
+    def set_false_start_aside(self, log: EventLog) -> None:
+        """Supersede the last launches that logged no scalar, unless they belong to the attempt that counts."""
+        logging = [launch for launch in log.launches if launch.spans]
+        if not logging:
+            return
+        silent = log.launches[logging[-1].number :]
+        started_anew = bool(silent) and self.flags.get("resume") is False and not self.older_than(silent[-1])
+        if logging[-1].verdict.lost or started_anew:
+            for launch in silent:
+                launch.verdict = Verdict(lost=True)
 
     def set_inference_aside(self, log: EventLog) -> Launch | None:
         """Supersede a last launch that only watched a trained policy play, and return it.

@@ -169,6 +169,8 @@ def sort_files(claim: Claim) -> Layout:
     for child in root.folders.values():
         if events := event_files(child):
             layout.behaviors[child.name] = BehaviorFiles(events)
+        elif any(file.name.startswith(f"{child.name}-") for file in _weights(child)):
+            layout.behaviors[child.name] = BehaviorFiles()
     for key, file in root.files.items():
         if key.endswith(".csv"):
             behavior = root.folders[key[:-4]].name if key[:-4] in root.folders else file.name[:-4]

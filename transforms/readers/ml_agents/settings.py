@@ -20,6 +20,18 @@ _INCIDENTAL = re.compile(
     | environment_parameters\..*\.curriculum\.\d+\.name""",
     re.VERBOSE,
 )
+_DEFAULTS = {
+    "env_settings.env_args": None,
+    "env_settings.num_envs": 1,
+    "env_settings.num_areas": 1,
+    "engine_settings.time_scale": 20,
+    "engine_settings.capture_frame_rate": 60,
+    "environment_parameters": None,
+    "checkpoint_settings.initialize_from": None,
+    "curriculum": None,
+    "parameter_randomization": None,
+}
+"""Only configuration.yaml has these, and a killed run has no such file. Left as they come, they set no run apart."""
 _AUXILIARY = ("behavioral_cloning",)
 _OWN_WORDS = {"beta": "entropy_coefficient", "epsilon": "clip_range"}
 _NOT_THE_POLICY = re.compile(
@@ -50,6 +62,9 @@ def add_settings(run: Run, own: dict[Any, Any], shared: dict[Any, Any]) -> None:
     if (build := run.settings.get("env_settings.env_path")) and build.value:
         name = re.sub(r"(?i)\.(exe|app|x86_64|x86)$", "", PureWindowsPath(build.value).name)
         run.add_settings({"env_settings.env_build": name})
+    for key, default in _DEFAULTS.items():
+        if (found := run.settings.get(key)) and default == (found.value and (found.value_number or found.value)):
+            run.settings[key] = found._replace(incidental=True)
     for key, setting in run.settings.items():
         if setting.parameter and _NOT_THE_POLICY.match(key):
             run.settings[key] = setting._replace(parameter=None)
