@@ -1,19 +1,29 @@
 -- Question: which runs were cut too short to count in the mean of their repeats?
 -- Grain: one run that was stopped, or is running, before half the median steps of its finished repeats.
+--   Runs with no step counts are measured in episodes.
 -- Caveat: leaving out runs for how they did would be a bias, so one that ended on NaN or on a reward threshold is not
 --   listed. Few trainers log their threshold. It shows in a last evaluation above all those of the finished repeats.
 create or replace view internal.aborted_runs as
-with members as materialized (
+with episode_counts as (
+    select run_id, count(*) as episode_count
+    from main.episodes
+    semi join (select run_id from main.runs where total_steps is null and status <> 'unknown') using (run_id)
+    where phase = 'train' and not superseded
+    group by run_id
+),
+
+members as materialized (
     select
-        run_id, status, total_steps,
+        run_id, status, coalesce(total_steps, episode_count) as length,
         min(run_id) over repeats as variant_id,
-        median(total_steps) filter (status = 'finished') over repeats as usual_steps
+        median(length) filter (status = 'finished') over repeats as usual_length
     from internal.compared_runs
-    window repeats as (partition by environment, algorithm, variant_key)
+    left join episode_counts using (run_id)
+    window repeats as (partition by environment, algorithm, variant_key, total_steps is null)
 ),
 
 short as materialized (
-    select run_id, variant_id from members where status in ('stopped', 'running') and total_steps < usual_steps / 2
+    select run_id, variant_id from members where status in ('stopped', 'running') and length < usual_length / 2
 ),
 
 evaluated as materialized (

@@ -111,6 +111,13 @@ def test_an_aborted_run_stays_out_of_every_mean(rows, status):
     assert rows.column("select reward_mean from reward_vs(run_ids := ['short'])") == [1]
 
 
+def test_runs_with_no_step_counts_are_measured_in_episodes(rows):
+    for run_id, status, episodes in (("whole", "finished", 10), ("half", "stopped", 5), ("short", "stopped", 4)):
+        rows.run(run_id, status=status)
+        rows.episodes(run_id, [1] * episodes)
+    assert rows.column("select name from variants where left_out is not null") == ["short"]
+
+
 def loss(*values):
     return lambda rows: rows.add("metrics", run_id="short", tag="loss", step=list(range(len(values))), value=[*values])
 
