@@ -22,7 +22,7 @@ import duckdb
 
 import runlake
 from runlake.warehouse.snapshot import integrity
-from runlake.warehouse.snapshot.store import FORMAT, POINTER, Warehouse
+from runlake.warehouse.snapshot.store import FORMAT, MANIFEST_COPY, POINTER, Warehouse
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers.events import EventFile
@@ -32,6 +32,7 @@ from helpers.results import START, Lab, assert_same_rows, content_digest, monito
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["runlake.flows.ingest", "pytest", "polars.testing"])
 FROZEN = json.loads((FIXTURES / "warehouses/format-1.json").read_text())
+COMMIT_SECONDS = 0.02
 RUNS = 6
 COUNTS = "select count(*) from (select run_id from episodes union all select run_id from metrics) group by run_id"
 
@@ -49,11 +50,15 @@ def length_seen(connection: duckdb.DuckDBPyConnection) -> int:
     return int(counts[0])
 
 
-def ingest_and_kill(lab: Lab, delay: float | None) -> float | None:
-    """Return how long the ingest took, or None if it was killed first."""
+def ingest_and_kill(lab: Lab, delay: float | None, at_commit: bool = False) -> float | None:
+    """Return how long the ingest took, or None if it was killed first. `at_commit` delays from the first manifest."""
+    manifests = f"snapshots/*/{MANIFEST_COPY}"
+    before = set(lab.warehouse.glob(manifests))
     process = FORKS.Process(target=lab.ingest)
     process.start()
     started = time.monotonic()
+    while at_commit and process.is_alive() and set(lab.warehouse.glob(manifests)) <= before:
+        time.sleep(0.001)
     process.join(delay)
     process.kill()
     process.join()
@@ -100,9 +105,11 @@ class Upgrading:
 
 def kill_once(case: Growing | Upgrading, seconds: float, chance: random.Random, seen: Counter[str]) -> None:
     warehouse = Warehouse(case.lab.warehouse)
+    if at_commit := chance.random() < 0.5:  # the commit is a small part of an ingest's time
+        seconds = COMMIT_SECONDS
     while True:
         case.prepare()
-        if ingest_and_kill(case.lab, chance.uniform(0, seconds)) is None:
+        if ingest_and_kill(case.lab, chance.uniform(0, seconds), at_commit) is None:
             break
         seconds *= 0.8  # it finished first
     seen[f"{type(case).__name__.lower()}, {'new' if case.is_new() else 'old'}"] += 1
