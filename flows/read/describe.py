@@ -40,7 +40,8 @@ def describe(
     _apply(run, facts)
     names.add_attributes(identity is not None, guessed_seed, facts.seed is not None)
     if facts.reward_tag and (doubt := _set_reward_tag(run, facts.reward_tag)):
-        problems.append(Problem(location, None, "warning", "rule", doubt))
+        has_curve = run.reward_tag == facts.reward_tag
+        problems.append(Problem(location, None, "info" if has_curve else "warning", "rule", doubt))
     if run.total_steps is None:
         _count_steps(run)
     if run.duration_seconds is None and run.started_at is not None and run.ended_at is not None:
@@ -100,13 +101,15 @@ def _set_step_unit(run: Run, unit: str) -> None:
 
 
 def _set_reward_tag(run: Run, tag: str) -> str | None:
-    """Return what the user should know if the tag gives no curve."""
+    """Return what the user should know if the tag gives no curve, or none by environment steps."""
     holders = [rows for rows in run.metrics if _holds(rows, tag)]
     if not holders and not run.slabs:
         return f"a rule names the reward tag {tag!r}, which this run did not log" if run.metrics else None
     run.reward_tag = tag
     if holders and not any("step_unit" in frame or constants.get("step_unit") for frame, constants in holders):
-        return f"nothing says what the steps of {tag!r} count: give the rule a step_unit to get a curve"
+        return (
+            f"nothing says what the steps of {tag!r} count, so its curve has no env_step: the rule can give a step_unit"
+        )
     return None
 
 

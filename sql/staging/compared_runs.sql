@@ -35,14 +35,11 @@ described as (
             when is_unity and (unseeded <> r.name or not names_seed) then trim(unseeded, '-_ .')
             else a.experiment
         end as experiment_name,
-        -- With no settings, equal names are not enough in two sources, or for a pilot that has no seed beside its
-        -- seeded successors. A shell pattern makes a source of each seed's folder, and those count as one.
-        case when r.config_id is null and not is_unity then concat(
-            r.seed is null, ' ',
-            regexp_replace(
-                case when r.path = '.' then regexp_replace(r.source, '[^/]*$', '') else r.source end,
-                '(?i)(seed[-_ =]?|[-_ ]s)\d+[^/]*', '', 'g'
-            )
+        -- With no settings, equal names are not enough in two sources. But a shell pattern makes a source of each
+        -- seed's folder, and those count as one.
+        case when r.config_id is null and not is_unity then regexp_replace(
+            case when r.path = '.' then regexp_replace(r.source, '[^/]*$', '') else r.source end,
+            '(?i)(seed[-_ =]?|[-_ ]s)\d+[^/]*', '', 'g'
         ) end as place
     from main.runs r
     left join attributes a on a.run_id = r.run_id

@@ -2,6 +2,7 @@
 
 import pytest
 
+from helpers.events import EventFile
 from helpers.results import monitor, table
 
 
@@ -39,6 +40,18 @@ def test_the_pasted_rule_fills_the_gap_and_overwrites_nothing(lab, folder):
     lab.configure(pasted(lab.ingest().advice))
     assert not any("Could not" in line for line in lab.ingest().advice)
     assert lab.column("select environment from runs order by all") == ["CartPole-v1", "MyEnvironment", "MyEnvironment"]
+
+
+def test_the_pasted_rule_names_a_candidate_for_the_reward(lab):
+    events = EventFile().scalars("reward/goal", {1: 1.0, 2: 3.0}).scalars("reward/upright", {1: 5.0, 2: 7.0})
+    events.write(lab.results / "mine")
+    advice = lab.ingest().advice
+    assert "The reward may be one of these tags: reward/goal, reward/upright." in advice
+    lab.configure(pasted(advice))
+    result = lab.ingest()
+    assert all(problem["severity"] == "info" for problem in result.problems)
+    assert not any("reward" in line for line in result.advice)
+    assert lab.column("select final_reward from run_summary") == [3]
 
 
 def test_code_and_test_data_are_passed_over_in_silence(lab):

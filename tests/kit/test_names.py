@@ -2,6 +2,7 @@
 
 import pytest
 
+from helpers.events import EventFile
 from helpers.results import START, monitor, table
 from runlake.transforms.kit.run_names import RunNames
 from runlake.transforms.model.files import File
@@ -104,3 +105,11 @@ def test_seeds_are_repeats_but_not_with_their_pilot_or_another_source(lab):
         monitor(lab.results / folder, [10 * number] * 2, START + 1000 * number)
     lab.ingest(lab.results / "a", lab.results / "b", *lab.results.glob("c/dqn/*"))
     assert lab.sql("select run_count, reward_mean from leaderboard order by 2") == [(1, 0), (2, 15), (1, 30), (2, 45)]
+
+
+def test_two_names_with_equal_settings_and_seeds_are_two_experiments(lab):
+    for number, (name, seed) in enumerate([("plain", 0), ("plain", 1), ("shaped", 0), ("shaped", 1)]):
+        events = EventFile(pid=number).scalars("episode_reward", {1: number, 2: number})
+        events.hparams({"lr": 0.1, "seed": seed}).write(lab.results / f"{name}_seed{seed}")
+    lab.ingest()
+    assert lab.sql("select run_count, reward_mean from leaderboard order by 2") == [(2, 0.5), (2, 2.5)]

@@ -77,7 +77,7 @@ class RunNames:
             if seed_in_name or not has_settings:
                 run.add_attribute("name", "experiment", without_seed(run.name) or self._experiment(False))
             return
-        if seed_is_guessed or not has_settings or any(map(_SEED_COLUMN.fullmatch, self._columns)):
+        if seed_in_name or seed_is_guessed or not has_settings or any(map(_SEED_COLUMN.fullmatch, self._columns)):
             unmarked = (seed_is_guessed or seed_is_ruled) and not seed_in_name
             run.add_attribute("name", "experiment", self._experiment(unmarked))
 
