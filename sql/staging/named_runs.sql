@@ -38,7 +38,7 @@ settings as (
         end as shown
     from main.configs c
     join kinds k on k.sample_run = c.run_id and k.config is not null and k.family_size > 1
-    where not c.incidental
+    qualify not bool_and(c.incidental) over (partition by k.family, c.key)  -- a default counts beside another value
 ),
 
 -- A key is shortened only as far as no other key ends in the same words.

@@ -167,7 +167,7 @@ findings as (
         run_id, 'best_checkpoint_missing', 'warning',
         concat('the best checkpoint', ' (step ' || step || ')', ' has no file', ': ' || path)
     from best_checkpoints
-    where not file_exists
+    where not file_exists and score is not null
 )
 
 select f.run_id, r.name, r.environment, r.algorithm, f.finding, f.detail, f.severity

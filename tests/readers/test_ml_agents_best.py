@@ -9,7 +9,7 @@ from helpers.results import Lab
 GROUP = "Environment/Group Cumulative Reward"
 ELO = "Self-play/ELO"
 STEPS = (1000, 2000, 3000)
-SELF_PLAY = trainer(self_play={"window": 10})
+SELF_PLAY = trainer(self_play={"window": 10, "initial_elo": 1200.0})
 
 
 def curve(*values):
@@ -22,10 +22,12 @@ def models(folder, *steps):
         (folder / f"Ball/Ball-{step}.onnx").write_bytes(b"weights")
 
 
-def finish(folder, start, settings, *rewards, **options):
+def finish(folder, start, settings, *rewards, elo=None, **options):
     """Write the exit files, listing a model just before each summary."""
     listed = [(step - 10, reward, start + 50) for step, reward in curve(*rewards).items()]
-    write_exit(folder, {"Ball": settings}, {"Ball": saves("Ball", *listed)}, (start - 5, start + 60), **options)
+    write_exit(
+        folder, {"Ball": settings}, {"Ball": saves("Ball", *listed) | {"elo": elo}}, (start - 5, start + 60), **options
+    )
 
 
 def teams_and_self_play(root):
@@ -37,7 +39,7 @@ def teams_and_self_play(root):
     launch(curve(9, 0, -1), START + 200, SELF_PLAY).scalars(ELO, curve(1200, 1300, 1250)).write(root / "duel/Ball")
     finish(root / "duel", START + 200, SELF_PLAY, 9, 0, -1)
     launch(curve(8, 0, -1), START + 300, SELF_PLAY).write(root / "unrated/Ball")
-    finish(root / "unrated", START + 300, SELF_PLAY, 8, 0, -1)
+    finish(root / "unrated", START + 300, SELF_PLAY, 8, 0, -1, elo=1200.0)
     status = saves("Ball", (500, 7.5, START + 350), (900, 0, START + 360)) | {"elo": 1400}
     write_exit(root / "no-events", {"Ball": SELF_PLAY}, {"Ball": status})
     launch({1000: 0}, START + 400, SELF_PLAY).scalars(ELO, {1000: 1500}).write(root / "switched-off/Ball")
@@ -128,3 +130,11 @@ def test_reward_and_settings_come_from_one_attempt(project):
     query = """select final_reward, value_number from run_summary join configs using (run_id)
                where name like 'forced%' and parameter = 'learning_rate'"""
     assert project.sql(query) == [(3, 0.0003)] * 3
+
+
+def test_a_default_counts_only_beside_another_value(lab):
+    write_run(lab.results / "one")
+    write_run(lab.results / "four", start=START + 1000, env={"num_envs": 4})
+    lab.ingest()
+    effects = "select key, value from hyperparameter_effects"
+    assert lab.sql(effects) == [("env_settings.num_envs", "1"), ("env_settings.num_envs", "4")]

@@ -31,6 +31,8 @@ def add_self_play(run: Run, log: EventLog, own: dict[str, Any], listed_elo: floa
         last_settings = logged_settings(counted[-1]) or own
         if "self_play" in last_settings and not last_settings["self_play"]:
             return
+    if ELO not in log.tags and listed_elo == section(own, "self_play").get("initial_elo"):
+        listed_elo = None  # no game was ever rated
     elo = _last(log, ELO) if listed_elo is None else listed_elo
     if elo is not None or own.get("self_play"):
         run.add_attribute("self_play", "enabled", True)
