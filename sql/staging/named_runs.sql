@@ -10,8 +10,8 @@ with members as (
 kinds as (
     select
         environment, algorithm, variant_key,
-        min(framework) as trainer, min(given_name) as user_name, min(experiment_name) as experiment,
-        count(*) = 1 and bool_or(ends_with(experiment_name, '/' || name)) is true as is_own_path,
+        min(framework) as trainer, min(given_name) as user_name,
+        min(experiment_name) filter (pooled_by = 'name' and experiment_name <> '') as experiment,
         min(pooled_by) as evidence, bool_or(warm_start) as warm_start,
         min(config_id) filter (pooled_by in ('settings', 'label')) as config,
         min(run_id) as sample_run, min(path) as run_path,
@@ -19,6 +19,7 @@ kinds as (
             when min(name) = max(name) then min(name)
             else regexp_replace(min(name), '(.+?)([-_ ](s|seed)?[-_]?)?\d+$', '\1')  -- less its seed
         end as run_name,
+        coalesce(nullif(regexp_extract(experiment, '[^/]*$'), ''), run_name) as short_name,
         dense_rank() over (order by environment, algorithm, trainer) as family,
         count(config) over (partition by environment, algorithm, trainer) as family_size,
         count(*) filter (evidence in ('name', 'none')) over (partition by environment, algorithm, trainer) > 0
@@ -113,14 +114,16 @@ drafts as (
             when k.user_name is not null then k.user_name
             when p.phrase is not null then case when k.trainer_count > 1 then k.trainer || ' ' else '' end || p.phrase
             when k.config is not null and k.family_size = 1 and not k.goes_by_name then k.trainer
-            when k.evidence = 'name' and k.experiment <> '' and not k.is_own_path then k.experiment
-            when count(*) filter (k.evidence in ('name', 'none') or k.goes_by_name)
-                over (partition by k.environment, k.algorithm, k.run_name) = 1 or k.run_path = '.'
-                then k.run_name
+            when k.experiment is not null and count(k.experiment) over short_namesakes = 1 then k.short_name
+            when count(*) filter (k.evidence in ('name', 'none') or k.goes_by_name) over short_namesakes = 1
+                then k.short_name
+            when k.experiment is not null then k.experiment
+            when k.run_path = '.' then k.run_name
             else coalesce(k.run_path, k.run_name)
         end as draft
     from kinds k
     left join phrases p on p.sample_run = k.sample_run
+    window short_namesakes as (partition by k.environment, k.algorithm, k.short_name)
 ),
 
 labels as (

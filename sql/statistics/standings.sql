@@ -36,6 +36,7 @@ grouped as (
         min(total_steps) as steps_min,
         max(total_steps) as steps_max,
         count(total_steps) < count(*) as lacks_steps,
+        coalesce(steps_min < 0.9 * steps_max, min(point_count) < 0.9 * max(point_count)) as lengths_differ,
         list(distinct reward_kind) as reward_kinds,
         internal.group_caveats(member, env_step_estimated) as own_caveats,
         list(member.name) filter (internal.ends_early(last_env_step, point_count, total_steps)) as ending_early,
@@ -94,7 +95,7 @@ select
             e.overturned is not true and g.score - g.evaluation > greatest(abs(g.score), abs(g.evaluation)) / 2,
             'evaluates_lower', facts := [format('{:.4g}', g.evaluation)]
         ),
-        internal.caveat_when(g.steps_min < 0.9 * g.steps_max, 'unequal_lengths'),
+        internal.caveat_when(g.lengths_differ, 'unequal_lengths'),
         caps.caveat,
         internal.caveat_when(
             x.fewest < 0.9 * x.most, 'unequal_budgets', facts := [format('{:,}', x.fewest), format('{:,}', x.most)]

@@ -66,7 +66,8 @@ def test_a_pilot_with_no_seed_is_no_repeat_of_seeded_runs(rows):
     for run_id, seed in {"seed_0": 0, "seed_1": 1, "ppo": None}.items():
         experiment(rows, run_id, "logs/ppo", seed=seed)
     experiment(rows, "PPO_3", "tb/PPO_3")
-    assert board(rows) == {"logs/ppo": 2, "ppo": 1, "PPO_3": 1}
+    rows.all("update runs set path = 'old/ppo' where name = 'ppo'")
+    assert board(rows) == {"ppo": 2, "old/ppo": 1, "PPO_3": 1}
 
 
 def test_equal_settings_do_not_pool_two_experiments_with_the_same_seeds(rows):
@@ -116,6 +117,7 @@ def test_runs_with_no_step_counts_are_measured_in_episodes(rows):
         rows.run(run_id, status=status)
         rows.episodes(run_id, [1] * episodes)
     assert rows.column("select name from variants where left_out is not null") == ["short"]
+    assert "averages runs of unequal length" in rows.one("from leaderboard")["caveat"]
 
 
 def loss(*values):
