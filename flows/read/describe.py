@@ -36,12 +36,14 @@ def describe(
     run.episodes = uniform_episodes(run)
     if _own_episodes(run):
         run.reward_tag = None
-    guessed_seed = "seed" in run.inferred
+    guessed_seed, guessed_reward = "seed" in run.inferred, "reward_tag" in run.inferred
     _apply(run, facts)
     names.add_attributes(identity is not None, guessed_seed, facts.seed is not None)
     if facts.reward_tag and (doubt := _set_reward_tag(run, facts.reward_tag)):
         has_curve = run.reward_tag == facts.reward_tag
         problems.append(Problem(location, None, "info" if has_curve else "warning", "rule", doubt))
+        if guessed_reward and not has_curve:  # the guess stays
+            run.inferred.add("reward_tag")
     if run.total_steps is None:
         _count_steps(run)
     if run.duration_seconds is None and run.started_at is not None and run.ended_at is not None:

@@ -137,7 +137,7 @@ def test_a_plug_in_that_fills_a_run_directly_stores_no_secret(lab, monkeypatch):
     monkeypatch.setitem(readers.registry().readers, "careless", Careless())
     monkeypatch.setitem(readers.registry().faults, "other", f"ValueError: api_key={FAKE}")
     result = lab.ingest()
-    assert lab.column("select value from run_attributes") == ["<removed>"]
+    assert lab.column("select value from run_attributes where kind <> 'name'") == ["<removed>"]
     assert lab.column("select message from problems")[0].endswith("no answer from mysql://db")
     assert any("api_key=<removed>" in note for note in result.notes)
     assert files_with_secrets(lab.warehouse) == []

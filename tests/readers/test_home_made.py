@@ -81,6 +81,16 @@ def test_rewards_of_event_folders(lab):
     }
 
 
+def test_a_rule_overrides_the_guess_where_its_tag_was_logged(lab):
+    EventFile(pid=1).scalars("reward", RISING).scalars("wins", {4: 3}).write(lab.results / "a")
+    EventFile(pid=2).scalars("reward", RISING).write(lab.results / "b")
+    lab.configure('[[rules]]\npath = "results"\nreward_tag = "wins"')
+    lab.ingest()
+    assert lab.sql("select reward_tag, inferred from runs order by name") == [("wins", None), ("reward", "reward_tag")]
+    assert lab.column("select final_reward from run_summary order by name") == [3, 8]
+    assert lab.sql("select path, code from problems where severity = 'warning'") == [("b", "rule")]
+
+
 @pytest.mark.parametrize("folder", ["charts_reward_{}", "charts/reward/{}"])
 def test_the_folders_of_add_scalars_are_curves_of_one_run(lab, folder):
     EventFile().write(lab.results / "run")
@@ -179,8 +189,9 @@ def test_a_table_of_final_scores_is_no_run(lab):
     write(lab.results / "two.csv", "profile,mean_reward,n_episodes\nshort,1,100\nlong,2,100\n")
     write(lab.results / "seeds.csv", "seed,mean_reward,n_episodes\n0,1,100\n1,2,100\n")
     table(lab.results / "begun.csv", [3])
+    write(lab.results / "lines.jsonl", '{"step": 500, "mean_reward": 2}\n')
     lab.ingest()
-    assert lab.column("select name from runs") == ["begun"]
+    assert lab.column("select name from runs order by 1") == ["begun", "lines"]
     assert lab.sql("select code, run_id from problems") == [("not_a_run", None)] * 3
 
 
@@ -216,6 +227,7 @@ def test_arrays_by_their_shapes(lab):
         ("seeds_rewards (seed_row=0)", 4),
         ("seeds_rewards (seed_row=1)", 8),
     ]
+    assert lab.column("select run_count from leaderboard") == [2]
     assert lab.sql("select path, code from problems order by 1") == [
         ("counted_rewards.npy", "not_a_run"),
         ("ragged_rewards.npy", "pickle"),
@@ -248,7 +260,7 @@ def test_gym_statistics(lab):
     }
     name = "openaigym.episode_batch.0.1.stats.json"
     write(lab.results / "mixed" / name, stats | {"episode_types": list("tett")})
-    write(lab.results / "videos" / name, stats | {"episode_rewards": [4, 5, 6]})
+    write(lab.results / "videos" / name, stats | {"episode_rewards": [4, None, 6]})
     write(lab.results / "broken" / name, stats | {"episode_lengths": [5, 6]})
     lab.ingest(lab.results, TRAINERS / "gym-synthetic")
     assert lab.sql("select name, mode, environment, total_steps from runs order by 1") == [
@@ -257,5 +269,5 @@ def test_gym_statistics(lab):
         ("mixed", "train", None, 12),
         ("videos", "test", None, None),
     ]
-    assert lab.column("select reward from episodes where phase = 'test' order by 1") == [2, 4, 5, 6]
+    assert lab.column("select reward from episodes where phase = 'test' order by 1") == [2, 4, 6, None]
     assert lab.column("select code from problems") == ["malformed"]

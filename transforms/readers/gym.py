@@ -65,7 +65,9 @@ def _add_stats(run: Run, file: File) -> None:
 
 def _episodes(stats: Any) -> pl.DataFrame | None:
     try:
-        lists = {name: list(map(float, stats[key])) for key, name in _LISTS.items()}
+        lists = {
+            name: [value if value is None else float(value) for value in stats[key]] for key, name in _LISTS.items()
+        }
         episodes = pl.DataFrame(lists, dict.fromkeys(lists, pl.Float64))
         # A type is noted at each reset, so an unfinished episode has one too.
         types = [*(stats.get("episode_types") or ()), *[None] * episodes.height][: episodes.height]

@@ -66,7 +66,9 @@ def split_runs(table: Table, columns: Columns) -> list[RunPart]:
     count = frame.select(keys).n_unique() if keys else 1
     if count == frame.height and (count > 1 or (keys and columns.reward is None)):
         raise NoSeriesError("it has one row for each run, like a summary")
-    if frame.height == 1 and (frame[columns.axis][0] or 0) > 1:
+    # JSON Lines are written to be added to, so one line is the start of a log.
+    is_lines = table.file.name.lower().endswith((".jsonl", ".ndjson"))
+    if frame.height == 1 and (frame[columns.axis][0] or 0) > 1 and not is_lines:
         raise NoSeriesError("it has a single row, like a table of final scores")
     if count > MOST_RUNS:
         raise NoSeriesError(f"it holds more than the limit of {MOST_RUNS:,} runs")
