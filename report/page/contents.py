@@ -58,7 +58,8 @@ _TABLES = {
                   r.mode, r.status, nullif(r.source_state, 'present') as source_state, r.inferred,
                   v.left_out_of_steps, strftime(r.started_at, '%Y-%m-%d %H:%M') as started, r.duration_seconds,
                   s.total_steps, s.final_reward, s.best_reward, s.mean_reward, s.point_count,
-                  case when b.score_kind <> 'elo' then b.score end as saved_reward, b.score as saved_score,
+                  case when b.score_kind is distinct from 'elo' then b.score end as saved_reward,
+                  b.score as saved_score,
                   b.score_kind as saved_kind, b.step as saved_step,
                   b.step_unit as saved_unit, b.env_step as saved_env_step, b.path as saved_path,
                   b.file_exists as saved_exists

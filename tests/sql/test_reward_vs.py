@@ -81,7 +81,8 @@ def test_choices(sweep, arguments, expected):
 
 
 def test_a_run_without_steps_is_on_the_episode_axis_and_reported_on_the_other(rows):
-    rows.scored("a", 1)
+    rows.run("a")
+    rows.episodes("a", [1], [100])
     rows.run("b")
     rows.episodes("b", [5])
     assert rows.all("select reward_mean, caveat from reward_vs_steps") == [
