@@ -30,7 +30,7 @@ class Companions:
         if not _facts_agree(main, lesser):
             return None
         if _shape(main) == _shape(lesser):  # a rerun is no further sample
-            return (0, 0) if rerun_keys(main) and rerun_keys(main) == rerun_keys(lesser) else None
+            return (0, 0) if are_equal_reruns(main, lesser) else (1, 0) if self._was_cut_short(main, lesser) else None
         same_path = path_words(main.location) == path_words(lesser.location)
         starts = main.row["started_at"], lesser.row["started_at"]
         gap = None if None in starts else abs(starts[0] - starts[1])
@@ -45,6 +45,13 @@ class Companions:
         at_one_time = gap is not None and gap < _SAME_START_SECONDS and _end_together(main, lesser)
         fits = _same_steps(main, lesser) and (at_one_time or (same_path and gap is None))
         return (2 + int(not same_path), gap or 0) if fits else None
+
+    def _was_cut_short(self, main: RunRecord, lesser: RunRecord) -> bool:
+        """Whether a rerun is most of the other. Trainings with one seed but other code share a short start too."""
+        if not rerun_keys(main) or rerun_keys(main) != rerun_keys(lesser):
+            return False
+        long, short = (self._curve(run.run_id, _table(run), run.row["reward_tag"]) for run in (main, lesser))
+        return len(long) / 2 <= len(short) < len(long) and np.array_equal(long[: len(short)], short)
 
     def _values_agree(self, main: RunRecord, lesser: RunRecord) -> bool | None:
         """Return None if they have nothing to compare, or only values that any run could have."""
@@ -77,6 +84,11 @@ class Companions:
         rows = self._stored.rows(table, run_id).filter(superseded=False)
         values = rows.filter(phase="train")["reward"] if table == "episodes" else rows.filter(tag=pl.lit(tag))["value"]
         return values.filter(values.is_finite()).to_numpy()
+
+
+def are_equal_reruns(one: RunRecord, other: RunRecord) -> bool:
+    same_curve = one.course and other.course and one.course.checksum == other.course.checksum
+    return bool(same_curve and rerun_keys(one)) and rerun_keys(one) == rerun_keys(other)
 
 
 def _table(record: RunRecord) -> str:

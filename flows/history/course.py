@@ -92,11 +92,11 @@ def step_keys(location: str, step: int, wide: bool) -> list[Key]:
 
 
 def rerun_keys(record: RunRecord) -> list[Key]:
-    """Equal for trainings with one seed and the same settings that gave exactly the same curve."""
+    """Equal for trainings with one seed and the same settings whose curves begin alike."""
     if record.course is None or record.course.checksum is None or record.row["seed"] is None:
         return []
     facts = record.row["framework"], record.row["seed"], record.as_read.get("config_id")
-    return [("rerun", *facts, record.course.checksum)]
+    return [("rerun", *facts, record.course.opening)]
 
 
 def offered_keys(record: RunRecord) -> list[Key]:

@@ -6,9 +6,9 @@ Every piece stays a run with its own rows. One stands for the whole, and `part_o
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from runlake.flows.history.companions import Companions
+from runlake.flows.history.companions import Companions, are_equal_reruns
 from runlake.flows.history.continuations import continuation_cost
-from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys, rerun_keys
+from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys
 from runlake.flows.history.records import RunRecord
 from runlake.flows.history.stored import StoredRows
 
@@ -49,7 +49,7 @@ def link_pieces(records: Sequence[RunRecord], stored: StoredRows) -> None:
             continue
         place = tie.offering, lesser.row["framework"], lesser.course and lesser.course.table
         by_values = tie.cost[0] < 2
-        if rerun_keys(main) and rerun_keys(main) == rerun_keys(lesser):
+        if are_equal_reruns(main, lesser):
             join(tie)
         elif tie.asking not in placed and (by_values or place not in taken):
             placed.add(tie.asking)
@@ -91,8 +91,9 @@ def _make_whole(group: list[RunRecord], before: Mapping[str, str], continued: se
         """The whole is the trainer's own finest log of those that reach the end."""
         table = record.course.table if record.course else None
         stops_short = record.run_id in continued or (record.row["total_steps"] or furthest) < 0.9 * furthest
+        reach = record.course.last if record.course else 0
         fineness = ["episodes", "metrics", "evaluations", None].index(table)
-        return table is None, stops_short, table == "evaluations", is_general(record), fineness, record.run_id
+        return table is None, stops_short, table == "evaluations", is_general(record), fineness, -reach, record.run_id
 
     whole, *parts = sorted(group, key=rank)
     by_id = {record.run_id: record for record in group}

@@ -132,6 +132,8 @@ def test_tables_whose_episodes_carry_on_are_one_curve(lab):
 def test_a_rerun_with_the_same_seed_and_curve_is_no_further_sample(lab):
     lab.configure('[[rules]]\npath = "seed{seed}/*"')
     for number, seed in enumerate((1, 1, 1, 2)):
-        monitor(lab.results / f"seed{seed}/try{number}", rewards(0), START + 1000 * number)
+        monitor(
+            lab.results / f"seed{seed}/try{number}", rewards(0)[: 140 if number == 0 else None], START + 1000 * number
+        )
     lab.ingest()
     assert lab.sql("select seed, count(*) from runs where part_of is null group by 1 order by 1") == [(1, 1), (2, 1)]
