@@ -113,7 +113,8 @@ drafts as (
         case
             when k.user_name is not null then k.user_name
             when p.phrase is not null then case when k.trainer_count > 1 then k.trainer || ' ' else '' end || p.phrase
-            when k.config is not null and k.family_size = 1 and not k.goes_by_name then k.trainer
+            when k.config is not null and k.family_size = 1 and not k.goes_by_name
+                and k.trainer not in ('csv', 'npy', 'tensorboard-csv') then k.trainer  -- a file format is no name
             when k.experiment is not null and count(k.experiment) over short_namesakes = 1 then k.short_name
             when count(*) filter (k.evidence in ('name', 'none') or k.goes_by_name) over short_namesakes = 1
                 then k.short_name
