@@ -29,6 +29,8 @@ class Kept:
     """The `kept_from` of each kept setting."""
     attributes: dict[tuple[str, str], str] = field(default_factory=dict)
     tables: set[str] = field(default_factory=set)
+    names: dict[tuple[str, str], str] = field(default_factory=dict)
+    """What its name said while it had all its files. Its repeats are found by that."""
 
 
 def carry_over(run: Run, earlier: RunRecord, stored: StoredRows, losses: Losses) -> Kept:
@@ -47,6 +49,10 @@ def carry_over(run: Run, earlier: RunRecord, stored: StoredRows, losses: Losses)
             _keep_series(run, table, earlier.run_id, stored, losses, kept)
     if kept.rows or losses.lost_log:
         _keep_facts(run, earlier)
+        if kept.tables:
+            run.name, run.experiment = earlier.row["name"], earlier.as_read.get("experiment") or run.experiment
+            names = stored.rows("run_attributes", earlier.run_id).filter(kind="name").select("key", "value")
+            kept.names = {("name", key): value for key, value in names.iter_rows()}
         _keep_progress(run, earlier, kept, losses.has_news)
     return kept
 

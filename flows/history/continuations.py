@@ -26,7 +26,7 @@ def continuation_cost(earlier: RunRecord, later: RunRecord) -> tuple[float, floa
     ended_at, started_at = earlier.row["ended_at"], later.row["started_at"]
     names_alike = _MORE_WORDS.sub("", paths[0]) == _MORE_WORDS.sub("", paths[1])
     if ended_at is None or started_at is None:  # then steps and names must both fit closely
-        fits, pause = names_alike and repeated <= slack and earlier.row["status"] != "running", 0.0
+        fits, pause = names_alike and repeated <= slack, 0.0
     else:
         at_a_save = any(0 <= after.first - save.step <= slack for save in earlier.saves)
         steps_fit = at_a_save or repeated <= max(slack, _MOST_REPEATED * (before.last - before.first))

@@ -79,7 +79,10 @@ class Evidence(NamedTuple):
         if lost.is_empty() or new.is_empty():
             return True
         ends_alike = lost["row"].max() != before.height - 1
-        return ends_alike and lost.height <= max(1, before.height // _ROWS_PER_CORRECTION)
+        # With sparse rewards most rows are equal in any two trainings, so only the others count.
+        values = before[SERIES_COLUMNS[table].value]
+        telling_rows = before.height - values.unique_counts().top_k(1).item()
+        return ends_alike and lost.height <= max(1, telling_rows // _ROWS_PER_CORRECTION)
 
 
 def _started_again(before: list[Save], now: list[Save]) -> bool:

@@ -1,5 +1,6 @@
 """Telling a copied or moved run from a further seed. Two runs are one only if they agree over all that they share."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +12,7 @@ from runlake.flows.history.records import RunRecord, Save
 from runlake.flows.history.state import State
 from runlake.flows.history.stored import StoredRows
 
+_FRACTION_OF_A_SECOND = re.compile(r"\d{9}\.\d{3}")
 _PACE_FACTOR = 3
 """How much faster or slower than before a training may have gone on while nobody looked."""
 
@@ -39,7 +41,7 @@ def link_duplicates(records: Iterable[RunRecord], stored: StoredRows) -> None:
         candidates = {other.run_id: other for key in (*starts[-1:], *names) for other in originals.get(key, ())}
         for key in moments(record):  # these find a copy of only some files
             others = originals.get(key, ())
-            candidates |= {other.run_id: other for other in others if not _same_files(record, other)}
+            candidates |= {other.run_id: other for other in others if not _only_start_together(record, other)}
         in_order = sorted(candidates.values(), key=lambda other: ranks[other.run_id])
         original = next((other for other in in_order if _are_duplicates(record, other, stored)), None)
         record.row["duplicate_of"] = original and original.run_id
@@ -47,9 +49,12 @@ def link_duplicates(records: Iterable[RunRecord], stored: StoredRows) -> None:
             originals.setdefault(key, []).append(record)
 
 
-def _same_files(one: RunRecord, other: RunRecord) -> bool:
-    """The runs of a sweep that were started in one second may have equal fingerprints. Checksums tell them apart."""
-    return bool(one.series_rows) and one.fingerprints == other.fingerprints and _tables(one) == _tables(other)
+def _only_start_together(one: RunRecord, other: RunRecord) -> bool:
+    """The runs of a sweep that were started in one second may have equal fingerprints. Their first values differ."""
+    same_files = bool(one.series_rows) and one.fingerprints == other.fingerprints and _tables(one) == _tables(other)
+    firsts = {record.digest and record.digest.checksums[0] for record in (one, other)}
+    has_exact_start = any(_FRACTION_OF_A_SECOND.search(fingerprint) for fingerprint in one.fingerprints)
+    return same_files and len(firsts) > 1 and not has_exact_start
 
 
 def _tables(record: RunRecord) -> list[str]:
@@ -107,7 +112,8 @@ def _facts_agree(one: RunRecord, other: RunRecord, both_on_disk: bool) -> bool:
         pairs.append((_from_files(one, name), _from_files(other, name)))
         # What a path says changes with a move. But two folders that the user keeps as different runs are two.
         both_ruled = name in one.as_read and name in other.as_read
-        if both_on_disk and (name == "seed" or both_ruled):
+        has_clock = one.row["started_at"] is not None
+        if both_on_disk and (name == "seed" or both_ruled or not has_clock):
             pairs.append((one.row[name], other.row[name]))
     return all(mine is None or theirs is None or mine == theirs for mine, theirs in pairs)
 

@@ -36,7 +36,7 @@ def identify(key: str, runs: Sequence[Run], earlier: Sequence[RunRecord], eviden
     matches = [_match(run_id, run, pairs.partners.get(run_id), taken, evidence) for run_id, run in pairs.runs.items()]
     matches = _without_renamed_files(matches, evidence)
 
-    rivals = _Rivals(key, runs)
+    rivals = _Rivals(key, runs, [match.run for match in matches if match.earlier is None])
     fates: dict[str, Fate] = {}
     stand_ins = []
     for record in pairs.unmatched.values():
@@ -54,10 +54,10 @@ def identify(key: str, runs: Sequence[Run], earlier: Sequence[RunRecord], eviden
 class _Rivals:
     """The runs that a claim has now, as they bear on an earlier run that none of them continues."""
 
-    def __init__(self, key: str, runs: Sequence[Run]) -> None:
+    def __init__(self, key: str, runs: Sequence[Run], new_runs: Sequence[Run]) -> None:
         self._key, self._count = key, len(runs)
         self._marks = {mark for run in runs for mark in run.marks}
-        self._behaviors = {run.behavior for run in runs if _is_training(run)}
+        self._behaviors = {run.behavior for run in new_runs if _is_training(run)}
         self._names = {run.name for run in runs}
 
     def fate_of(self, record: RunRecord, evidence: Evidence) -> Fate | Literal["unreadable"] | None:

@@ -47,7 +47,9 @@ def _without_poorer(pairing: Pairing, stored: pl.DataFrame, fresh: pl.DataFrame,
     now = fresh[pairing.pairs["other_row"]]
     origin = before["kept_from"].fill_null(losses.newly_lost) if losses.newly_lost else before["kept_from"]
     poorer = origin.is_in([name for name in origin.drop_nulls().unique() if losses.condition(name) == "away"])
-    lacks = [before[name].is_not_null() & now[name].is_null() for name in now.columns if name != "kept_from"]
+    lacks = [
+        before[name].is_not_null() & now[name].is_null() for name in now.columns if name not in ("kept_from", "worker")
+    ]
     poorer = poorer.fill_null(False) & pl.select(pl.any_horizontal(lacks)).to_series()
     return Pairing(
         pl.concat([pairing.only_one, before.filter(poorer)]), pairing.only_other, pairing.pairs.filter(~poorer)

@@ -167,6 +167,7 @@ def _add_run(
     kept = carry_over(run, earlier, site.stored, losses) if earlier and losses else Kept()
     problems = shares.listed_with(match)
     row, as_read = describe(run, names, job.facts, problems, location)
+    run.attributes.update(kept.names)
     checkpoints = checkpoint_rows(job, match, losses, site.stored, kept)
     site.parts.add(run_id, run, checkpoints, kept)
 

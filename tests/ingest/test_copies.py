@@ -84,3 +84,18 @@ def test_long_tables_that_differ_only_at_the_very_end_are_two(lab):
     table(lab.results / "b.csv", [*range(1030), 3])
     lab.ingest()
     assert lab.column("select count(duplicate_of) from runs") == [0]
+
+
+def test_a_copy_in_which_one_monitor_is_cut_short(lab):
+    for name, length in (("whole", 40), ("a", 3)):
+        monitor(lab.results / name, range(100, 140))
+        monitor(lab.results / name, range(length), START + 0.1, "1.monitor.csv")
+    lab.ingest()
+    assert originals(lab) == {"whole": None, "a": "whole"}
+
+
+def test_two_algorithms_that_share_a_seeded_warm_up_are_two(lab):
+    table(lab.results / "dqn_seed1.csv", range(30))
+    table(lab.results / "ddqn_seed1.csv", range(50))
+    lab.ingest()
+    assert lab.column("select count(duplicate_of) from runs") == [0]

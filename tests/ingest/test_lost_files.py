@@ -5,6 +5,7 @@ import gzip
 import os
 import shutil
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -259,3 +260,40 @@ def test_a_damaged_cache_changes_no_result(lab, content):
     flipped = bytes(byte ^ (at == 40) for at, byte in enumerate(cache.read_bytes()))
     cache.write_bytes(flipped if content is None else content)
     assert lab.ingest().ingest_id is None
+
+
+def test_a_new_training_with_sparse_rewards_overwrites_though_few_rows_differ(lab):
+    for successes in (range(151, 154), range(990, 995)):
+        table(lab.results / "mine.csv", [int(episode in successes) for episode in range(1000)])
+        lab.ingest()
+    assert sorted(lab.column("select source_state from runs")) == ["overwritten", "present"]
+
+
+def test_runs_that_are_taken_out_of_a_table_are_missing(lab):
+    for seeds in (range(4), range(2)):
+        rows = "".join(f"{seed},{episode},{seed * episode}\n" for seed in seeds for episode in range(1, 4))
+        (lab.results / "sweep.csv").write_text(f"seed,episode,reward\n{rows}")
+        lab.ingest()
+    assert lab.column("select source_state from runs order by seed") == ["present"] * 2 + ["missing"] * 2
+
+
+@pytest.mark.parametrize("rounds", [5, 6])
+def test_a_run_that_loses_its_main_array_stays_with_its_repeats(lab, rounds):
+    for seed in range(3):
+        (lab.results / f"dqn/seed{seed}").mkdir(parents=True)
+        np.save(lab.results / f"dqn/seed{seed}/rewards.npy", np.arange(1.0, 21) + seed)
+        np.save(lab.results / f"dqn/seed{seed}/eval_rewards.npy", np.arange(50.0, 55) + seed)
+    lab.ingest()
+    before = lab.sql("select run_count, reward_mean from leaderboard")
+    (lab.results / "dqn/seed1/rewards.npy").unlink()
+    if rounds > 5:
+        np.save(lab.results / "dqn/seed1/eval_rewards.npy", np.arange(51.0, 51 + rounds))
+    lab.ingest()
+    assert lab.sql("select run_count, reward_mean from leaderboard") == before == [(3, 20.5)]
+
+
+def test_an_array_of_zeros_that_fills_up_is_one_run_scored_on_what_is_filled(lab):
+    for filled in (30, 100):
+        np.save(lab.results / "rewards.npy", np.pad(np.arange(1.0, filled + 1), (0, 100 - filled)))
+        lab.ingest()
+        assert lab.sql("select count(*), max(point_count) from run_summary") == [(1, filled)]

@@ -57,6 +57,7 @@ CODES = {
         "not_a_run": "A table or an array has rewards, but they are no run's progress. It was not read.",
         "other_launch": "Some files of the run were written by another launch than the rest.",
         "out_of_order": "Episode numbers repeat or go back, as when two trainings write to one log.",
+        "padding": "An array ends in zeros that were taken for room not yet filled, and left out.",
         "restarted": "A file's time or step goes back, so it was read as several launches of one run.",
         "running_total": "A cumulative reward only moves one way, so it was taken for a total over episodes.",
         "settings_changed": "A run was resumed with other settings. The last launch's are stored.",

@@ -30,6 +30,7 @@ _TRANSITIONS = re.compile(r"\b(actions?|obs|observations?|states?|dones?|termina
 _NO_CURVE = re.compile(
     r"\b(steps?|timesteps?|times?|final|anomaly|attention|similarity|confidence|cv|fold|labels?|copy)\b"
 )
+_LEAST_PADDING = 10
 _MOST_SEEDS = 100
 _POINTS_PER_SEED = 4
 """An array is taken for seeds by episodes only if it is at least so many times wider than high."""
@@ -67,6 +68,7 @@ class ArrayReader(Reader):
         for file in others:
             if len(beside := _series_in(file)) == len(runs):
                 for run, values in zip(runs, beside, strict=True):
+                    run.marks.append(f"{run.marks[0].rpartition(':')[0]}:{values[0]:.6g}")
                     _add_series(run, file, values)
             elif beside:
                 file.report("not_a_run", f"was not read: its rows are not those of {main.name}", severity="warning")
@@ -140,9 +142,21 @@ def _has_counter(rows: NDArray[Any]) -> bool:
     return bool(rises.any() and not rises.all())
 
 
+def _without_padding(file: File, values: NDArray[Any]) -> NDArray[Any]:
+    """An array may be made with `np.zeros` and saved before it is full. Real zeros hardly start so suddenly."""
+    filled = np.trim_zeros(values, "b")
+    if min(len(filled), len(values) - len(filled)) < _LEAST_PADDING or not filled.all():
+        return values
+    message = (
+        f"ends in {len(values) - len(filled):,} zeros after values that have none; they were taken for unfilled room"
+    )
+    file.report("padding", message, severity="warning")
+    return filled
+
+
 def _add_series(run: Run, file: File, values: NDArray[Any]) -> None:
     """No array says at which steps it was measured, so means and evaluations get their positions, with no unit."""
-    content = _content(file)
+    content, values = _content(file), _without_padding(file, values)
     if content in ("episodes", "test"):
         run.add_episodes(pl.DataFrame({"reward": values}), phase="train" if content == "episodes" else "test")
     elif content == "evaluations":

@@ -166,7 +166,7 @@ def lone_files(folder: Folder) -> list[File]:
     return [
         file
         for name, file in folder.files.items()
-        if (len(folder.files) == 1 and name in _LEGACY_SERIES and name.endswith(".npy"))
+        if (len(folder.files) == 1 and name in _LEGACY_SERIES and name.endswith(".npy") and "eval" not in name)
         or (not is_event_file(file) and file.kind in (LOG, EPISODES))
     ]
 
