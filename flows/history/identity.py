@@ -36,7 +36,7 @@ def identify(key: str, runs: Sequence[Run], earlier: Sequence[RunRecord], eviden
     matches = [_match(run_id, run, pairs.partners.get(run_id), taken, evidence) for run_id, run in pairs.runs.items()]
     matches = _without_renamed_files(matches, evidence)
 
-    rivals = _Rivals(key, runs, [match.run for match in matches if match.earlier is None])
+    rivals = _Rivals(key, runs, [match.run for match in matches if not (match.earlier and match.earlier.is_present)])
     fates: dict[str, Fate] = {}
     stand_ins = []
     for record in pairs.unmatched.values():

@@ -12,6 +12,8 @@ import pytest
 from helpers.lake import FIXTURES
 from helpers.results import START, monitor, table
 
+pytestmark = pytest.mark.slow
+
 HOURS = 3600
 
 

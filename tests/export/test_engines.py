@@ -18,6 +18,8 @@ from runlake.warehouse.catalog import identifier, literal
 from runlake.warehouse.export import formats as export_formats
 from runlake.warehouse.schema.tables import TABLES
 
+pytestmark = pytest.mark.slow
+
 SAFE = {
     "VARCHAR": pa.string(),
     "BIGINT": pa.int64(),

@@ -17,6 +17,8 @@ from runlake.warehouse.export import target as export_target
 from runlake.warehouse.export.target import RECORD
 from runlake.warehouse.snapshot.store import Warehouse
 
+pytestmark = pytest.mark.slow
+
 quick = pytest.fixture(scope="module", autouse=True)(leave_out_slow_views)
 
 

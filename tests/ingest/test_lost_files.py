@@ -16,6 +16,8 @@ from helpers.results import START, assert_same_rows, monitor, table
 from runlake.transforms.kit.events import log, resume
 from runlake.transforms.model import files
 
+pytestmark = pytest.mark.slow
+
 SCORES = "select run_id, final_reward, total_steps, status, point_count from run_summary order by all"
 CURVE = "select launch, step, value, superseded from metrics order by all"
 
@@ -32,7 +34,6 @@ def one_of_each_kind(folder):
     return [file.relative_to(folder) for file in kinds.values()]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "trainer",
     [*(TRAINERS / name for name in ("sb3-plain", "sb3-zoo", "sb3-tensorboard", "joyrl", "rllib-old")), None],

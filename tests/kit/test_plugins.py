@@ -11,6 +11,8 @@ from helpers.lake import ROOT, TRAINERS
 from helpers.plugins import install
 from runlake.transforms import readers
 
+pytestmark = pytest.mark.slow
+
 # The example of release 0.1.0's manual. Plug-ins were written after it, so it must keep working as it is.
 RELEASED_READER = """
 import polars as pl

@@ -6,6 +6,8 @@ import runlake
 from runlake.flows.schedule.outputs import refresh
 from runlake.warehouse.snapshot.store import Warehouse
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("plotly")
 
 

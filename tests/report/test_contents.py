@@ -9,6 +9,8 @@ from runlake.report.output import save
 from runlake.report.page.contents import Contents, to_json
 from runlake.report.page.run_curves import read_run_curves
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_long_curve_becomes_means_and_a_short_one_keeps_every_point():
     rows = Rows()

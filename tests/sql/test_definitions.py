@@ -9,6 +9,8 @@ from helpers.lake import DATA, ROOT, ingested
 from helpers.rows import Rows
 from runlake import sql
 
+pytestmark = pytest.mark.slow
+
 MACRO_CALLS = ["reward_vs()", "steps_to_reward(1)", "config_diff('a', 'b')"]
 RELATIONS = [*sql.public_views(), *MACRO_CALLS]
 COOKBOOK = (ROOT / "docs" / "cookbook.md").read_text(encoding="utf-8")

@@ -14,6 +14,8 @@ from runlake import sql
 from runlake.warehouse.catalog import template
 from runlake.warehouse.snapshot.store import CATALOG
 
+pytestmark = pytest.mark.slow
+
 OLDEST_CLIENT = os.environ.get("RUNLAKE_DUCKDB_1_4")
 
 
@@ -142,7 +144,6 @@ def rounded(value):
     return f"{value:.7g}" if isinstance(value, float) else value
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not OLDEST_CLIENT, reason="RUNLAKE_DUCKDB_1_4 names no Python that has DuckDB 1.4")
 def test_the_oldest_supported_client_gets_the_same_answers(lab):
     catalog = lab.ingest(DATA).snapshot / CATALOG

@@ -18,6 +18,8 @@ from helpers.results import START, monitor
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import Warehouse
 
+pytestmark = pytest.mark.slow
+
 OLD, NEW = (1, 3.0), (2, 37.0)
 TOTALS = "select (select count(*) from runs where framework = 'sb3'), (select sum(reward) from episodes)"
 
@@ -48,7 +50,6 @@ def assert_recovers(lab):
     assert integrity.damaged_parts(Warehouse(lab.warehouse).current(), thorough=True) == {}
 
 
-@pytest.mark.slow
 def test_a_crash_at_every_file_operation(due):
     with moments_of(due) as moments:
         due.ingest()
@@ -62,7 +63,6 @@ def test_a_crash_at_every_file_operation(due):
     assert seen == sorted(seen) and set(seen) == {OLD, NEW}
 
 
-@pytest.mark.slow
 def test_a_full_disk_from_every_file_operation_on(due):
     operations = []
     with before_every_file_operation(operations.append):

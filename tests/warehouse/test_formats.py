@@ -12,6 +12,8 @@ from helpers.results import content_digest, monitor
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import FORMAT, Warehouse
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_warehouse_of_each_format_opens_whole_and_takes_new_runs(lab, number):
@@ -36,7 +38,6 @@ def test_a_warehouse_of_each_format_opens_whole_and_takes_new_runs(lab, number):
     assert_whole(f"run_id <> '{new}'", f"ingest_id <> '{result.ingest_id}'")
 
 
-@pytest.mark.slow
 def test_a_migration_that_is_killed_at_any_moment_loses_nothing(lab):
     shutil.unpack_archive(FIXTURES / "warehouses/format-1.zip", lab.warehouse)
     frozen = json.loads((FIXTURES / "warehouses/format-1.json").read_text())

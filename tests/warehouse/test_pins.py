@@ -15,6 +15,8 @@ from runlake.warehouse.catalog import definitions
 from runlake.warehouse.snapshot import pins
 from runlake.warehouse.snapshot.store import FORMAT, Warehouse
 
+pytestmark = pytest.mark.slow
+
 REWARDS = "select sum(reward) from episodes"
 
 
@@ -53,7 +55,6 @@ def test_a_pin_outlives_ingests_forget_recovery_and_a_move(lake):
     assert (pinned(lake), lake.sql(REWARDS)) == ([(3,)], [(7,)])
 
 
-@pytest.mark.slow
 def test_every_command_that_only_reads_takes_a_pin(lake):
     shutil.rmtree(lake.warehouse / "snapshots")  # so that a command which passed over the pin would fail
     commands = ["sql|from runs", "runs", "best", "diff|a|a", "path", "verify", "export|bi", "report|-o|r.html"]
@@ -127,7 +128,6 @@ def test_format_1_is_upgraded_before_it_is_pinned(lab):
     assert pinned(lab, "from mine") == before
 
 
-@pytest.mark.slow
 def test_a_kill_leaves_a_whole_pin_or_none(lake):
     with moments_of(lake) as moments:
         lake.invoke("pin", "second")

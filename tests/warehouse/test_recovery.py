@@ -15,6 +15,8 @@ from helpers.results import START, content_digest, monitor
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import Warehouse
 
+pytestmark = pytest.mark.slow
+
 REWARDS = "select sum(reward) as total from episodes"
 
 
@@ -137,7 +139,6 @@ def test_a_half_written_draft_of_format_1_is_not_taken(lab):
     assert Warehouse(lab.warehouse).current().path == published
 
 
-@pytest.mark.slow
 def test_with_the_pointer_lost_after_a_kill_only_a_published_snapshot_is_taken(lake):
     monitor(lake.results / "a", [1, 2, 100])
     with moments_of(lake) as moments:
