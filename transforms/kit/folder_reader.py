@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from runlake.transforms.kit.checkpoints import find_checkpoints, relative_path
 from runlake.transforms.kit.logs import Log, LogFiles
+from runlake.transforms.kit.references import resolve_references
 from runlake.transforms.kit.results import add_results
 from runlake.transforms.kit.settings import read_settings, setting_count, setting_text
 from runlake.transforms.kit.status import status_from
@@ -61,6 +62,11 @@ class FolderReader(Reader, Generic[LogT]):
     """A regular expression for the whole dotted keys that do not tell true repeats apart."""
     auxiliary: Collection[str] = ()
     """As in `Run.add_settings`."""
+    essential: Collection[str] = ()
+    parameters: Collection[tuple[str, str | None]] = ()
+    """Both as in `Run.overrule`."""
+    references: bool = False
+    """Whether its settings refer to each other as `${a.b}`, with keys that are in no `SettingsFile.prefix`."""
     facts: FactKeys = FactKeys()
     checkpoint_unit: str | None = None
     """What the number in a checkpoint's name counts."""
@@ -130,6 +136,9 @@ class FolderReader(Reader, Generic[LogT]):
         run = Run(claim.name, marks=log.start_fingerprints)
         run.started_at, run.ended_at, run.duration_seconds = log.started_at, log.ended_at, log.duration_seconds
         run.add_settings(self.settings_of(claim, log), incidental=self._is_incidental, auxiliary=self.auxiliary)
+        run.overrule(self.essential, self.parameters)
+        if self.references:
+            resolve_references(run)
         self.facts.add_to(run)
         saves = re.compile(self.checkpoints, re.IGNORECASE)
         run.checkpoints = find_checkpoints(others, claim.location, saves, self.checkpoint_unit)

@@ -1,6 +1,6 @@
 """What a reader returns: one run's facts and rows."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -128,6 +128,18 @@ class Run:
         training: a learning rate in one of them gets no shared name.
         """
         self.settings.update(flatten(values, prefix, incidental, auxiliary))
+
+    def overrule(self, essential: Iterable[str] = (), parameters: Iterable[tuple[str, str | None]] = ()) -> None:
+        """Correct settings that the word lists of all trainers misread in this one. Keys are whole and dotted.
+
+        The `essential` keys do tell runs apart. `parameters` pairs a key with its shared name, or with None.
+        """
+        for key in essential:
+            if key in self.settings:
+                self.settings[key] = self.settings[key]._replace(incidental=False)
+        for key, parameter in parameters:
+            if key in self.settings:
+                self.settings[key] = self.settings[key]._replace(parameter=parameter)
 
     def add_attribute(self, kind: str, key: str, value: Any) -> None:
         self.attributes[kind, key] = as_text(value)
