@@ -10,10 +10,11 @@ from runlake.transforms.kit.logs import EventFiles, JsonLines, TableFile
 from runlake.transforms.kit.settings import setting_count, setting_text
 from runlake.transforms.kit.tags import Episodes, Evaluations, StepSize, Tags
 from runlake.transforms.model.files import File, Folder
-from runlake.transforms.model.reader import Claim, Head, Reader
+from runlake.transforms.model.reader import BulkFolder, Claim, Head, Reader
 from runlake.transforms.model.run import Checkpoint, Run
 
 __all__ = [
+    "BulkFolder",
     "Checkpoint",
     "Claim",
     "Episodes",

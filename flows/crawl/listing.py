@@ -77,7 +77,7 @@ class Listing:
                 if not entry.is_dir():
                     # Windows lists the size and time that a file had when it was last closed.
                     self._add_file(folder, name, os.stat(entry.path) if on_windows else entry.stat())
-                elif not self.skip_rules.skips_folder(name, entries):
+                elif not self.skip_rules.skips_folder(prefix + name, name, entries):
                     folder.add_folder(name)
             except FileNotFoundError:
                 continue
@@ -137,7 +137,7 @@ class Listing:
             parent = folders.get(path[:-1]) if path else None
             if parent and not (
                 self.skip_rules.skips_name(f"{parent.location}/{path[-1]}", path[-1])
-                or self.skip_rules.skips_folder(path[-1], names_in[path[:-1]])
+                or self.skip_rules.skips_folder(f"{parent.location}/{path[-1]}", path[-1], names_in[path[:-1]])
                 or self.skip_rules.skips_content(path[-1], inside)
             ):
                 folders[path] = parent.add_folder(path[-1])

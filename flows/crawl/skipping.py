@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+from runlake.transforms.readers import bulk_folders
 from runlake.warehouse.export.target import RECORD
 from runlake.warehouse.snapshot.store import MARKER
 
@@ -20,6 +21,7 @@ class SkipRules:
 
     def __init__(self, exclude: Sequence[re.Pattern[str]]) -> None:
         self._exclude = exclude
+        self._bulk = [(re.compile(f"/(?:{path})$"), re.compile(beside or ".*")) for path, beside in bulk_folders()]
         self.excluded: set[str] = set()
         """The locations that the user's patterns have matched."""
 
@@ -32,10 +34,12 @@ class SkipRules:
             return True
         return False
 
-    def skips_folder(self, name: str, beside: Collection[str]) -> bool:
-        """Judge a folder before it is listed, by its name and those beside it."""
+    def skips_folder(self, location: str, name: str, beside: Collection[str]) -> bool:
+        """Judge a folder before it is listed, by its path and the names beside it."""
         in_unity_project = "Assets" in beside or "ProjectSettings" in beside
-        return name in _TOOL_FOLDERS or (in_unity_project and name in _UNITY_CACHES)
+        if name in _TOOL_FOLDERS or (in_unity_project and name in _UNITY_CACHES):
+            return True
+        return any(path.search(location) and any(map(sign.fullmatch, beside)) for path, sign in self._bulk)
 
     def skips_content(self, name: str, inside: Collection[str]) -> bool:
         """Judge a folder by the names in it. Unity's cache is known even without the rest of its project."""

@@ -15,6 +15,7 @@ from runlake.transforms.model.settings import config_id
 _COPIED = (
     *("name", "framework_version", "behavior", "environment", "seed", "mode", "started_at", "ended_at"),
     *("duration_seconds", "total_steps", "total_steps_estimated", "step_budget", "episode_cap", "reward_tag"),
+    "action_repeat",
 )
 
 
@@ -52,6 +53,7 @@ def describe(
     row = {name: getattr(run, name) for name in _COPIED}
     row["algorithm"] = spell_algorithm(run.algorithm) if run.algorithm else None
     row["config_id"] = identity
+    row["step_size_unit"], row["step_size"], row["step_offset"] = run.step_scale or (None, None, None)
     row["inferred"] = ",".join(sorted(run.inferred)) or None
     return {name: value.item() if hasattr(value, "item") else value for name, value in row.items()}, as_read
 

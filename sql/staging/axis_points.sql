@@ -29,7 +29,8 @@ select
     case
         when axis = 'seconds' then m.elapsed_seconds
         when axis = 'logged' then m.step
-        when m.step_unit = case when axis = 'steps' then 'env_step' else 'episode' end then m.step
+        when axis = 'steps' then m.env_step
+        when m.step_unit = 'episode' then m.step
     end,
-    m.run_id, m.value, 'metric', false
+    m.run_id, m.value, 'metric', axis = 'steps' and m.env_step_estimated
 from internal.metric_points(metric) m;

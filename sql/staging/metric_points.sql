@@ -4,6 +4,8 @@ create or replace macro internal.metric_points(metric) as table
 with own as materialized (
     select
         m.run_id, m.step, m.step_unit, m.value,
+        internal.env_step_of(m.step, m.step_unit, r) as env_step,
+        r.step_size_estimated and m.step_unit is not distinct from r.step_size_unit as env_step_estimated,
         internal.training_seconds(m.logged_at, r.started_at, r.pauses) as elapsed_seconds
     from main.metrics m
     join internal.run_clocks r on r.run_id = m.run_id

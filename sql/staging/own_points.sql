@@ -17,7 +17,9 @@ union all
 select
     m.run_id,
     case when r.mode = 'train' then 'train' else 'eval' end,
-    case when m.step_unit = 'env_step' then m.step end, false, case when m.step_unit = 'episode' then m.step end,
+    internal.env_step_of(m.step, m.step_unit, r),
+    r.step_size_estimated and m.step_unit is not distinct from r.step_size_unit,
+    case when m.step_unit = 'episode' then m.step end,
     internal.training_seconds(m.logged_at, r.started_at, r.pauses),
     m.step, m.step_unit,
     m.value, 'mean'

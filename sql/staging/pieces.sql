@@ -4,7 +4,7 @@
 create or replace view internal.pieces as
 with members as (
     select
-        coalesce(part_of, run_id) as run_id, runs.run_id as piece_id, continued_at, duration_seconds,
+        coalesce(part_of, run_id) as run_id, runs.run_id as piece_id, continued_at, duration_seconds, step_size_unit,
         part_of is null or continued_at is not null as is_stretch
     from main.runs
     where part_of is not null or runs.run_id in (select part_of from main.runs where continued_at is not null)
@@ -23,7 +23,7 @@ rounds as (
 )
 
 select
-    m.run_id, m.piece_id, m.continued_at, m.is_stretch,
+    m.run_id, m.piece_id, m.continued_at, m.is_stretch, m.step_size_unit,
     case when m.is_stretch then coalesce(sum(m.duration_seconds) over earlier, 0) else 0 end as seconds_before,
     coalesce(sum(e.episode_count) over earlier, 0)::bigint as episodes_before,
     whole.run_id is null and row_number() over (

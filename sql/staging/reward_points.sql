@@ -21,6 +21,7 @@ from internal.own_points p
 left join uses u on u.piece_id = p.run_id
 where case
     when u.is_stretch is null then true
+    when u.is_stretch and p.step_unit = u.step_size_unit then coalesce(p.step < u.continued_at, true)
     when u.is_stretch then coalesce(coalesce(p.env_step, p.step) < u.continued_at, true)
     else u.gives_evaluations and p.reward_kind = 'evaluation'
 end;

@@ -1,7 +1,9 @@
--- Question: when did each run start, and when did it stand still between launches?
+-- Question: when did each run start, when did it stand still between launches, and how long are its steps?
 -- Grain: one run. A pause's start counts in seconds from the run's. pauses is NULL for a run with none.
 create or replace view internal.run_clocks as
-select r.run_id, r.mode, r.reward_tag, r.started_at, p.pauses
+select
+    r.run_id, r.mode, r.reward_tag, r.started_at, p.pauses, r.step_size, r.step_size_unit, r.step_offset,
+    coalesce(r.inferred like '%step_size%', false) as step_size_estimated
 from main.runs r
 left join (
     select run_id, list({'start': try_cast(key as double), 'seconds': try_cast(value as double)}) as pauses

@@ -18,7 +18,7 @@ from runlake.transforms.model.run import Run
 
 LogT = TypeVar("LogT", bound=Log)
 
-_UNITS = ("env_step", "update", "episode", "iteration", "epoch", "second")
+_UNITS = ("env_step", "update", "episode", "iteration", "epoch", "second", "batch_step")
 
 
 @dataclass(frozen=True)

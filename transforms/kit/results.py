@@ -5,7 +5,7 @@ import polars as pl
 from runlake.transforms.kit.logs import Log
 from runlake.transforms.kit.settings import setting_count, whole_number, whole_numbers
 from runlake.transforms.kit.tags import Tags
-from runlake.transforms.model.run import Run
+from runlake.transforms.model.run import Run, StepScale
 
 
 def add_results(run: Run, log: Log, tags: Tags) -> None:
@@ -58,11 +58,15 @@ def _count_steps(run: Run, log: Log, tags: Tags) -> None:
     run.total_steps = last_step("env_step")
     if tags.step_size and (size := tags.step_size.in_run(run)):
         unit, ahead = tags.step_size.unit, tags.step_size.from_zero
+        run.step_scale = StepScale(unit, size, int(ahead))
+        if estimated := tags.step_size.estimated:
+            run.inferred.add("step_size")
         if run.total_steps is None and (last := last_step(unit)) is not None:
-            run.total_steps = whole_number((last + ahead) * size)
+            run.total_steps, run.total_steps_estimated = whole_number((last + ahead) * size), estimated
         for checkpoint in run.checkpoints:
             if checkpoint.step is not None and checkpoint.step_unit == unit:
                 checkpoint.env_step = whole_number((checkpoint.step + ahead) * size)
+                checkpoint.env_step_estimated = estimated
 
 
 def _reward_columns(log: Log, tag: str) -> dict[str, pl.Series]:

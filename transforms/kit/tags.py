@@ -37,6 +37,8 @@ class StepSize:
     """Keys of settings, or numbers. Their product is the size."""
     from_zero: bool = False
     """Whether the first one is logged, when it is over, as step 0."""
+    estimated: bool = False
+    """Whether the size was worked out from what the trainer logged, since no setting gives it."""
 
     def in_run(self, run: Run) -> int | None:
         """Return the size, unless a setting is missing."""

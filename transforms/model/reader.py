@@ -1,10 +1,10 @@
 """What a reader is given and must provide."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -74,6 +74,15 @@ class Claim:
         return root
 
 
+class BulkFolder(NamedTuple):
+    """A folder of many files and no results, such as a replay buffer."""
+
+    path: str
+    """A regular expression for the last whole names of its path."""
+    beside: str = ""
+    """A regular expression for the whole name of something that must lie beside it."""
+
+
 class Reader:
     """Reads one trainer's results. Keeps no state, writes nothing, and evaluates nothing that it reads."""
 
@@ -88,6 +97,8 @@ class Reader:
     never_opened: str = ""
     """A regular expression for the whole lower-case names of its trainer's weights, beyond the endings that any
     program uses, such as `.pt`. No reader is shown the start of such a file."""
+    bulk_folders: Sequence[BulkFolder] = ()
+    """The folders that a crawl does not list, for any reader."""
 
     def recognise(self, head: Head) -> str | None:
         """Name the kind of a file from its start, as `<reader name>/<kind>`. `File.kind` remembers the answer."""

@@ -39,6 +39,14 @@ class Pause(NamedTuple):
     ended: float
 
 
+class StepScale(NamedTuple):
+    """A step of this unit lies at (step + offset) * size environment steps."""
+
+    unit: str
+    size: int
+    offset: int = 0
+
+
 @dataclass(slots=True)
 class Checkpoint:
     """A row of `checkpoints`. `path` is relative to the run's folder, and `created_at` is in epoch seconds."""
@@ -113,6 +121,13 @@ class Run:
     """The `metrics` of very large files, in segments."""
     pauses: list[Pause] = field(default_factory=list)
     """Earliest first. The ingest takes them out of `duration_seconds` and `elapsed_seconds`."""
+    action_repeat: int | None = None
+    step_scale: StepScale | None = None
+    """It gives the views an `env_step` for the metrics of its unit. An estimate is "step_size" in `inferred`."""
+    is_tracker_copy: bool = False
+    """Whether an experiment tracker wrote it. If the trainer's own log of that launch is there too, that one counts."""
+    copied_from: list[str] = field(default_factory=list)
+    """The names of the event files that the tracker copied."""
 
     def add_settings(
         self,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from runlake import core, transforms
 from runlake.transforms.model.files import File
-from runlake.transforms.model.reader import Reader
+from runlake.transforms.model.reader import BulkFolder, Reader
 from runlake.warehouse import schema
 
 ENTRY_POINT_GROUP = "runlake.readers"
@@ -45,7 +45,8 @@ def registry() -> Registry:
                 raise TypeError(f"{entry.value} is no instance of runlake.readers.Reader")
             if reader.name in readers:
                 raise ValueError(f"there is already a reader named {reader.name!r}")
-            re.compile(reader.never_opened)
+            for pattern in (reader.never_opened, *(text for folder in reader.bulk_folders for text in folder)):
+                re.compile(pattern)
             readers[reader.name] = reader
         except Exception as error:
             faults[entry.name] = f"{type(error).__name__}: {error}"
@@ -54,6 +55,10 @@ def registry() -> Registry:
         readers.setdefault(own.name, own)  # a plug-in of the same name keeps its place
     ordered = sorted(readers.values(), key=lambda reader: reader.fallback)
     return Registry({reader.name: reader for reader in ordered}, faults)
+
+
+def bulk_folders() -> list[BulkFolder]:
+    return [folder for reader in registry().readers.values() for folder in reader.bulk_folders]
 
 
 def is_never_opened(file: File) -> bool:

@@ -36,7 +36,10 @@ class TableSpec(NamedTuple):
 RUN_ID = Column("run_id", TEXT, "The run. Joins to runs.run_id.")
 STEP = Column("step", INT, "The trainer's own counter, as written. step_unit says what it counts.")
 STEP_UNIT = Column(
-    "step_unit", TEXT, "What step counts: env_step, update, episode, iteration or epoch. NULL if the files do not say."
+    "step_unit",
+    TEXT,
+    "What step counts: env_step, update, episode, iteration, epoch, second or batch_step (one step of all parallel "
+    "environments). NULL if the files do not say.",
 )
 ENV_STEP = Column("env_step", INT, "Environment steps taken by then.")
 ESTIMATED = Column(
@@ -88,6 +91,10 @@ RUNS = TableSpec(
             "part_of", TEXT, "For another log of one training, or an earlier stretch: the run that counts.", since=2
         ),
         Column("continued_at", INT, "For an earlier stretch of a training, the step where the next begins.", since=2),
+        Column("action_repeat", INT, "Environment steps in one decision. Above 1, the run counts frames.", since=2),
+        Column("step_size", INT, "Environment steps in one step of step_size_unit.", since=2),
+        Column("step_size_unit", TEXT, "The step_unit that step_size converts, such as iteration.", since=2),
+        Column("step_offset", INT, "0 or 1. In that unit, env_step is (step + step_offset) * step_size.", since=2),
     ),
     "Empty and broken runs are listed too.",
 )
