@@ -10,10 +10,11 @@ from runlake.transforms.formats.printed import printed_table, printed_value
 from runlake.transforms.formats.tfevents import looks_like_events
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.kit.folder_reader import FactKeys, FolderReader
-from runlake.transforms.kit.logs import EventFiles
+from runlake.transforms.kit.logs import EventFiles, Log
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.kit.settings import setting_count
 from runlake.transforms.kit.tags import Episodes, Tags
+from runlake.transforms.kit.tracker_tags import Tracked
 from runlake.transforms.model.reader import Claim, Head
 from runlake.transforms.model.run import Run
 
@@ -49,6 +50,11 @@ class CleanRlReader(FolderReader[EventLog]):
     )
     checkpoints = r"[^/]*\.(?:cleanrl_model|pt|pth)"
 
+    @property
+    def in_trackers(self) -> list[Tracked]:
+        signatures = [[RETURN], ["charts/avg_episodic_return"], ["exp_name", "total_timesteps", "torch_deterministic"]]
+        return [Tracked(signatures, self.tags_of, self.facts, self.incidental, _complete_tracked)]
+
     def recognise(self, head: Head) -> str | None:
         data = head.data
         if not looks_like_events(data):
@@ -63,7 +69,7 @@ class CleanRlReader(FolderReader[EventLog]):
         rows = printed_table(table).items()
         return {key: value if key == "exp_name" else printed_value(value) for key, value in rows}
 
-    def tags_of(self, run: Run, log: EventLog) -> Tags:
+    def tags_of(self, run: Run, log: Log) -> Tags:
         # Other scripts give the old tag other meanings, so it counts only beside the old arguments.
         episodes = self.tags.episodes if "gym_id" in run.settings else self.tags.episodes[:1]
         reward = log.find(*(choice.reward for choice in episodes))
@@ -79,6 +85,12 @@ class CleanRlReader(FolderReader[EventLog]):
         _note_sampling(run)
         _add_status(run, log)
         _add_final_model(run, _final_evaluation(log))
+
+
+def _complete_tracked(run: Run, log: Log) -> None:
+    _name_training(run)
+    _note_sampling(run)
+    _add_final_model(run, _final_evaluation(log))
 
 
 def _name_training(run: Run) -> None:
@@ -100,7 +112,7 @@ def _name_training(run: Run) -> None:
             break
 
 
-def _is_logged_by_episode(log: EventLog, reward: str) -> bool:
+def _is_logged_by_episode(log: Log, reward: str) -> bool:
     """Whether the script was changed to log episodes by their number and not by step."""
     points = log.series(reward)
     # No more episodes can have ended than steps were taken, and as many only if each took one step.
@@ -119,7 +131,7 @@ def _note_sampling(run: Run) -> None:
                 run.add_attribute("logging", "episodes_sampled", True)
 
 
-def _final_evaluation(log: EventLog) -> pl.DataFrame | None:
+def _final_evaluation(log: Log) -> pl.DataFrame | None:
     """Return the episodes that the saved model played after training, whose steps are their indexes."""
     if EVALUATION not in log.tags:
         return None

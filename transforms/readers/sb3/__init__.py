@@ -14,10 +14,13 @@ A training's other files are read by `logs`, `models` and `zoo`.
 
 from collections.abc import Iterable
 
+from runlake.transforms.kit.folder_reader import FactKeys
+from runlake.transforms.kit.tags import Evaluations, Tags
+from runlake.transforms.kit.tracker_tags import Tracked
 from runlake.transforms.model.files import Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
-from runlake.transforms.readers.sb3.kinds import kind_of
+from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG, REWARD_TAGS, kind_of
 from runlake.transforms.readers.sb3.layout import find_claims
 from runlake.transforms.readers.sb3.runs import read_runs
 
@@ -26,6 +29,19 @@ class StableBaselinesReader(Reader):
     name = "sb3"
     looks_for = "*monitor.csv, evaluations.npz, progress.csv or .json, event files"
     never_opened = r"\d+"
+    in_trackers = (
+        Tracked(
+            [[REWARD_TAGS[0]], [EVALUATION_TAG, "eval/mean_ep_length"], ["time/fps", "train/learning_rate"]],
+            Tags(
+                step_units={"(rollout|eval|time|train)/.*": "env_step"},
+                mean_reward=REWARD_TAGS[:1],
+                evaluations=[Evaluations(EVALUATION_TAG)],
+            ),
+            FactKeys(algorithm=["algo"], step_budget=["_total_timesteps", "total_timesteps"]),
+            # W&B's callback saves every attribute of the model as a setting, its passing state too.
+            incidental=r"_(?!total_timesteps).*|start_time|num_timesteps|ep_(info|success)_buffer|policy",
+        ),
+    )
 
     def recognise(self, head: Head) -> str | None:
         return kind_of(head)
