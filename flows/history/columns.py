@@ -24,6 +24,7 @@ from runlake.flows.history.records import (
     count_errors,
 )
 from runlake.transforms import frames
+from runlake.transforms.model.settings import Setting
 from runlake.warehouse.schema.tables import RUNS
 from runlake.warehouse.snapshot.parquet import arrow_schema
 
@@ -61,6 +62,9 @@ _BESIDE_RUNS = pa.schema(
         "saves": pa.string(),
         "course": pa.string(),
         "as_read": pa.string(),
+        "is_tracker_copy": pa.bool_(),
+        "event_names": pa.list_(pa.int64()),
+        "gained_settings": pa.string(),
         "problems": _PROBLEMS,
     }
 )
@@ -113,6 +117,7 @@ def runs_frame(records: Sequence[RunRecord], claims: Mapping[str, ClaimRecord]) 
                 name: json.dumps(vars(record)[name]) for name in ("parent", "fingerprints", "digest", "saves", "course")
             },
             "as_read": json.dumps(record.as_read),
+            "gained_settings": json.dumps(record.gained_settings) if record.gained_settings else None,
         }
         rows.append(vars(record) | columns)
     public = frames.from_records("runs", [record.row for record in records])
@@ -146,4 +151,11 @@ def run_records(frame: pl.DataFrame) -> Iterator[RunRecord]:
             as_read=json.loads(row["as_read"]),
             has_kept_rows=row["has_kept_rows"],
             problems=row["problems"],
+            is_tracker_copy=row["is_tracker_copy"],
+            event_names=row["event_names"],
+            gained_settings=settings_in(row["gained_settings"]),
         )
+
+
+def settings_in(text: str | None) -> dict[str, Setting]:
+    return {key: Setting(*setting) for key, setting in json.loads(text or "{}").items()}

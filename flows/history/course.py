@@ -99,6 +99,14 @@ def rerun_keys(record: RunRecord) -> list[Key]:
     return [("rerun", *facts, record.course.opening)]
 
 
+def tracker_keys(record: RunRecord) -> list[Key]:
+    """A tracker's copy shares one of these with the trainer's own log."""
+    keys: list[Key] = [("events", name) for name in record.event_names]
+    if record.course and record.course.opening:
+        keys.append(("tracked", record.course.opening))
+    return keys
+
+
 def offered_keys(record: RunRecord) -> list[Key]:
     """A run may be a piece of this one's training if it asks for one of these keys."""
     course, location = record.course, record.location

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from runlake.flows.history import course
 from runlake.flows.history.records import RunRecord, Save, SeriesDigest
+from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 
 _DOUBLING = [1 << power for power in range(48)]
@@ -65,6 +66,11 @@ def saves(checkpoints: Iterable[tuple[int | None, float | None]]) -> list[Save]:
     return sorted({Save(step, round(time, 2)) for step, time in checkpoints if step is not None and time is not None})
 
 
+def event_names(run: Run, files: Iterable[File]) -> list[int]:
+    names = run.copied_from if run.is_tracker_copy else [file.name for file in files if "tfevents" in file.name]
+    return [zlib.crc32(ascii(name).encode()) for name in names]
+
+
 def start_key(record: RunRecord) -> tuple[object, ...]:
     """Equal for a run and its whole copies, and for any others that happen to start alike."""
     return record.row["framework"], record.behavior, *record.fingerprints[:1]
@@ -86,7 +92,8 @@ class LinkKeys(NamedTuple):
 def link_keys(record: RunRecord) -> LinkKeys:
     of_copies = _hashed([start_key(record), *moments(record)])
     offered, asked = _hashed(course.offered_keys(record)), _hashed(course.asked_keys(record))
-    return LinkKeys(of_copies + offered, of_copies + asked)
+    tracked = _hashed(course.tracker_keys(record))
+    return LinkKeys(of_copies + offered + tracked, of_copies + asked + (tracked if record.is_tracker_copy else []))
 
 
 def _hashed(keys: Iterable[tuple[object, ...]]) -> list[int]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypedDict
 from runlake.core.paths import relative
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.secrets import mask
+from runlake.transforms.model.settings import Setting
 
 SERIES_TABLES = ("episodes", "evaluations", "metrics")
 COUNTED_TABLES = (*SERIES_TABLES, "checkpoints")
@@ -108,6 +109,11 @@ class RunRecord:
     has_kept_rows: bool = False
     """Whether some of its rows come from an earlier read, because a file is damaged or gone now."""
     problems: list[ProblemRow] = field(default_factory=list)
+    is_tracker_copy: bool = False
+    event_names: list[int] = field(default_factory=list)
+    """Checksums of the names of its event files, or of those that its tracker copied. The names hold a host's."""
+    gained_settings: dict[str, Setting] = field(default_factory=dict)
+    """The settings that only a tracker's copy of it has. They join `configs` from here, and leave with the copy."""
 
     @property
     def run_id(self) -> str:

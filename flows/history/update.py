@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from runlake.flows.history import duplicates, pieces
+from runlake.flows.history import duplicates, pieces, tracker_copies
 from runlake.flows.history.columns import parent_location, to_bytes
 from runlake.flows.history.identity import Fate
 from runlake.flows.history.likeness import link_keys
@@ -121,7 +121,9 @@ def link(state: State, stored: StoredRows) -> None:
     """Point copies to their originals, warm starts to parents, and pieces to wholes. `load_relatives` comes first."""
     records = duplicates.by_precedence(state)
     pieces.unlink_pieces(records)
+    tracker_copies.unlink_tracker_copies(records)
     duplicates.link_duplicates(records, stored)
+    tracker_copies.link_tracker_copies(records, stored)
     by_place: dict[tuple[str | None, str | None], RunRecord] = {}
     for record in records:
         by_place.setdefault((state.claims[record.claim].location, record.behavior), record)

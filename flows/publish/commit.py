@@ -59,7 +59,7 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
 
 def _compacted(draft: Draft, table: str, change: Change, runner: Runner) -> list[Part]:
     """Return a table's parts. A table with no rows has an empty one, which gives it its columns."""
-    stored = [part for part in change.stored if part.table == table]
+    stored = [part for part in change.stored if part.table == table and part.page is None]
     candidates = [
         Candidate(part, draft.source_of(part), [run for run in part.runs if run in change.replaced]) for part in stored
     ]

@@ -1,11 +1,11 @@
-"""Writing the state's changed pages, and with each its part of `runs` and of `problems`."""
+"""Writing the state's changed pages, and with each its part of `runs`, of `problems` and of gained `configs`."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
-from runlake.flows.history.columns import to_text
+from runlake.flows.history.columns import settings_in, to_text
 from runlake.flows.history.state import Page, PageContent, State
 from runlake.flows.read.parts import write_frames
 from runlake.transforms import frames
@@ -28,6 +28,9 @@ def _write_page(page: PageContent, staging: Path) -> Iterator[Part]:
     yield write_state_part(staging, STATE_RUNS, page.runs.to_arrow())
     runs = page.runs.select(frames.empty("runs").columns).sort("source", "path", "run_id")
     yield write_frames(staging, "runs", [runs], [])
+    gains = page.runs.select("run_id", "gained_settings").drop_nulls().iter_rows()
+    if rows := [(run_id, key, *setting, None) for run_id, text in gains for key, setting in settings_in(text).items()]:
+        yield write_frames(staging, "configs", [frames.from_rows("configs", rows)], [])
     lists = pl.concat([page.runs["problems"], page.claims["problems"]])
     if (lists := lists.filter(lists.list.len() > 0)).len():
         yield write_frames(staging, "problems", [lists.explode().struct.unnest()], [])

@@ -12,7 +12,7 @@ from runlake.flows.history.carry_over import Kept, carry_over, row_counts
 from runlake.flows.history.continuity import Evidence, has_results
 from runlake.flows.history.course import course_of
 from runlake.flows.history.identity import Match, identify
-from runlake.flows.history.likeness import saves, series_digest
+from runlake.flows.history.likeness import event_names, saves, series_digest
 from runlake.flows.history.losses import Losses, is_damaged, known_file
 from runlake.flows.history.records import ClaimRecord, RunRecord, problem_row
 from runlake.flows.history.stored import StoredRows
@@ -194,6 +194,8 @@ def _add_run(
         as_read=as_read,
         has_kept_rows=bool(kept.rows),
         problems=[problem_row(problem, job.source, run_id) for problem in problems],
+        is_tracker_copy=run.is_tracker_copy,
+        event_names=event_names(run, job.claim.files),
     )
     return record, due
 

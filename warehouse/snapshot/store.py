@@ -50,7 +50,7 @@ class Part(NamedTuple):
     slab: str | None = None
     """The segment that the file holds, if it holds one. The manifest stores the field under this name."""
     page: str | None = None
-    """For `runs`, `problems` and the state: the first location of the page of the state that it belongs to."""
+    """For a part that is written from the state: the first location of its page. It lists no runs."""
 
     @property
     def path(self) -> str:
