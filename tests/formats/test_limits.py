@@ -52,7 +52,7 @@ PAST_A_LIMIT = {
     "table bad lines": (read_table, lambda: "a,b\n1,2\n" + "\ufffd\n" * (limits.BAD_LINES + 1)),
     "table short lines": (read_table, lambda: "a,b\n1,2\n" + "1\n" * (limits.BAD_LINES + 1)),
     "table headers": (read_table, lambda: "a,b\n1,2\n" * (limits.TABLE_HEADERS + 2)),
-    "record keys": (read_records, lambda: "".join(f'{{"key{n}": 1}}\n' for n in range(5000))),
+    "record keys": (read_records, lambda: "".join(f'{{"key{n}": 1}}\n' for n in range(limits.TABLE_COLUMNS + 1))),
     "npy shape": (read_npy, lambda: npy_header((10**6, 10**6))),
     "npy empty shape": (read_npy, lambda: npy_header((10**12, 0))),
     "unpacked size": (read_npz, zip_bomb),

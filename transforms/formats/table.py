@@ -3,7 +3,7 @@
 import io
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice
 
@@ -12,6 +12,7 @@ import polars as pl
 
 from runlake.transforms.formats import csv, limits, numbers
 from runlake.transforms.formats.numbers import Parsed
+from runlake.transforms.formats.sparse import Sparse
 from runlake.transforms.formats.table_header import SEARCHED_LINES, Header, find_header, preamble
 from runlake.transforms.formats.text import read_utf8, report_line, unix_lines
 from runlake.transforms.model.files import File
@@ -34,6 +35,12 @@ class Table:
     """The indexes of the rows that follow a repeated header."""
     first_ambiguous: Problem | None = None
     """The problem of the first number that can be read in two ways, such as 1,234."""
+    sparse: dict[str, Sparse] = field(default_factory=dict)
+    """The rare columns of large JSON Lines, which are not in `frame`. A look-up by name moves one there."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.frame.columns, *self.sparse]
 
     def line(self, row: int) -> int:
         """Return a row's line in the file, from 1."""
@@ -43,6 +50,8 @@ class Table:
         """Return a column's name as the file spells it."""
         for name in names:
             if found := self._spellings.get(name) or self._spellings.get(name.lower()):
+                if found in self.sparse:
+                    self.frame = self.frame.hstack([self.sparse.pop(found).filled(self.frame.height)])
                 return found
         return None
 
@@ -72,16 +81,20 @@ class Table:
         return whole.set(wrong, None)
 
     def numeric(self, *expected: str) -> dict[str, pl.Series]:
-        """Return the columns of numbers. One of the `expected` that holds text is reported, and not passed over."""
+        """Return the frame's columns of numbers. One of the `expected` that holds text is reported, not passed over."""
         found = {column.name: column for column in self.frame.get_columns() if column.dtype.is_float()}
         for name in filter(None, map(self.name, expected)):
             if name not in found and (values := self.numbers(name)) is not None:
                 found[name] = values
         return found
 
+    def sparse_numeric(self) -> dict[str, Sparse]:
+        """Return the other columns of numbers. Call it after all look-ups by name."""
+        return {name: column for name, column in self.sparse.items() if column.values.dtype.is_float()}
+
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        names = self.frame.columns
+        names = self.names
         return {name.lower(): name for name in reversed(names)} | {name: name for name in names}
 
     def report_text(self, column: Parsed) -> None:

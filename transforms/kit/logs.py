@@ -114,9 +114,12 @@ class TableFile:
         if steps is None:
             file.report("malformed", f"has no column of steps: {' or '.join(self.step)}")
             return TableLog(file)
+        for name in filter(None, (self.time, self.elapsed)):
+            table.name(name)  # which makes a sparse column a whole one
         columns = table.numeric(*tags.rewards)
         columns.pop(steps.name, None)
         log = TableLog(file, steps.name, label_launches(steps.to_frame("step"), repeats=self.steps_repeat), columns)
+        log.sparse = table.sparse_numeric()
         if time := log.find(self.time):
             log.rows = log.rows.hstack([columns[time].alias("logged_at")])
             log.started_at, log.ended_at = log.extent(columns.pop(time))
@@ -133,7 +136,7 @@ class TableFile:
     def _start_fingerprint(self, log: TableLog) -> str:
         """Describe the first row, with as few digits as outlast a trip through a spreadsheet."""
         tags = filter(None, map(log.find, self.fingerprint)) if self.fingerprint else sorted(log.tags)
-        values = [log.columns[tag][0] for tag in tags]
+        values = map(log.first_row.get, tags)
         parts = [PurePosixPath(self.path).stem, str(log.rows["step"][0])]
         parts += [f"{value:.6g}" for value in values if value is not None]
         if "logged_at" in log.rows and (time := log.rows["logged_at"][0]) is not None:

@@ -1,12 +1,13 @@
 """A table, or JSON Lines, as a log: each column of numbers is a tag."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
+from runlake.transforms.formats.sparse import Sparse, first_values, long_form
 from runlake.transforms.kit.pairing import paired
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
@@ -26,14 +27,31 @@ class TableLog:
     started_at: float | None = None
     ended_at: float | None = None
     duration_seconds: float | None = None
+    sparse: dict[str, Sparse] = field(default_factory=dict)
+    """The tags that few rows of a large file have. They are not in `columns`."""
 
     @property
     def tags(self) -> list[str]:
-        return list(self.columns)
+        return [*self.columns, *self.sparse]
+
+    @property
+    def first_row(self) -> dict[str, float]:
+        """The values of the first row, by tag."""
+        values = {tag: column[0] for tag, column in self.columns.items()} | first_values(self.sparse)
+        return {tag: value for tag, value in values.items() if value is not None}
+
+    def column(self, tag: str) -> pl.Series:
+        """Return a tag's value or NULL for each row."""
+        return self.sparse[tag].filled(self.rows.height) if tag in self.sparse else self.columns[tag]
+
+    def without(self, tags: Collection[str]) -> "TableLog":
+        columns = {tag: column for tag, column in self.columns.items() if tag not in tags}
+        sparse = {tag: column for tag, column in self.sparse.items() if tag not in tags}
+        return replace(self, columns=columns, sparse=sparse)
 
     def find(self, *tags: str | None) -> str | None:
         """Return the first of these tags that is there, as the file spells it. Letter case is ignored."""
-        spellings = {name.lower(): name for name in reversed(self.columns)} | {name: name for name in self.columns}
+        spellings = {name.lower(): name for name in reversed(self.tags)} | {name: name for name in self.tags}
         return next(filter(None, (spellings.get(tag) or spellings.get(tag.lower()) for tag in tags if tag)), None)
 
     def extent(self, values: pl.Series) -> tuple[float, float] | tuple[None, None]:
@@ -49,26 +67,30 @@ class TableLog:
 
     def series(self, tag: str) -> pl.DataFrame:
         """Return the `rows` in which a tag has a value, with that as `value`."""
-        return _with_values(self.rows.hstack([self.columns[tag].alias("value")]))
+        return _with_values(self.rows.hstack([self.column(tag).alias("value")]))
 
     def beside(self, tag: str, other: str) -> pl.Series:
         """Return, for each point of `tag`, the value of `other` in its row, or else in another row of its step."""
-        values = self.columns[other]
-        if self.columns[tag].has_nulls():
-            values = values.filter(self.columns[tag].is_not_null())
+        own, values = self.column(tag), self.column(other)
+        if own.has_nulls():
+            values = values.filter(own.is_not_null())
         return values.fill_null(paired(self.series(tag), self.series(other))) if values.has_nulls() else values
 
     def add_to(self, run: Run, step_unit: Callable[[str], str | None]) -> None:
         """Put every number in the run's `metrics`."""
         by_unit: dict[str | None, list[str]] = {}
-        for tag in self.columns:
+        for tag in self.tags:
             by_unit.setdefault(step_unit(tag), []).append(tag)
         rows = pl.DataFrame([column for column in self.rows if column.name != "elapsed_seconds"])
         for unit, tags in by_unit.items():
-            names, positions = _long_form(tuple(tags), rows.height)
-            values = pl.concat([self.columns[tag] for tag in tags]).alias("value")
-            points = rows[positions].hstack([names, values.rechunk()])
-            run.add_metrics(_with_values(points), step_unit=unit)
+            if common := [tag for tag in tags if tag in self.columns]:
+                names, positions = _long_form(tuple(common), rows.height)
+                values = pl.concat([self.columns[tag] for tag in common]).alias("value")
+                points = rows[positions].hstack([names, values.rechunk()])
+                run.add_metrics(_with_values(points), step_unit=unit)
+            if rare := {tag: self.sparse[tag] for tag in tags if tag in self.sparse}:
+                points = long_form(rare)
+                run.add_metrics(rows[points["row"]].hstack(points.drop("row")), step_unit=unit)
 
 
 @lru_cache(maxsize=2)  # the runs of a sweep have the same tags and length

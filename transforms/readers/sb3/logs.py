@@ -1,7 +1,7 @@
 """What the logger and the evaluations wrote. Event files, progress files and evaluations.npz repeat each other."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -67,7 +67,7 @@ class Logs:
         if events:
             events.add_to(run, "env_step" if self.events_count_steps else None)
         if progress:
-            rest = replace(progress, columns={tag: progress.columns[tag] for tag in progress.tags if tag not in tags})
+            rest = progress.without(tags)
             if len(self.launches) > 1:
                 # Each launch empties the progress file, so its rows are the last one's.
                 last = self.launches[-1]
@@ -104,21 +104,21 @@ def read_progress(file: File, kind: str | None) -> TableLog | None:
     table = read_records(file) if kind == PROGRESS_JSON else read_table(file)
     if table is None or table.frame.is_empty():
         return None
-    numeric = table.numeric(*REWARD_TAGS, EVALUATION_TAG)
     axis = table.name(*STEP_KEYS)
+    numeric = table.numeric(*REWARD_TAGS, EVALUATION_TAG)
     steps = table.integers(axis) if axis else None
     # Where 1.024 stands for 1024, a 1.000 cannot be trusted either.
     if axis is None or steps is None or steps.null_count() != table.frame[axis].null_count():
         steps = pl.Series(dtype=pl.Int64).clear(table.frame.height)
     # The logger takes new columns from a set, so their order differs between two runs of one script.
     columns = {tag: numeric[tag] for tag in sorted(numeric) if tag != axis}
-    log = TableLog(file, axis, label_launches(steps.to_frame("step")), columns)
+    log = TableLog(file, axis, label_launches(steps.to_frame("step")), columns, sparse=table.sparse_numeric())
     # The first row stays the same while the file gains columns.
-    first_cells = sorted(f"{tag.lower()}={cell:.6g}" for tag in columns if (cell := columns[tag][0]) is not None)
+    first_cells = sorted(f"{tag.lower()}={cell:.6g}" for tag, cell in log.first_row.items())
     log.start_fingerprints = [f"progress:{steps[0]}:{','.join(first_cells)}"]
-    if (elapsed := _find_tag(columns, *_ELAPSED_TAGS)) and log.rows["launch"][-1] == 1:
-        log.duration_seconds = log.extent(columns[elapsed])[1]
-    return log if columns else None
+    if (elapsed := _find_tag(log.tags, *_ELAPSED_TAGS)) and log.rows["launch"][-1] == 1:
+        log.duration_seconds = log.extent(log.column(elapsed))[1]
+    return log if log.tags else None
 
 
 def read_evaluations(file: File) -> pl.DataFrame | None:

@@ -86,7 +86,7 @@ def _runs(file: File, table: Table | None) -> list[Run]:
     stem = stem_of(file)
     if table is None or table.frame.is_empty():
         return [Run(stem)]
-    columns = Columns(table.frame.columns)
+    columns = Columns(table.names)
     if not columns.holds_results:
         return []
     parts = split_runs(table, columns)

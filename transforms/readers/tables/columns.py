@@ -81,6 +81,13 @@ class Columns:
                 or ("score" in self.reward.lower() and find("season|title|airdate"))
             )
 
+    @property
+    def with_role(self) -> list[str]:
+        counts = (self.episode, self.counter, self.length, self.worker, self.logged_at, self.elapsed)
+        rewards = (self.reward, self.mean_reward, self.evaluation_reward)
+        naming = (self.algorithm, self.environment, self.seed, self.phase, *self.labels)
+        return [name for name in (*counts, *rewards, *naming) if name]
+
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from runlake.transforms.kit.launches import label_launches
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.tables.columns import Columns
-from runlake.transforms.readers.tables.split import RunPart, shown
+from runlake.transforms.readers.tables.split import RARE, RunPart, shown
 
 _ROWS_TO_TELL = 8
 """So many episode lengths in a row hardly ever rise by chance."""
@@ -42,8 +42,9 @@ def _add_keys(run: Run, part: RunPart, columns: Columns) -> None:
 
 def _start_fingerprint(part: RunPart) -> str:
     """Many runs begin with the same episode and reward, so this takes all the first row's numbers."""
-    first_row = next(iter(part.phases.values())).row(0)
-    numbers = sorted(shown(float(value)) for value in first_row if isinstance(value, int | float))
+    first_row = next(iter(part.phases.values())).row(0, named=True)
+    values = [*first_row.values(), *(cell["value"] for cell in first_row.get(RARE) or ())]
+    numbers = sorted(shown(float(value)) for value in values if isinstance(value, int | float))
     keys = sorted(shown(value).lower() for value in part.keys.values() if value is not None)
     return hashlib.sha256(repr((keys, numbers)).encode()).hexdigest()[:16]
 
@@ -83,6 +84,10 @@ class _Phase:
                 values = points.with_columns(column.cast(pl.Float64).alias("value")).drop_nulls("value")
                 tag = column.name if is_main else f"{self.phase}/{column.name}"
                 self.run.add_metrics(values, tag=tag, step_unit=unit)
+        if RARE in rows:
+            rare = points.with_columns(rows[RARE]).drop_nulls(RARE).explode(RARE).unnest(RARE)
+            prefix = "" if is_main else f"{self.phase}/"
+            self.run.add_metrics(rare.with_columns(tag=prefix + pl.col("tag")), step_unit=unit)
         score = columns.evaluation_reward
         if score is None and not is_main and not has_episodes:  # A training's test rows are its evaluations.
             score = columns.mean_reward or reward

@@ -6,11 +6,14 @@ import numpy as np
 import polars as pl
 
 from runlake.transforms.formats.limits import PROBLEMS_PER_FILE
+from runlake.transforms.formats.sparse import long_form
 from runlake.transforms.formats.table import Table
 from runlake.transforms.formats.text import report_line
 from runlake.transforms.readers.tables.columns import Columns
 
 MOST_RUNS = 10_000
+RARE = "\nrare"
+"""The column that takes a row's sparse numbers along with it, as a list of tags and values."""
 
 _PHASES = {"train": "train", "training": "train"} | dict.fromkeys(
     ("test", "testing", "eval", "evaluation", "val", "valid", "validation"), "test"
@@ -81,12 +84,18 @@ def split_runs(table: Table, columns: Columns) -> list[RunPart]:
 
 
 def _typed(table: Table, columns: Columns) -> pl.DataFrame:
+    for name in columns.with_role:
+        table.name(name)  # which makes a sparse column a whole one
     counts = [table.integers(name) for name in (columns.episode, columns.counter) if name]
     measures = (columns.reward, columns.mean_reward, columns.evaluation_reward, columns.length)
     measured = [table.numbers(name) for name in measures if name]
     frame = table.frame.with_columns(column for column in counts + measured if column is not None)
     if 2 * frame[columns.axis].count() <= table.frame[columns.axis].count():
         raise NoSeriesError(f"its column {columns.axis} holds too few whole numbers")
+    if rare := table.sparse_numeric():
+        lists = long_form(rare).group_by("row").agg(pl.struct("tag", "value").alias(RARE))
+        rows = pl.int_range(frame.height, dtype=pl.UInt32, eager=True).to_frame("row")
+        frame = frame.with_columns(rows.join(lists, on="row", how="left", maintain_order="left")[RARE])
     return frame
 
 
@@ -138,7 +147,7 @@ def _varies_within_run(frame: pl.DataFrame, name: str, columns: Columns) -> bool
 def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> list[str]:
     """Return the columns that tell a sweep's runs apart: each time the axis starts again, they take a new value."""
     axis = pl.col(columns.axis)
-    roles = {*keys, columns.axis, columns.counter, columns.length, columns.reward, columns.mean_reward}
+    roles = {*keys, columns.axis, columns.counter, columns.length, columns.reward, columns.mean_reward, RARE}
     others = [name for name in frame.columns if name not in roles and name != columns.evaluation_reward]
     rows = frame.drop_nulls(columns.axis)
     repeats = rows.group_by(*keys, axis).len(_ROWS)[_ROWS].to_numpy()
@@ -148,7 +157,7 @@ def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> l
     # Runs follow each other, or take turns at each step.
     for turn in (restarts.over(keys) if keys else restarts, pl.int_range(pl.len()).over(*keys, axis)):
         segments = rows.group_by(*keys, turn.alias(_TURN))
-        most = segments.agg(pl.exclude(*keys, _TURN).n_unique()).max()
+        most = segments.agg(pl.exclude(*keys, _TURN, RARE).n_unique()).max()
         fixed = [name for name in others if most[name].item() == 1 and rows[name].n_unique() > 1]
         if fixed and 2 * segments.len(_ROWS).height <= rows.height:
             return fixed
