@@ -11,8 +11,8 @@ from runlake.core.errors import RunlakeError
 from runlake.flows.crawl.claims import find_claims, recognise
 from runlake.flows.crawl.listing import Listing
 from runlake.flows.history.pairing import rows_of
+from runlake.transforms.kit.hydra import read_with_hydra
 from runlake.transforms.kit.run_names import RunNames
-from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import Claim, Reader
 from runlake.transforms.model.redaction import redact
@@ -56,17 +56,14 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
         file.recogniser = partial(recognise, readers=readers)
 
     # As in an ingest, a reader's claims at one location are one claim.
-    claimed: dict[tuple[str, str], set[File]] = {}
-    shared: set[str] = set()
+    claims: dict[tuple[str, str], Claim] = {}
     for claimant, claim in find_claims(top, readers, problems):
-        shared |= claim.shared
-        claimed.setdefault((claim.location, claimant.name), set()).update(claim.files)
+        whole = claims.setdefault((claim.location, claimant.name), Claim(claim.location, []))
+        whole.take_in(claim)
     by_name = {reader.name: reader for reader in readers}
     runs = []
-    for (location, name), files in sorted(claimed.items()):
-        claim = Claim(location, sorted(files, key=lambda file: file.location))
-        claim.shared = frozenset(file.location for file in files if file.location in shared)
-        for run in map(redact, by_name[name].read(claim)):
+    for (location, name), claim in sorted(claims.items()):
+        for run in map(redact, read_with_hydra(by_name[name], claim)):
             RunNames(run, claim, root, name).guess_facts()
             runs.append(_with_frames(name, location, run))
         problems += [problem for file in claim.files for problem in file.problems]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from runlake.core import storage
+from runlake.transforms.kit.hydra import hydra_files, with_hydra_files
 from runlake.transforms.model.files import File, Folder, TransientError
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head, Reader
@@ -51,6 +52,15 @@ def find_claims(top: Folder, readers: Collection[Reader], problems: list[Problem
     for folder in folders:
         unclaimed.update((file, (folder, key)) for key, file in folder.files.items())
         folders += folder.folders.values()
+    jobs = hydra_files(folders)
+    yield from with_hydra_files(_take_files(top, readers, unclaimed, problems), jobs)
+    problems += [problem for file in unclaimed for problem in file.problems]
+
+
+def _take_files(
+    top: Folder, readers: Collection[Reader], unclaimed: dict[File, tuple[Folder, str]], problems: list[Problem]
+) -> Iterator[tuple[Reader, Claim]]:
+    """Yield each claim, and take its files out of the tree and out of `unclaimed`."""
     for general in (False, True):
         for reader, claim in _offer(top, [reader for reader in readers if reader.fallback == general], problems):
             for file in claim.files:
@@ -58,7 +68,6 @@ def find_claims(top: Folder, readers: Collection[Reader], problems: list[Problem
                     folder, key = unclaimed.pop(file)
                     del folder.files[key]
             yield reader, claim
-    problems += [problem for file in unclaimed for problem in file.problems]
 
 
 def _offer(top: Folder, readers: list[Reader], problems: list[Problem]) -> Iterator[tuple[Reader, Claim]]:

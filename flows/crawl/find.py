@@ -107,9 +107,7 @@ def _add_claims(found: dict[str, Found], top: Folder, only: set[str] | None, pro
     """A reader's claims at one location are one claim."""
     for reader, claim in find_claims(top, registry().readers.values(), problems):
         first = Found(reader.name, Claim(claim.location, []), top.location)
-        whole = found.setdefault(claim_key(reader.name, claim.location), first).claim
-        whole.files = sorted({*whole.files, *claim.files}, key=lambda file: file.location)
-        whole.shared |= claim.shared
+        found.setdefault(claim_key(reader.name, claim.location), first).claim.take_in(claim)
         if only and claim.location == top.location:
             problems += _siblings_left_out(top.location, claim.files, only)
 

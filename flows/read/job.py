@@ -21,6 +21,7 @@ from runlake.flows.read.checkpoints import checkpoint_rows
 from runlake.flows.read.describe import describe
 from runlake.flows.read.parts import NewParts
 from runlake.flows.read.status import Clock, decide_status
+from runlake.transforms.kit.hydra import read_with_hydra
 from runlake.transforms.kit.pauses import leave_out_pauses
 from runlake.transforms.kit.run_names import RunNames
 from runlake.transforms.model.files import TransientError
@@ -139,7 +140,7 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
     runs: list[Run] = []
     if refusal is None:
         try:
-            runs = [redact(run) for run in reader.read(claim)]
+            runs = [redact(run) for run in read_with_hydra(reader, claim)]
             for run in runs:
                 leave_out_pauses(run)
         except TransientError:

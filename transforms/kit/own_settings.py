@@ -93,6 +93,11 @@ def add_own_settings(run: Run, values: Mapping[Any, Any], with_seed: bool = True
     for key, setting in run.settings.items():
         if setting.value_type == "text" and _PLACE.fullmatch(setting.value or ""):
             run.settings[key] = setting._replace(incidental=True)
+    take_facts(run, with_seed)
+
+
+def take_facts(run: Run, with_seed: bool = True) -> None:
+    """Fill in the algorithm, environment and seed from the settings that usually hold them."""
     run.algorithm = run.algorithm or setting_name(run, *filter(_ALGORITHM.fullmatch, run.settings))
     run.environment = run.environment or setting_name(run, *filter(_ENVIRONMENT.fullmatch, run.settings))
     if run.seed is None and with_seed:
@@ -101,6 +106,15 @@ def add_own_settings(run: Run, values: Mapping[Any, Any], with_seed: bool = True
 
 def stem_of(file: File) -> str:
     return file.name.rpartition(".")[0] or file.name
+
+
+def experiment_words(name: str) -> str:
+    """Return what a log's name or path says of its experiment. It is the same for all seeds."""
+    return _without_seed(_owner(name))
+
+
+def names_a_seed(name: str) -> bool:
+    return bool(_SEED.search(_owner(name)))
 
 
 def _owner(name: str) -> str:

@@ -50,6 +50,14 @@ class Claim:
     """The stored `metrics` rows of a Segment of the last read, by its key."""
     shared: frozenset[str] = frozenset()
     """The locations of those `files` that other claims may list too, such as the settings of several logs."""
+    hydra_file: str | None = None
+    """The location of Hydra's settings, where the crawl has added them to `files`. The reader is not shown them."""
+
+    def take_in(self, other: "Claim") -> None:
+        """Add the files of another claim at this location."""
+        self.files = sorted({*self.files, *other.files}, key=lambda file: file.location)
+        self.shared |= other.shared
+        self.hydra_file = self.hydra_file or other.hydra_file
 
     @property
     def name(self) -> str:

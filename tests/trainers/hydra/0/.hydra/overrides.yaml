@@ -1,0 +1,2 @@
+- seed=1
+- agent.lr=0.25

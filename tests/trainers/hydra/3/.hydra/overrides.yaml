@@ -1,0 +1,2 @@
+- seed=2
+- agent.lr=0.5

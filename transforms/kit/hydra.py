@@ -1,0 +1,84 @@
+"""The settings that Hydra saves in a job's folder. They describe any log in or below it, and alone they are no run."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from runlake.core.paths import relative, upwards
+from runlake.transforms.kit.own_settings import add_own_settings, experiment_words, names_a_seed, take_facts
+from runlake.transforms.kit.references import resolve_references
+from runlake.transforms.kit.settings import read_settings
+from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.reader import Claim, Reader
+from runlake.transforms.model.run import Run
+
+HYDRA_SETTINGS = ".hydra/config.yaml"
+"""The path from the job's folder. A reader whose trainer always uses Hydra names it as its own SettingsFile."""
+
+_NOT_GIVEN = re.compile(r"\?\?\?|.*\$\{.*", re.DOTALL)
+"""A value that was left to be filled in, or that only a resolver could give."""
+
+
+def hydra_files(folders: Iterable[Folder]) -> dict[str, File]:
+    """Return the settings of each job among these folders, by the job's location."""
+    jobs = (folder for folder in folders if ".hydra" in folder.folders)
+    return {job.location: file for job in jobs if (file := job.file(HYDRA_SETTINGS))}
+
+
+def with_hydra_files(claims: Iterable[tuple[Reader, Claim]], jobs: dict[str, File]) -> Iterator[tuple[Reader, Claim]]:
+    """Add the nearest job's settings to each claim, unless its reader has taken them itself.
+
+    Hydra overwrites the file at each launch into a folder. So where a reader finds runs of several experiments there,
+    it is given to none of them.
+    """
+    in_jobs: dict[tuple[str, Reader], list[Claim]] = {}
+    for reader, claim in claims:
+        job = next((place for place in upwards(claim.location) if place in jobs), None) if jobs else None
+        if job is None or jobs[job] in claim.files:
+            yield reader, claim
+        else:
+            in_jobs.setdefault((job, reader), []).append(claim)
+    for (job, reader), own in in_jobs.items():
+        experiments = {experiment_words(_path_in_job(claim, job)) for claim in own}
+        for claim in own:
+            if len(experiments) == 1:
+                claim.hydra_file = jobs[job].location
+                claim.files = [*claim.files, jobs[job]]
+                claim.shared |= {claim.hydra_file}
+            yield reader, claim
+
+
+def read_with_hydra(reader: Reader, claim: Claim) -> list[Run]:
+    """Have a claim read by its reader, which does not see Hydra's file, and then add the settings in that."""
+    files, shared = claim.files, claim.shared
+    file = next((file for file in files if file.location == claim.hydra_file), None) if claim.hydra_file else None
+    if file is None:
+        return list(reader.read(claim))
+    claim.files, claim.shared = [other for other in files if other is not file], shared - {file.location}
+    try:
+        runs = list(reader.read(claim))
+    finally:
+        claim.files, claim.shared = files, shared
+    if len(runs) == 1:  # one file of settings cannot describe the several runs of a table
+        job = file.location[: -len(HYDRA_SETTINGS) - 1]
+        _add_settings(runs[0], file, with_seed=not names_a_seed(_path_in_job(claim, job)))
+    return runs
+
+
+def _add_settings(run: Run, file: File, with_seed: bool) -> None:
+    """What the run's own files state goes before Hydra's, and Hydra's before a guess."""
+    job = Run(run.name)
+    add_own_settings(job, read_settings(file))
+    resolve_references(job)
+    # The facts are taken again, now that references stand for their values.
+    stated = Run(run.name, settings={k: s for k, s in job.settings.items() if not _NOT_GIVEN.fullmatch(s.value or "")})
+    take_facts(stated, with_seed)
+    run.settings = job.settings | run.settings
+    for name in ("algorithm", "environment", "seed"):
+        if getattr(stated, name) is not None and (getattr(run, name) is None or name in run.inferred):
+            setattr(run, name, getattr(stated, name))
+            run.inferred.discard(name)
+
+
+def _path_in_job(claim: Claim, job: str) -> str:
+    path = relative(claim.location, job)
+    return path.rpartition(".")[0] if claim.lone else path
