@@ -40,6 +40,7 @@ format((map {
     -- About the groups of one environment
     'unequal_caps': ['episode caps differ in this environment ({})', 'episode caps differ'],
     'longer_than_caps': ['episode caps differ in this environment ({}, at least {})', 'episode caps differ'],
+    'unequal_weights': ['reward terms or weights differ in this environment ({})', 'reward terms or weights differ'],
     'unequal_budgets': ['unequal budgets in this environment ({} to {} steps)', 'unequal budgets'],
     'unknown_budgets': ['no step counts, so budgets may be unequal'],
     'mixed_units': ['logged steps count different things in this environment ({})'],

@@ -118,6 +118,7 @@ described as (
             internal.caveat_naming(g.ending_early, 'ends_early'),
             internal.caveat_when(g.clipped, 'clipped'),
             caps.caveat,
+            case when metric is null then weights.caveat end,
             internal.caveat_when(len(rival_units) > 1, 'mixed_units', facts := [array_to_string(rival_units, ', ')]),
             internal.caveat_when(
                 len(rival_kinds) > 1 and g.environment is not null, 'mixed_rewards',
@@ -126,6 +127,7 @@ described as (
         ] as group_caveats
     from grouped g
     left join missing o on o.group_number = g.group_number
+    left join internal.reward_weight_caveats(run_ids) weights on weights.environment = g.environment
     left join internal.cap_caveats(run_ids) caps on caps.environment = g.environment
 ),
 

@@ -35,6 +35,8 @@ class File:
     problems: list[Problem] = field(default_factory=list)
     was_opened: bool = False
     """Whether its reader tried to open it. Only then can rows have come from it."""
+    cut_is_normal: bool = False
+    """A reader sets it where the trainer always leaves the file's end unfinished, which is then no problem."""
 
     @property
     def kind(self) -> str | None:
@@ -103,7 +105,7 @@ class File:
         if self.fresh:
             message = f"ends in the middle of {what} and was just written; that part waits for a later ingest"
             self.report(BEING_WRITTEN, message, line, "info")
-        else:
+        elif not self.cut_is_normal:
             self.report("cut_off", f"ends in the middle of {what}", line, severity)
 
     def has_problem(

@@ -121,6 +121,9 @@ class Run:
     """The `metrics` of very large files, in segments."""
     pauses: list[Pause] = field(default_factory=list)
     """Earliest first. The ingest takes them out of `duration_seconds` and `elapsed_seconds`."""
+    trained: tuple[int, int] | None = None
+    """The steps from and to which it trained, in the unit of `reward_tag`, where the log shows them better than the
+    curve does. It is then a resume exactly if the first is above 0."""
     action_repeat: int | None = None
     step_scale: StepScale | None = None
     """It gives the views an `env_step` for the metrics of its unit. An estimate is "step_size" in `inferred`."""
