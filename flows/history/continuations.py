@@ -18,6 +18,8 @@ def continuation_cost(earlier: RunRecord, later: RunRecord) -> tuple[float, floa
     before, after = earlier.course, later.course
     if not (before and after and after.starts_late and _same_kind(earlier, later)):
         return None
+    if before.is_exact and after.is_exact:
+        return _resume_cost(earlier, later)
     slack = _GAP_POINTS * max(before.interval, after.interval)
     if after.first <= before.first + before.interval or after.first > before.last + slack or after.last <= before.last:
         return None
@@ -36,6 +38,30 @@ def continuation_cost(earlier: RunRecord, later: RunRecord) -> tuple[float, floa
     if not fits:
         return None
     return -SequenceMatcher(None, _without_times(paths[0]), _without_times(paths[1])).ratio(), pause
+
+
+def _resume_cost(earlier: RunRecord, later: RunRecord) -> tuple[float, float] | None:
+    """`later` is known to be a resume, and may also end before `earlier` did. The question is only of which run."""
+    assert earlier.course and later.course
+    before, after = earlier.course, later.course
+    (place, _, name), (later_place, _, later_name) = (record.location.rpartition("/") for record in (earlier, later))
+    if later.parent:  # its log may lack the last steps before its checkpoint, so the name alone decides
+        fits = name.startswith(later.parent) and place == later_place and before.first < after.first
+        return (-4, -after.last) if fits else None  # of two branches, the longer carries the training on
+    pause = (later.row["started_at"] or 0) - (earlier.row["ended_at"] or 0)
+    repeated, slack = before.last - after.first, _GAP_POINTS * max(before.interval, after.interval, 1)
+    if place != later_place or pause < -_CLOCK_SECONDS or after.first <= before.first or repeated < -slack:
+        return None
+    same_settings = later.row["config_id"] is not None and later.row["config_id"] == earlier.row["config_id"]
+    if repeated > max(slack, _MOST_REPEATED * (before.last - before.first)) and not same_settings:
+        return None
+    likeness = SequenceMatcher(None, _without_times(name), _without_times(later_name)).ratio()
+    return -(repeated <= slack) - (earlier.row["seed"] == later.row["seed"]) - likeness, pause
+
+
+def goes_further(earlier: RunRecord, later: RunRecord) -> bool:
+    """Whether the later run's curve can stand for both."""
+    return bool(earlier.course and later.course and later.course.last > earlier.course.last)
 
 
 def _same_kind(earlier: RunRecord, later: RunRecord) -> bool:

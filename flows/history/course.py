@@ -27,8 +27,14 @@ _ROLE_WORDS = re.compile(
 
 def course_of(run: Run) -> Course | None:
     """Describe the training curve: the episodes, else the logged means, else the evaluations."""
-    if run.mode != "train":
-        return None
+    course = _curve_course(run) if run.mode == "train" else None
+    if course and run.trained:
+        first, last = run.trained
+        return course._replace(first=first, last=last, starts_late=first > 0, is_exact=True)
+    return course
+
+
+def _curve_course(run: Run) -> Course | None:
     episodes = [
         rows for rows in run.episodes if rows.constants["phase"] == "train" and not rows.constants["superseded"]
     ]
@@ -113,6 +119,8 @@ def offered_keys(record: RunRecord) -> list[Key]:
     if course is None:
         return []
     keys = step_keys(location, course.last, wide=False) + rerun_keys(record)
+    if course.is_exact:  # a resume may load any of its checkpoints
+        keys += [key for bits in range(course.last.bit_length() - 1) for key in step_keys(location, 2**bits, False)]
     if course.table != "evaluations":
         keys += [("path", path_words(location)), *([("round", course.first_round)] if course.first_round else [])]
     if course.table == "episodes" and record.row["started_at"] is not None:

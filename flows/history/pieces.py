@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from runlake.flows.history.companions import Companions, are_equal_reruns
-from runlake.flows.history.continuations import continuation_cost
+from runlake.flows.history.continuations import continuation_cost, goes_further
 from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys
 from runlake.flows.history.records import RunRecord
 from runlake.flows.history.stored import StoredRows
@@ -33,13 +33,21 @@ def link_pieces(records: Sequence[RunRecord], stored: StoredRows) -> None:
 
     before: dict[str, str] = {}
     continued: set[str] = set()
+    branches: set[str] = set()
     for tie in _ties(counted, continuation_cost, by_steps=True):
-        if tie.asking not in before and tie.offering not in continued:
+        earlier, later = counted[tie.offering], counted[tie.asking]
+        if tie.asking in before or tie.asking in branches:
+            continue
+        if tie.offering not in continued and goes_further(earlier, later):
             before[tie.asking] = tie.offering
             continued.add(tie.offering)
             join(tie)
-        elif tie.asking not in before:  # a second branch from one run is a warm start
-            counted[tie.asking].row["parent_run_id"] = counted[tie.asking].row["parent_run_id"] or tie.offering
+            if later.row["parent_run_id"] == tie.offering:
+                later.row["parent_run_id"] = None
+        else:  # a second branch from one run, or one that stops short of it, is a warm start
+            later.row["parent_run_id"] = later.row["parent_run_id"] or tie.offering
+            if later.course and later.course.is_exact:  # then no less likely run is taken for its start
+                branches.add(tie.asking)
 
     placed: set[str] = set()
     taken: set[tuple[object, ...]] = set()

@@ -85,6 +85,8 @@ class Course(NamedTuple):
     """The step and reward of its first evaluation."""
     checksum: int | None = None
     """Of all its values, if they are varied enough that only a rerun with the same seed gives them again."""
+    is_exact: bool = False
+    """Whether the reader gave `first` and `last`, so that a late start is a resume beyond doubt."""
 
 
 @dataclass

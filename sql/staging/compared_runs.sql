@@ -10,6 +10,7 @@ with attributes as (
         max(value) filter (kind = 'name' and key = 'experiment') as experiment,
         bool_or(kind = 'name' and key = 'seed_in_name' and value = 'true') as seed_in_name,
         bool_or(kind = 'launch' and key = 'warm_start' and value is distinct from 'false') as warm_start,
+        bool_or(kind = 'launch' and key = 'resumed_at') as resumed,
         bool_or(kind = 'self_play') as self_play,
         max(try_cast(value as double)) filter (kind = 'self_play' and key = 'elo') as elo,
         bool_or(kind = 'curriculum') as curriculum
@@ -22,7 +23,8 @@ described as (
     select
         r.run_id, r.name, r.path, r.framework, r.environment, r.algorithm, r.config_id, r.seed, r.episode_cap,
         r.reward_tag, r.started_at, r.status, r.total_steps, r.parent_run_id, a.given_name,
-        coalesce(a.warm_start, false) or r.parent_run_id is not null as warm_start,
+        coalesce(a.warm_start, false) or r.parent_run_id is not null
+            or coalesce(a.resumed, false) and r.run_id not in (select run_id from internal.pieces) as warm_start,
         coalesce(a.self_play, false) and switched_off.run_id is null as self_play,
         case when switched_off.run_id is null then a.elo end as elo,
         coalesce(a.curriculum, false) as curriculum,

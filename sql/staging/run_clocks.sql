@@ -3,8 +3,12 @@
 create or replace view internal.run_clocks as
 select
     r.run_id, r.mode, r.reward_tag, r.started_at, p.pauses, r.step_size, r.step_size_unit, r.step_offset,
-    coalesce(r.inferred like '%step_size%', false) as step_size_estimated
+    coalesce(r.inferred like '%step_size%', false) or resized.run_id is not null as step_size_estimated
 from main.runs r
+-- A resume counts all earlier steps at its own size.
+left join (
+    select coalesce(part_of, run_id) as run_id from main.runs group by all having min(step_size) < max(step_size)
+) resized on resized.run_id = r.run_id
 left join (
     select run_id, list({'start': try_cast(key as double), 'seconds': try_cast(value as double)}) as pauses
     from main.run_attributes

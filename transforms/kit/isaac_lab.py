@@ -25,7 +25,9 @@ _INCIDENTAL = re.compile(
 _ACCOUNT = re.compile(r"(^|\.)(wandb_(entity|user(name)?|kwargs)|neptune_project)(\.|$)")
 _ASSET = re.compile(r".*[/\\]([^/\\]+)[/\\]([^/\\]+\.(?:usd[acz]?|urdf|xml|mdl|hdr|obj|stl))", re.IGNORECASE)
 _TERM = re.compile(r"env\.rewards\.([^.]+)\.weight")
-_SCALE = re.compile(r"(?:task\.)?env\.(.*(?:(?:rew|cost|penalty).*(?:scale|weight)|scale.*rew).*)", re.IGNORECASE)
+_SCALE = re.compile(
+    r"(?:task\.)?env\.(?!.*\.params\.|curriculum\.)(.*(?:rew|cost|penalty).*(?:scale|weight).*)", re.IGNORECASE
+)
 """A task without a reward manager names its weights as it likes: `rew_scale_alive`, `actionsCostScale`."""
 
 
@@ -62,10 +64,16 @@ def describe_task(run: Run, experiment: str | None) -> None:
         elif setting.value_type == "text" and (asset := _ASSET.fullmatch(setting.value or "")):
             run.settings[key] = setting._replace(value=f"{asset[1]}/{asset[2]}")
         elif setting.value_number and (term := _TERM.fullmatch(key) or _SCALE.fullmatch(key)):
-            if not term[1].startswith("rewards.") or ".params." not in key:
-                run.add_attribute("reward_weight", term[1], setting.value_number)
+            run.add_attribute("reward_weight", term[1], setting.value_number)
     run.overrule(essential=["env.task_name"])
     run.episode_cap = _episode_cap(run)
+
+
+def describe_start(run: Run, first: int, last: int, parent: str | None) -> None:
+    """Record the steps that a run trained, and the sibling folder that its settings say it resumed."""
+    run.trained, run.parent = (first, last), parent
+    if first:
+        run.add_attribute("launch", "resumed_at", first)
 
 
 def _episode_cap(run: Run) -> int | None:

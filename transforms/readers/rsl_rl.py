@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.kit.folder_reader import FactKeys
-from runlake.transforms.kit.isaac_lab import NUM_ENVS, IsaacLabReader, describe_task
+from runlake.transforms.kit.isaac_lab import NUM_ENVS, IsaacLabReader, describe_start, describe_task
 from runlake.transforms.kit.logs import EventFiles
 from runlake.transforms.kit.settings import setting_count, setting_text, whole_number
 from runlake.transforms.kit.status import status_from
@@ -58,13 +58,11 @@ class RslRlReader(IsaacLabReader):
         if not spans:
             return
         first, last = min(span.low for span in spans), spans[-1].high
-        run.trained = first, last
-        if setting_text(run, "resume") == "true":
-            # It is a pattern, and the last folder that matches is taken. So only a plain name tells which that was.
-            pattern = setting_text(run, "load_run") or ""
-            run.parent = pattern if re.fullmatch(r"[\w.-]+", pattern) else None
-            if first == 0:
-                run.add_attribute("launch", "warm_start", run.parent or True)
+        # It is a pattern, and the last folder that matches is loaded. So only a plain name tells which that was.
+        loaded = setting_text(run, "load_run") if setting_text(run, "resume") == "true" else None
+        describe_start(run, first, last, loaded if re.fullmatch(r"[\w.-]+", loaded or "") else None)
+        if loaded and not first:
+            run.add_attribute("launch", "warm_start", run.parent or True)
 
         for save in run.checkpoints:
             if save.step == last + 1:  # version 1 numbers its last save by the count of iterations
@@ -79,7 +77,7 @@ class RslRlReader(IsaacLabReader):
 
 
 def _estimated_size(log: EventLog) -> int | None:
-    """Return the steps of an iteration as its rate times its seconds. Rates are rounded down, so the highest is best."""
+    """Return the steps of an iteration as its rate times its seconds. Rates are rounded down, so take the highest."""
     rate, collecting, learning = (log.find(*tags) for tags in (_RATE, _COLLECTING, _LEARNING))
     if not (rate and collecting and learning):
         return None

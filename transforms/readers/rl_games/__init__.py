@@ -3,9 +3,11 @@
 import re
 from dataclasses import replace
 
+import polars as pl
+
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.kit.folder_reader import FactKeys, SettingsFile
-from runlake.transforms.kit.isaac_lab import AGENT, ENVIRONMENT, IsaacLabReader, describe_task
+from runlake.transforms.kit.isaac_lab import AGENT, ENVIRONMENT, IsaacLabReader, describe_start, describe_task
 from runlake.transforms.kit.logs import EventFiles
 from runlake.transforms.kit.settings import setting_count, setting_text, whole_number
 from runlake.transforms.kit.tags import StepSize, Tags
@@ -25,6 +27,7 @@ _SHARED_NAMES = {
     "minibatch_size": "batch_size",
     "grad_norm": "max_grad_norm",
 }
+_SAVED_IN = re.compile(r"([^/\\]+)[/\\]nn[/\\][^/\\]+$")
 _DEFAULT_EPOCHS = re.compile(r"\$\{resolve_default:(\d+),\s*\$\{\.+max_iterations\}\}")
 
 
@@ -65,8 +68,7 @@ class RlGamesReader(IsaacLabReader):
 
     def tags_of(self, run: Run, log: EventLog) -> Tags:
         """The size of an epoch is measured, since Isaac Lab saves `num_actors` before it corrects it."""
-        points = log.series(_EPOCHS)
-        match points.filter(~points["superseded"]).tail(2).select("step", "value").rows():
+        match _counted_epochs(log).tail(2).select("step", "value").rows():
             case [(step, epoch), (next_step, next_epoch)] if next_epoch == epoch + 1 and next_step > step:
                 size = next_step - step
                 changed = next_step not in (epoch * size, next_epoch * size)
@@ -77,25 +79,31 @@ class RlGamesReader(IsaacLabReader):
         describe_task(run, setting_text(run, "params.config.name"))
         run.algorithm = _algorithm(run)
         run.infer("algorithm", "PPO" if log.find("info/e_clip") else None)
-        add_saves(run, log, claim, setting_count(run, *_keys("config.save_best_after")))
-        points = log.series(_EPOCHS)
-        points = points.filter(~points["superseded"])
+        is_replaced = setting_text(run, "test") == "true"
+        if is_replaced and (file := claim.folder.file("config.yaml")):
+            message = "was written by a later playback, so some settings may not be the training's"
+            file.report("other_launch", message, severity="info")
+        epochs = None if is_replaced else _epoch_budget(run)
+        add_saves(run, log, claim, epochs, best_after=setting_count(run, *_keys("config.save_best_after")))
+        points = _counted_epochs(log)
         if points.is_empty():
             return
-        saved = [save.env_step or 0 for save in run.checkpoints if save.is_final]
-        run.total_steps = max([run.total_steps or 0, *saved])
-        run.trained = points["step"][0] if points["value"][0] > 1 else 0, run.total_steps
 
-        epochs = _epoch_budget(run)
-        if epochs and run.step_scale:
-            run.step_budget = whole_number(epochs * run.step_scale.size)
-        if saved:
+        finals = [save.env_step or 0 for save in run.checkpoints if save.is_final]
+        run.total_steps = max([run.total_steps or 0, *finals])
+        run.step_budget = whole_number(epochs * run.step_scale.size) if epochs and run.step_scale else None
+        if finals:
             run.status = "finished"
         elif epochs and points["value"][-1] + UNLOGGED_EPOCHS < epochs:
             run.status = "stopped"
-        if setting_text(run, "test") == "true" and (file := claim.folder.file("config.yaml")):
-            message = "was written by a later playback, so some settings may not be the training's"
-            file.report("other_launch", message, severity="info")
+        first = points["step"][0] if points["value"][0] > 1 else 0
+        loaded = _SAVED_IN.search(setting_text(run, *_keys("load_path")) or "") if first and not is_replaced else None
+        describe_start(run, first, run.total_steps, loaded[1] if loaded else None)
+
+
+def _counted_epochs(log: EventLog) -> pl.DataFrame:
+    points = log.series(_EPOCHS)
+    return points.filter(~points["superseded"])
 
 
 def _algorithm(run: Run) -> str | None:

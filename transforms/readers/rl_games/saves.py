@@ -21,8 +21,8 @@ _SAVE = re.compile(
 """At the end of the budget the score is printed as a list. A save without `last_` ends a training that won."""
 
 
-def add_saves(run: Run, log: EventLog, claim: Claim, best_after: int | None) -> None:
-    """`best_after` is the epoch from which the trainer keeps its best weights."""
+def add_saves(run: Run, log: EventLog, claim: Claim, epochs: int | None, best_after: int | None) -> None:
+    """`epochs` is the budget, and `best_after` the epoch from which the trainer keeps its best weights."""
     folder = claim.folder.folder("nn")
     paths = sorted(relative_path(file, claim.location) for file in (folder.files.values() if folder else ()))
     saves: dict[tuple[object, ...], Checkpoint] = {}
@@ -34,7 +34,9 @@ def add_saves(run: Run, log: EventLog, claim: Claim, best_after: int | None) -> 
         save = saves.setdefault((new.step, new.step_unit, f"{new.reward or 0:.5g}"), new)
         if save is not new:
             save.other_paths.append(path)
-        save.is_final |= bool(named["list"] or not named["last"])
+        ends = named["list"] or not named["last"] or save.step_unit == "env_step" or save.step == epochs
+        went_on = save.env_step is not None and save.env_step < (run.total_steps or 0)
+        save.is_final |= bool(ends) and not went_on
     run.checkpoints = sorted(saves.values(), key=lambda save: (save.step is None, save.step))
 
     means = log.series("rewards/iter")

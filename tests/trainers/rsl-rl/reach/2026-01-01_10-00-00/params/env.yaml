@@ -1,0 +1,7 @@
+seed: 7
+scene:
+  num_envs: 4
+rewards:
+  distance:
+    weight: -1.0
+log_dir: reach/2026-01-01_10-00-00
