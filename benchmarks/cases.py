@@ -61,6 +61,13 @@ def monitors(bench: Bench) -> Iterator[Line]:
     yield Line(_title(workload, "monitor episodes"), ours, "`load_results` less its imports", theirs["reading"])
 
 
+def wandb(bench: Bench) -> Iterator[Line]:
+    """W&B's binary logs against its SDK's datastore reader."""
+    workload = bench.workload(workloads.WANDB)
+    ours, theirs = bench.first_ingest(workload), bench.peer("with_wandb", workload.results, workload.expected)
+    yield Line(_title(workload, "W&B points"), ours, "the SDK's `DataStore`", theirs["whole"], "cpu", 3)
+
+
 def joyrl(bench: Bench) -> Iterator[Line]:
     """JoyRL logs against re and pandas."""
     workload = bench.workload(workloads.JOYRL)
@@ -149,6 +156,7 @@ _ALL = (
     tensors,
     histograms,
     monitors,
+    wandb,
     joyrl,
     small_runs,
     again,

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from benchmarks import event_files, text_files, totals
 from benchmarks.totals import Rows
+from benchmarks.wandb_logs import wandb_run
 
 APPENDED = 1000
 _FEWEST_RUNS, _FEWEST_POINTS = 4, 40
@@ -35,6 +36,7 @@ class Recipe:
 SCALARS = Recipe(event_files.cleanrl, totals.SCALARS, 200, 100_000)
 TENSORS = Recipe(event_files.tensorflow, totals.SCALARS, 50, 100_000)
 HISTOGRAMS = Recipe(event_files.ml_agents, totals.SCALARS, 200, 20_000)
+WANDB = Recipe(wandb_run, totals.SCALARS, 10, 100_001)
 MONITORS = Recipe(text_files.monitors, totals.EPISODES, 100, 100_000)
 JOYRL = Recipe(text_files.joyrl, totals.EPISODES, 100, 20_000)
 SMALL_RUNS = Recipe(text_files.small_run, totals.REWARDS, 10_000, 100)

@@ -17,6 +17,7 @@ FRAMEWORKS = {
     "TENSORS": {"cleanrl"},
     "HISTOGRAMS": {"ml-agents"},
     "MONITORS": {"sb3"},
+    "WANDB": {"wandb"},
     "JOYRL": {"joyrl"},
     "CURVES": {"sb3"},
     "SMALL_RUNS": {"sb3", "joyrl", "spinningup", "ml-agents"},

@@ -15,20 +15,20 @@ from wandb.proto.wandb_internal_pb2 import Record
 from wandb.sdk.internal.datastore import DataStore
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", WANDB_SILENT="true", WANDB_DISABLE_CODE="true")
-os.environ.update(WANDB_HOST="planted-host", WANDB_USERNAME="planted-user", WANDB_USER_EMAIL="planted@example.com")
+os.environ.update(WANDB_USERNAME="planted-user", WANDB_USER_EMAIL="planted@example.com")
 os.environ.update(WANDB_DISABLE_GIT="true", WANDB_CACHE_DIR="cache", WANDB_CONFIG_DIR="cache", WANDB_DATA_DIR="cache")
 
 CONFIG = {"algo": "q_learning", "env_id": "CartPole-v1", "optim": {"lr": 0.2}, "gamma": 0.99}
 
 
-def start(run_id: str, config: dict, **options):
-    settings = wandb.Settings(mode="offline", x_disable_stats=True, x_disable_machine_info=True)
+def start(run_id: str, config: dict, host: str | None = None, **options):
+    settings = wandb.Settings(mode="offline", host=host, x_disable_stats=True, x_disable_machine_info=True)
     return wandb.init(id=run_id, project="demo", entity="planted-team", config=config, settings=settings, **options)
 
 
 def home_made() -> None:
     config = CONFIG | {"seed": 1, "wandb_entity": "planted-team", "api_key": "planted-key"}
-    with start("own", config, name="brave-fox-1", tags=["first"]) as run:
+    with start("own", config, host="planted-host", name="brave-fox-1", tags=["first"]) as run:
         run.define_metric("train.*", step_metric="env_step")
         print("planted-console")
         for episode in range(1, 21):
