@@ -9,6 +9,7 @@ from runlake.transforms.kit.folder_reader import FactKeys, FolderReader, Setting
 from runlake.transforms.kit.logs import EventFiles, JsonLines, TableFile
 from runlake.transforms.kit.settings import setting_count, setting_text
 from runlake.transforms.kit.tags import Episodes, Evaluations, StepSize, Tags
+from runlake.transforms.kit.tracker_tags import Tracked
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import BulkFolder, Claim, Head, Reader
 from runlake.transforms.model.run import Checkpoint, Run
@@ -32,6 +33,7 @@ __all__ = [
     "StepSize",
     "TableFile",
     "Tags",
+    "Tracked",
     "read_folder",
     "read_json",
     "read_json_lines",

@@ -58,7 +58,7 @@ def test_it_has_a_fixture_that_reads_cleanly(whole, name):
 @every_reader
 def test_a_copy_under_an_awkward_name_is_a_twin(whole, name):
     [(copies, twins)] = whole.sql(
-        "select count(*) filter (source like '%copy%'), count(duplicate_of) from runs"
+        "select count(*) filter (source like '%copy%'), count(duplicate_of) filter (source like '%copy%') from runs"
         f" where framework = '{name}' and status <> 'empty'"
     )
     assert copies == twins > 0

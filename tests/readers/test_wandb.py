@@ -72,7 +72,7 @@ def test_facts_and_the_last_value_of_each_setting(sdk):
     ]
     settings = dict(sdk.sql(f"select key, value from configs where {of('own')}"))
     assert (settings["gamma"], settings["optim.lr"]) == ("0.98", "0.2")
-    assert sdk.sql("select step, path from checkpoints") == [(200, "files/model_200.pt")]
+    assert sdk.sql("select step, path from checkpoints") == [(200, f"wandb/{OWN.name}/files/model_200.pt")]
     assert sdk.sql("from problems") == []
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runlake.transforms.kit.folder_reader import FactKeys, FolderReader
@@ -73,7 +73,7 @@ def add_tracked(
         guess = choose_rewards(tuple(log.tags))
         tags = Tags(evaluations=[Evaluations(guess.evaluation)] if guess.evaluation else [])
     units = {tag: step_unit(tag, tags.step_unit(tag)) for tag in log.tags}
-    add_results(run, log, _ListedTags(**vars(tags) | {"step_units": units}))
+    add_results(run, log, replace(_ListedTags(**vars(tags)), step_units=units))
     run.status = status_from(run.total_steps, run.step_budget)
     if trainer is None:
         guess.add_to(run)

@@ -16,7 +16,7 @@ _WORDS = {"true": 1.0, "false": 0.0, '"NaN"': np.nan, '"Infinity"': np.inf, '"-I
 _MEDIA_MARK = "._type"
 
 
-class Points(NamedTuple):
+class KeyPoints(NamedTuple):
     rows: Numbers
     values: NDArray[np.float64]
 
@@ -24,7 +24,7 @@ class Points(NamedTuple):
 class History:
     def __init__(self) -> None:
         self.row_count = 0
-        self._parts: dict[str, list[Points]] = {}
+        self._parts: dict[str, list[KeyPoints]] = {}
         self._media: set[str] = set()
         """The keys of pictures, tables and histograms, with a dot. Their width or size is no metric."""
 
@@ -55,7 +55,7 @@ class History:
         edges = np.cumsum(np.bincount(codes, minlength=len(keys)))
         for key, chosen in zip(keys, np.split(order, edges), strict=False):
             if len(chosen):
-                self._parts.setdefault(key, []).append(Points(places[chosen], numbers.to_numpy()[chosen]))
+                self._parts.setdefault(key, []).append(KeyPoints(places[chosen], numbers.to_numpy()[chosen]))
 
     def add_objects(self, rows: Iterable[dict[str, Any]]) -> None:
         """Add the lines of a log from before the binary format."""
@@ -67,14 +67,14 @@ class History:
 
         self._add_values(values())
 
-    def points(self) -> dict[str, Points]:
+    def points(self) -> dict[str, KeyPoints]:
         """Return each key's points in the order in which they were logged. Nested keys are joined by dots."""
         found, media = {}, tuple(self._media)
         for key in sorted(self._parts):
             if key and not key.startswith(media):
                 rows, values = map(np.concatenate, zip(*self._parts[key], strict=True))
                 order = np.argsort(rows, kind="stable")
-                found[key] = Points(rows[order], values[order])
+                found[key] = KeyPoints(rows[order], values[order])
         return found
 
     def _add_values(self, values: Iterable[tuple[int, str, Any]]) -> None:
@@ -85,7 +85,7 @@ class History:
                 rows.append(row)
                 numbers.append(number)
         for key, (rows, numbers) in found.items():
-            self._parts.setdefault(key, []).append(Points(np.array(rows), np.array(numbers)))
+            self._parts.setdefault(key, []).append(KeyPoints(np.array(rows), np.array(numbers)))
 
 
 def keys_of(items: Messages) -> list[list[str]]:

@@ -16,7 +16,7 @@ _HISTORY, _CONFIG, _FILES, _TENSORBOARD, _METRIC, _RUN, _EXIT = 2, 5, 6, 9, 12, 
 
 
 @dataclass
-class Content:
+class LogContent:
     """What a log holds. Where it says a thing twice, this is the later."""
 
     history: History = field(default_factory=History)
@@ -35,9 +35,9 @@ class Content:
     exit_code: int | None = None
 
 
-def read_binary_log(file: File) -> Content:
+def read_binary_log(file: File) -> LogContent:
     """Read `run-<id>.wandb`. Faults are reported on the file, and the rest still loads."""
-    content = Content()
+    content = LogContent()
     for batch in read_batches(file):
         records = Messages.of(batch)
         for add in (_add_run, _add_notes, _add_history):
@@ -48,19 +48,19 @@ def read_binary_log(file: File) -> Content:
     return content
 
 
-def read_text_log(file: File) -> Content:
+def read_text_log(file: File) -> LogContent:
     """Read `wandb-history.jsonl`, which the SDK wrote before 0.10."""
-    content = Content()
+    content = LogContent()
     content.history.add_objects(row for _, row in read_json_lines(file))
     return content
 
 
-def _add_history(content: Content, records: Messages) -> None:
+def _add_history(content: LogContent, records: Messages) -> None:
     if rows := records[_HISTORY]:
         content.history.add_records(rows)
 
 
-def _add_run(content: Content, records: Messages) -> None:
+def _add_run(content: LogContent, records: Messages) -> None:
     run = records[_RUN]
     for name, number in (("id", 1), ("project", 3), ("group", 6), ("name", 8)):
         setattr(content, name, [getattr(content, name), *run[number].texts()][-1])
@@ -93,7 +93,7 @@ def _changes(configs: Messages) -> list[tuple[int, list[str], str | None]]:
     return [(place, key, value) for place, key, value in changes if key]
 
 
-def _add_notes(content: Content, records: Messages) -> None:
+def _add_notes(content: LogContent, records: Messages) -> None:
     metrics = records[_METRIC]
     names = _texts_by_message(metrics, 1) | _texts_by_message(metrics, 2)
     content.step_keys |= {names[at]: key for at, key in _texts_by_message(metrics, 4).items() if at in names}

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from runlake.transforms.formats.tfevents.names import is_event_file, is_event_name
-from runlake.transforms.formats.wandb import Content, read_binary_log, read_text_log
+from runlake.transforms.formats.wandb import LogContent, read_binary_log, read_text_log
 from runlake.transforms.kit.checkpoints import find_checkpoints
 from runlake.transforms.kit.reward_names import reward_name
 from runlake.transforms.kit.settings import read_settings
@@ -61,7 +61,7 @@ class WandbReader(Reader):
         return [run]
 
 
-def _settings(content: Content, claim: Claim) -> dict[Any, Any]:
+def _settings(content: LogContent, claim: Claim) -> dict[Any, Any]:
     """config.yaml repeats what a binary log holds, with each value wrapped."""
     if content.config.keys() - {"_wandb"}:
         return content.config
@@ -73,7 +73,7 @@ def _is_wrapped(item: Any) -> bool:
     return isinstance(item, dict) and "value" in item
 
 
-def _step_unit(run: Run, log: HistoryLog, content: Content, tag: str, declared: str | None) -> str | None:
+def _step_unit(run: Run, log: HistoryLog, content: LogContent, tag: str, declared: str | None) -> str | None:
     """`declared` is what the steps count in the own log of the trainer whose tags these are."""
     axis = log.axis[tag]
     if axis == OWN_STEP:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.wandb import Points
+from runlake.transforms.formats.wandb import KeyPoints
 
 OWN_STEP = "_step"
 GLOBAL_STEP = "global_step"
@@ -38,7 +38,7 @@ def is_global_step(key: str) -> bool:
 
 
 class Axes:
-    def __init__(self, points: dict[str, Points], row_count: int, defined: dict[str, str]) -> None:
+    def __init__(self, points: dict[str, KeyPoints], row_count: int, defined: dict[str, str]) -> None:
         self._points, self._row_count, self._defined = points, row_count, defined
         self._columns: dict[str, NDArray[np.float64]] = {}
         steps = self.column(OWN_STEP)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 import polars as pl
 
-from runlake.transforms.formats.wandb import Content
+from runlake.transforms.formats.wandb import LogContent
 from runlake.transforms.kit.pairing import paired
 from runlake.transforms.kit.settings import whole_numbers
 from runlake.transforms.model.run import Run
@@ -16,7 +16,7 @@ _YEAR_3000 = 32_503_680_000
 
 
 class HistoryLog:
-    def __init__(self, content: Content) -> None:
+    def __init__(self, content: LogContent) -> None:
         self._points = content.history.points()
         self.axes = Axes(self._points, content.history.row_count, content.step_keys)
         self.tags = [key for key in self._points if not _is_bookkeeping(key)]
