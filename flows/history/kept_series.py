@@ -34,6 +34,8 @@ def merge_series(
     if kept.is_empty() and all(before[name].equals(now[name]) for name in in_doubt if name in before):
         return None
     supplied = now.with_columns(pairing.pairs["row"], *(before[name] for name in _FROM_ALL_FILES if name in before))
+    time = SERIES_COLUMNS[table].time  # two files may stamp one point a moment apart
+    supplied = supplied.with_columns(before[time].fill_null(now[time]))
     rows = pl.concat([supplied.select(kept.columns), kept]).sort("row")
     if new.height:
         new = _carried_on(table, new, before, now, kept, fresh)
