@@ -1,6 +1,6 @@
 """The curves of the `reward_vs` macro, and the runs that it leaves out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import duckdb
@@ -20,6 +20,7 @@ AXIS_TITLES = {
     "seconds": "Wall time (seconds)",
     "logged": "Logged steps",
 }
+_UNIT_TITLES = {"env_step": "Environment steps", "unknown": "Logged steps"}
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4bb8", "#8c564b", "#222222", "#9a9f1c")
 """It starts with Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
@@ -52,6 +53,8 @@ class Curve(NamedTuple):
     group_size: int
     caveats: list[str]
     """Those that the run counts do not already tell."""
+    unit: str = "env_step"
+    """What x counts."""
 
     @property
     def ending(self) -> float:
@@ -69,7 +72,7 @@ class Reason(NamedTuple):
     code: str
     text: str
     is_excluded: bool
-    """Whether no comparison uses such a run, whatever the choices: it is a test, a duplicate or overwritten."""
+    """Whether nobody expects such a run in a curve: a test, a duplicate, an overwritten or a supervised run."""
 
 
 def read_curves(
@@ -78,26 +81,45 @@ def read_curves(
     """Return each environment's curves, the one that ends highest first."""
     run_ids = None if runs is None else [run.run_id for run in runs]
     query = f"""
-        select environment, algorithm, variant, any_value(bin_width), any_value(group_size),
+        select environment, algorithm, variant, unit, any_value(bin_width), any_value(group_size),
                internal.caveat_texts(list_filter(any_value(group_caveats), lambda one: one.code <> 'one_run')),
                list(x::double), list(reward_mean), list(ci_low), list(ci_high), list(run_count)
         from internal.group_curves({", ".join(map(literal, choices))}, {literal(run_ids)})
         where isfinite(reward_mean)
-        group by environment, algorithm, variant
-        order by lower(environment), environment, algorithm, variant
+        group by environment, algorithm, variant, unit
+        order by lower(environment), environment, algorithm, variant, unit
     """
     try:
         rows = connection.execute(query).fetchall()
     except duckdb.InvalidInputException as error:
         raise RunlakeError(str(error).removeprefix("Invalid Input Error: ")) from error
     found: dict[str | None, list[Curve]] = {}
-    for environment, algorithm, variant, width, size, caveats, *columns in rows:
+    for environment, algorithm, variant, unit, width, size, caveats, *columns in rows:
         name = algorithm or "Unknown algorithm"
         label = name if choices.group_by == "algorithm" else f"{name} · {variant}"
         x, mean, low, high, run_counts = _with_gaps(np.array(columns, dtype=float), width)
-        curve = Curve(environment, label, x, mean, low, high, run_counts, size, caveats)
+        curve = Curve(environment, label, x, mean, low, high, run_counts, size, caveats, unit)
         found.setdefault(environment, []).append(curve)
     return {environment: sorted(curves, key=lambda curve: -curve.ending) for environment, curves in found.items()}
+
+
+def axis_of_budget(connection: Connection, choices: Choices, runs: Sequence[ListedRun]) -> Choices:
+    """Settle the one axis of a budget or a bin width: steps, unless the runs that can be drawn all count updates."""
+    query = f"""
+        select list(distinct unit is not null)
+        from internal.axis_points('auto', {literal(choices.phase)}, {literal(choices.metric)})
+        where x is not null and run_id in (select unnest({literal([run.run_id for run in runs])}::varchar[]))
+    """
+    return choices._replace(axis="logged" if connection.execute(query).fetchall() == [([True],)] else "steps")
+
+
+def axis_title(axis: str, curves: Iterable[Curve]) -> str:
+    """Logged steps are called what they count, if all these curves agree."""
+    units = {curve.unit for curve in curves}
+    if axis != "logged" or len(units) != 1:
+        return AXIS_TITLES[axis]
+    unit = units.pop()
+    return _UNIT_TITLES.get(unit, f"{unit.replace('_', ' ').capitalize()}s")
 
 
 def _with_gaps(points: Numbers, width: float) -> Numbers:

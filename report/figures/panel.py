@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from runlake.report.curves import AXIS_TITLES, Choices, Curve
+from runlake.report.curves import Choices, Curve, axis_title
 from runlake.report.figures.lettering import Lettering
 
 GREY, MUTED, WARNING = "#c3c7cc", "#5b6470", "#8a4b00"
@@ -98,7 +98,7 @@ class Panel:
                 axes.plot(curve.x, curve.mean, color=GREY, linewidth=0.6, marker=marker, zorder=0.9)
         axes.set_xlim(0, max(curve.x[-1] for curve in self.curves) * 1.02)
         axes.set_ylim(_vertical_range(self.curves, [curve for curve in self.curves if curve.label in self.colors]))
-        axes.set_xlabel(AXIS_TITLES[self.choices.axis], size=_LABEL_SIZE)
+        axes.set_xlabel(axis_title(self.choices.axis, self.curves), size=_LABEL_SIZE)
         axes.set_ylabel(self.quantity, size=_LABEL_SIZE)
         axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=self.choices.axis != "seconds"))
         axes.xaxis.set_major_formatter(FuncFormatter(_short))

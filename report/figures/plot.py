@@ -39,6 +39,7 @@ class _Subject(NamedTuple):
 
     environment: str | None
     choices: Choices
+    unit: str
 
 
 def write_plot(
@@ -103,8 +104,7 @@ def _gather(
     connection: Connection, choices: Choices, fallbacks: Sequence[Choices], runs: Sequence[ListedRun], is_filtered: bool
 ) -> tuple[dict[_Subject, list[Curve]], dict[Reason, list[ListedRun]]]:
     """Return each panel's curves, and the runs that are in none, by the reason that `choices` has."""
-    found = read_curves(connection, choices, runs if is_filtered else None)
-    curves = {_Subject(environment, choices): group for environment, group in found.items()}
+    curves = _by_panel(connection, choices, runs if is_filtered else None)
     missing = left_out(connection, choices, runs)
     for fallback in fallbacks:
         waiting = [run for reason, group in missing.items() if reason.code in _HINTS for run in group]
@@ -112,12 +112,21 @@ def _gather(
             break
         undrawn = {run for group in left_out(connection, fallback, waiting).values() for run in group}
         if drawn := set(waiting) - undrawn:
-            found = read_curves(connection, fallback, list(drawn))
-            curves |= {_Subject(environment, fallback): group for environment, group in found.items()}
+            curves |= _by_panel(connection, fallback, list(drawn))
             missing = {
                 reason: rest for reason, group in missing.items() if (rest := [r for r in group if r not in drawn])
             }
     return curves, missing
+
+
+def _by_panel(
+    connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None
+) -> dict[_Subject, list[Curve]]:
+    panels: dict[_Subject, list[Curve]] = {}
+    for environment, curves in read_curves(connection, choices, runs).items():
+        for curve in curves:
+            panels.setdefault(_Subject(environment, choices, curve.unit), []).append(curve)
+    return panels
 
 
 @contextmanager
@@ -158,8 +167,9 @@ def _notes(
 
 
 def _method(choices: Choices) -> str:
-    bins = f", in bins of {choices.bin_width:,.12g} {choices.axis}" if choices.bin_width else ""
-    budget = f", up to {choices.budget:,.12g} {choices.axis}" if choices.budget else ""
+    unit = "logged steps" if choices.axis == "logged" else choices.axis
+    bins = f", in bins of {choices.bin_width:,.12g} {unit}" if choices.bin_width else ""
+    budget = f", up to {choices.budget:,.12g} {unit}" if choices.budget else ""
     return (
         f"Lines: mean over runs{bins}{budget}; dotted where some runs have no data. "
         "Bands: 95% Student t interval, cut at the frame; none for one run."

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from runlake.report.curves import AXIS_TITLES, PALETTE, Choices, Curve, Numbers, left_out, read_curves
+from runlake.report.curves import PALETTE, Choices, Curve, Numbers, axis_title, left_out, read_curves
 from runlake.report.page.run_curves import RunCurve, read_run_curves
 from runlake.report.selection import ListedRun, all_runs
 from runlake.report.words import counted
@@ -127,6 +127,8 @@ class Contents:
         found = read_curves(self._connection, choices)
         ranked = [(rank, curve) for curves in found.values() for rank, curve in enumerate(curves)]
         ranked.sort(key=lambda entry: entry[0])
+        if len({curve.unit for _, curve in ranked}) > 1:  # the chart's title cannot say what each counts
+            ranked = [(rank, _with_unit(curve)) for rank, curve in ranked]
 
         # The curves that the page opens with keep more of their points than those that a reader has to tick.
         first = [curve for rank, curve in ranked if rank < len(PALETTE)]
@@ -151,7 +153,7 @@ class Contents:
         )
         return {
             "name": name,
-            "x_title": AXIS_TITLES[choices.axis],
+            "x_title": axis_title(choices.axis, (curve for _, curve in ranked)),
             "y_title": choices.quantity,
             "curves": curves,
             "left_out": self._take(notes, len(missing), 0.02, f"notes on the runs left out of {name.lower()}"),
@@ -170,6 +172,10 @@ class Contents:
         wanted = [run_id for run_id in run_ids if run_id in found]
         items = ((run_id, [_run_curve(curve) for curve in found[run_id]]) for run_id in wanted)
         return dict(self._take(items, len(wanted), 1, "curves of single runs, the latest first"))
+
+
+def _with_unit(curve: Curve) -> Curve:
+    return curve._replace(label=f"{curve.label} (by {axis_title('logged', [curve]).lower()})")
 
 
 def _estimated_size(curves: Sequence[Curve], most: int) -> int:

@@ -48,17 +48,19 @@ def plot(output: Path, top: int, title: str | None, source: Source, **given: Any
         raise click.UsageError("Choose --metric or --phase, not both.")
     require("matplotlib")
 
-    from runlake.report.curves import Choices
+    from runlake.report.curves import Choices, axis_of_budget
     from runlake.report.figures.plot import write_plot
-    from runlake.report.selection import Filters
+    from runlake.report.selection import Filters, select_runs
 
     choices = Choices(**{name: given[name] for name in Choices._fields if given[name] is not None})
-    # A budget or a bin width is in the unit of one axis.
-    axes = [choices.axis] if given["axis"] or choices.budget or choices.bin_width else ["steps", "logged"]
-    phases = [choices.phase] if given["phase"] or choices.metric else ["train", "eval"]
-    _, *fallbacks = (choices._replace(axis=axis, phase=phase) for phase in phases for axis in axes)
     filters = Filters(*(given[name] for name in Filters._fields))
     with source.connect() as connection:
+        has_one_unit = choices.budget or choices.bin_width
+        if has_one_unit and not given["axis"]:
+            choices = axis_of_budget(connection, choices, select_runs(connection, filters))
+        axes = [choices.axis] if given["axis"] or has_one_unit else ["steps", "logged"]
+        phases = [choices.phase] if given["phase"] or choices.metric else ["train", "eval"]
+        _, *fallbacks = (choices._replace(axis=axis, phase=phase) for phase in phases for axis in axes)
         remarks = write_plot(connection, output, choices, filters, top, title, fallbacks)
     for remark in remarks:
         click.echo(printable(remark), err=True)

@@ -10,6 +10,7 @@ format((map {
     'part_of': 'a piece of {}',
     'overwritten': 'overwritten by a new training',
     'aborted': 'under half the steps of its finished repeats',
+    'rewardless': 'a training without rewards',
     'no_reward': 'no reward logged',
     'no_train_reward': 'no training reward logged',
     'no_eval_reward': 'no evaluation reward logged',

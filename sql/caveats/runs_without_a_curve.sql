@@ -1,5 +1,5 @@
 -- Question: which runs are in no curve of reward_vs with these arguments, and why?
--- Grain: one such run. is_excluded says that no comparison uses it, whatever the arguments.
+-- Grain: one such run. is_excluded says that nobody expects it there, as with a test or a duplicate.
 create or replace macro internal.runs_without_a_curve(axis, phase, metric, budget) as table
 with starts as (
     select p.run_id, min(p.x) as first_x from internal.axis_points(axis, phase, metric) p group by p.run_id
@@ -14,6 +14,7 @@ reasons as (
             when excluded = 'part_of' then 'part'
             when excluded is not null then excluded
             when s.run_id is null and metric is not null then 'no_metric'
+            when s.run_id is null and r.run_id in (from internal.rewardless_runs) then 'rewardless'
             when s.run_id is null then 'no_' || phase || '_reward'
             when s.first_x is null then 'no_' || axis
             when s.first_x > budget then 'past_budget'
@@ -22,6 +23,8 @@ reasons as (
     right join main.runs r on r.run_id = s.run_id
 )
 
-select run_id, code, internal.left_out_text(code, subject := metric) as reason, excluded is not null as is_excluded
+select
+    run_id, code, internal.left_out_text(code, subject := metric) as reason,
+    excluded is not null or code = 'rewardless' as is_excluded
 from reasons
 where code is not null;

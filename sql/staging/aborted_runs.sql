@@ -1,6 +1,6 @@
 -- Question: which runs were cut too short to count in the mean of their repeats?
 -- Grain: one run that was stopped, or is running, before half the median steps of its finished repeats.
---   Runs with no step counts are measured in episodes.
+--   Runs with no step counts are measured in episodes, or else in updates.
 -- Caveat: leaving out runs for how they did would be a bias, so one that ended on NaN or on a reward threshold is not
 --   listed. Few trainers log their threshold. It shows in a last evaluation above all those of the finished repeats.
 create or replace view internal.aborted_runs as
@@ -12,14 +12,24 @@ with episode_counts as (
     group by run_id
 ),
 
+update_counts as (
+    select m.run_id, max(m.step) as last_update
+    from main.metrics m
+    semi join (select run_id, reward_tag from main.runs where total_steps is null and status <> 'unknown') r
+        on r.run_id = m.run_id and r.reward_tag = m.tag
+    where m.step_unit = 'update' and not m.superseded
+    group by m.run_id
+),
+
 members as materialized (
     select
-        run_id, status, coalesce(total_steps, episode_count) as length,
+        run_id, status, coalesce(total_steps, episode_count, last_update) as length,
         min(run_id) over repeats as variant_id,
         median(length) filter (status = 'finished') over repeats as usual_length
     from internal.compared_runs
     left join episode_counts using (run_id)
-    window repeats as (partition by environment, algorithm, variant_key, total_steps is null)
+    left join update_counts using (run_id)
+    window repeats as (partition by environment, algorithm, variant_key, total_steps is null, last_update is null)
 ),
 
 short as materialized (

@@ -55,6 +55,7 @@ select
     max(reward) as highest_reward,
     arg_min(reward, place) as first_reward,
     max(env_step) as last_env_step,
-    bool_or(env_step_estimated) as env_step_estimated
+    bool_or(env_step_estimated) as env_step_estimated,
+    max(case when step_unit = 'update' and env_step is null then step end) as last_update
 from placed
 group by run_id, tenth;

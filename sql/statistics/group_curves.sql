@@ -1,5 +1,6 @@
 -- Question: what are the curves of reward_vs, and what holds for each as a whole?
 -- Grain: one row of reward_vs, with its group's size and the caveats that all of the group's rows have.
+-- Caveat: runs whose steps count different things are never one group.
 create or replace macro internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) as table
 with extents as (
     select
@@ -17,7 +18,7 @@ with extents as (
 members as materialized (
     select
         g.member, g.group_name, e.* exclude (run_id),
-        dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name) as group_number,
+        dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name, e.unit) as group_number,
         -- An aborted run is drawn if there is no mean of its repeats to keep it out of.
         a.run_id is not null and bool_or(a.run_id is null and e.last_x is not null) over (
             partition by g.member.environment, g.member.algorithm, g.group_name, g.member.variant_key
@@ -25,6 +26,9 @@ members as materialized (
     from internal.run_groups(group_by, run_ids) g
     join extents e on e.run_id = g.member.run_id
     left join internal.aborted_runs a on a.run_id = g.member.run_id
+    -- A budget or a bin width has one unit: environment steps, if any of the runs has them.
+    qualify axis <> 'auto' or e.unit is null or (budget is null and bin_width is null)
+        or not bool_or(e.unit is null and e.end_x is not null) over ()
 ),
 
 grouped as (
@@ -41,11 +45,12 @@ grouped as (
         end as width,
         count(*) as group_size,
         list(distinct reward_kind) as reward_kinds,
-        list(distinct unit) as units,
+        any_value(unit) as unit,
+        axis = 'auto' and count(unit) > 0 as fell_back,
         internal.group_caveats(member, estimated) as own_caveats,
         list(member.name) filter (
-            axis = 'steps' and phase = 'train' and metric is null and (budget is null or end_x < budget)
-            and internal.ends_early(end_x, point_count, member.total_steps)
+            axis in ('steps', 'auto') and unit is null and phase = 'train' and metric is null
+            and (budget is null or end_x < budget) and internal.ends_early(end_x, point_count, member.total_steps)
         ) as ending_early,
         bool_or(internal.may_be_clipped(member, reward_kind)) as clipped
     from members
@@ -108,15 +113,16 @@ described as (
     select
         g.*,
         list_sort(list_distinct(flatten(list(g.reward_kinds) over (partition by g.environment)))) as rival_kinds,
-        list_sort(list_distinct(flatten(list(g.units) over (partition by g.environment)))) as rival_units,
+        list_sort(list_distinct(list(g.unit) over (partition by g.environment))) as rival_units,
         [internal.caveat_when(g.group_size = 1, 'one_run')] || g.own_caveats || [
             internal.caveat_when(
                 o.left_out > 0, case o.left_out when 1 then 'run_off_axis' else 'runs_off_axis' end,
-                facts := [o.left_out::varchar, internal.left_out_text('no_' || axis)]
+                facts := [o.left_out::varchar, internal.left_out_text('no_' || replace(axis, 'auto', 'steps'))]
             ),
             internal.caveat_naming(o.aborted, 'aborted'),
             internal.caveat_naming(g.ending_early, 'ends_early'),
             internal.caveat_when(g.clipped, 'clipped'),
+            internal.caveat_when(g.fell_back, 'counts_updates'),
             caps.caveat,
             case when metric is null then weights.caveat end,
             internal.caveat_when(len(rival_units) > 1, 'mixed_units', facts := [array_to_string(rival_units, ', ')]),
@@ -149,6 +155,7 @@ select
         )
         else g.group_note
     end as caveat,
+    coalesce(g.unit, case axis when 'episodes' then 'episode' when 'seconds' then 'second' else 'env_step' end) as unit,
     g.group_size, g.group_caveats
 from averaged a
 join worded g on g.group_number = a.group_number
@@ -157,8 +164,8 @@ join worded g on g.group_number = a.group_number
 union all by name
 select null::varchar as caveat
 where case
-    when coalesce(axis, '') not in ('steps', 'episodes', 'seconds', 'logged')
-        then error(concat('axis must be steps, episodes, seconds or logged, not ', coalesce(axis, 'NULL')))
+    when coalesce(axis, '') not in ('auto', 'steps', 'episodes', 'seconds', 'logged')
+        then error(concat('axis must be auto, steps, episodes, seconds or logged, not ', coalesce(axis, 'NULL')))
     when coalesce(phase, '') not in ('train', 'eval')
         then error(concat('phase must be train or eval, not ', coalesce(phase, 'NULL')))
     when metric is not null and phase <> 'train' then error('choose a metric or a phase, not both')
@@ -176,6 +183,6 @@ where case
         ))
     else false
 end
-order by environment, algorithm, variant, x
+order by environment, algorithm, variant, unit, x
 -- Keeps a caller's filter from pruning that branch.
 offset 0;

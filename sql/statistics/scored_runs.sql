@@ -3,6 +3,7 @@
 create or replace view internal.scored_runs as
 select
     r as member, s.final_reward, s.reward_kind, s.point_count, s.total_steps, s.last_env_step, s.env_step_estimated,
+    s.last_update,
     a.run_id is null or bool_and(a.run_id is not null) over (partition by r.environment, r.algorithm, r.variant_key)
         as counts
 from internal.compared_runs r

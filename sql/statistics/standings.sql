@@ -36,7 +36,13 @@ grouped as (
         min(total_steps) as steps_min,
         max(total_steps) as steps_max,
         count(total_steps) < count(*) as lacks_steps,
-        coalesce(steps_min < 0.9 * steps_max, min(point_count) < 0.9 * max(point_count)) as lengths_differ,
+        min(last_update) as updates_min,
+        max(last_update) as updates_max,
+        count(last_update) = count(*) as counts_updates,
+        coalesce(
+            steps_min < 0.9 * steps_max, case when counts_updates then updates_min < 0.9 * updates_max end,
+            min(point_count) < 0.9 * max(point_count)
+        ) as lengths_differ,
         list(distinct reward_kind) as reward_kinds,
         internal.group_caveats(member, env_step_estimated) as own_caveats,
         list(member.name) filter (internal.ends_early(last_env_step, point_count, total_steps)) as ending_early,
@@ -71,6 +77,7 @@ evaluated as (
 contexts as (
     select
         environment, min(steps_min) as fewest, max(steps_max) as most, sum(run_count) as rivals,
+        min(updates_min) as fewest_updates, max(updates_max) as most_updates, bool_and(counts_updates) as counts_updates,
         list_sort(list_distinct(flatten(list(reward_kinds)))) as reward_kinds
     from grouped
     group by environment
@@ -101,7 +108,11 @@ select
         internal.caveat_when(
             x.fewest < 0.9 * x.most, 'unequal_budgets', facts := [format('{:,}', x.fewest), format('{:,}', x.most)]
         ),
-        internal.caveat_when(g.lacks_steps and x.rivals > 1, 'unknown_budgets'),
+        internal.caveat_when(
+            x.counts_updates and x.fewest_updates < 0.9 * x.most_updates, 'unequal_updates',
+            facts := [format('{:,}', x.fewest_updates), format('{:,}', x.most_updates)]
+        ),
+        internal.caveat_when(g.lacks_steps and not x.counts_updates and x.rivals > 1, 'unknown_budgets'),
         internal.caveat_when(len(x.reward_kinds) > 1, 'mixed_rewards', facts := [array_to_string(x.reward_kinds, ', ')])
     ] as caveats
 from grouped g

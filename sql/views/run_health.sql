@@ -16,6 +16,7 @@ shapes as materialized (
         min(lowest_reward) as lowest,
         max(highest_reward) as highest,
         max(last_env_step) as last_env_step,
+        max(last_update) as last_update,
         max(mean_reward) as peak,
         max(mean_reward) filter (tenth = 10) as ending,
         least(arg_min(first_reward, tenth), min(mean_reward) filter (tenth <= peak_tenth)) as start,
@@ -72,7 +73,7 @@ findings as (
     select
         r.run_id,
         unnest([
-            case when s.run_id is null then {
+            case when s.run_id is null and r.run_id not in (from internal.rewardless_runs) then {
                 'finding': 'no_reward',
                 'severity': case when r.status in ('empty', 'running') then 'info' else 'warning' end,
                 'detail': 'no finite reward was logged'
@@ -99,7 +100,7 @@ findings as (
                 'finding': 'curve_ends_early', 'severity': 'warning',
                 'detail': format('the last reward is at {:,} of {:,} steps', s.last_env_step, r.total_steps)
             } end,
-            case when s.phase = 'train' and s.last_env_step is null then {
+            case when s.phase = 'train' and s.last_env_step is null and s.last_update is null then {
                 'finding': 'no_step_counts', 'severity': 'info',
                 'detail': 'its rewards have no environment steps, so it is left out of reward_vs_steps'
             } end,

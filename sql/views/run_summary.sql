@@ -13,6 +13,7 @@ with curves as (
         any_value(reward_kind) as reward_kind,
         sum(point_count)::bigint as point_count,
         max(last_env_step) as last_env_step,
+        max(last_update) as last_update,
         bool_or(env_step_estimated) as env_step_estimated
     from internal.curve_tenths
     group by run_id
@@ -25,6 +26,7 @@ select
     coalesce(r.total_steps, c.last_env_step) as total_steps,
     c.last_env_step,
     coalesce(c.env_step_estimated, false) as env_step_estimated,
-    r.duration_seconds
+    r.duration_seconds,
+    c.last_update
 from runs r
 left join curves c on c.run_id = r.run_id;

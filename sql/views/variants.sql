@@ -7,7 +7,7 @@ with logged as (
     select
         run_id,
         count(*) filter (phase = 'train') as train_points,
-        count(env_step) filter (phase = 'train') as train_steps
+        count(*) filter (phase = 'train' and (env_step is not null or step_unit = 'update')) as train_steps
     from internal.reward_points
     group by run_id
 ),
@@ -17,7 +17,11 @@ reasons as (
         r.run_id, r.name, r.environment, r.algorithm, r.config_id, coalesce(r.duplicate_of, r.part_of) as other_run,
         coalesce(
             internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of),
-            case when l.run_id is null then 'no_reward' when a.run_id is not null then 'aborted' end
+            case
+                when l.run_id is null and r.run_id in (from internal.rewardless_runs) then 'rewardless'
+                when l.run_id is null then 'no_reward'
+                when a.run_id is not null then 'aborted'
+            end
         ) as code,
         case when l.train_points = 0 then 'no_train_reward' when l.train_steps = 0 then 'no_steps' end as steps_code
     from runs r

@@ -12,6 +12,8 @@ def add_results(run: Run, log: Log, tags: Tags) -> None:
     """Add all that the log holds to a run that has its settings and checkpoints."""
     log.add_to(run, tags.step_unit)
     run.reward_tag = log.find(*tags.mean_reward)
+    if log.find(*tags.rewardless) and not log.find(*tags.rewards):
+        run.add_attribute("training", "has_reward", False)
     _add_episodes(run, log, tags)
     _add_evaluations(run, log, tags)
     _count_steps(run, log, tags)

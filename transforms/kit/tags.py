@@ -57,6 +57,8 @@ class Tags:
     """The tag of a mean over training episodes."""
     episodes: Sequence[Episodes] = ()
     evaluations: Sequence[Evaluations] = ()
+    rewardless: Sequence[str] = ()
+    """Tags that, in a log with no reward, show a training that has none by design, such as a supervised one."""
 
     def step_unit(self, tag: str) -> str | None:
         return next((unit for pattern, unit in self.step_units.items() if re.fullmatch(pattern, tag, re.DOTALL)), None)

@@ -61,9 +61,7 @@ def add_tracked(
     a tag and its trainer's unit for it, if any, and returns the unit that counts: the tracker may know better.
     """
     add_own_settings(run, settings)
-    for key in [key for key, setting in run.settings.items() if setting.value_type in ("text", "list")]:
-        if _PERSONAL.fullmatch(key):
-            del run.settings[key]
+    drop_personal(run)
     name, trainer = _trainer_of({*log.tags, *run.settings}, readers)
     if trainer:
         run.add_attribute("tracker", "trainer", name)
@@ -79,6 +77,13 @@ def add_tracked(
         guess.add_to(run)
     elif trainer.complete:
         trainer.complete(run, log)
+
+
+def drop_personal(run: Run) -> None:
+    """Take out the settings that name a person or a computer, or hold a command line or a prompt."""
+    for key in [key for key, setting in run.settings.items() if setting.value_type in ("text", "list")]:
+        if _PERSONAL.fullmatch(key):
+            del run.settings[key]
 
 
 def _trainer_of(names: set[str], readers: Iterable[Reader]) -> tuple[str, Tracked] | tuple[None, None]:
