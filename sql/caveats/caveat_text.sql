@@ -42,6 +42,7 @@ format((map {
     'unequal_caps': ['episode caps differ in this environment ({})', 'episode caps differ'],
     'longer_than_caps': ['episode caps differ in this environment ({}, at least {})', 'episode caps differ'],
     'unequal_weights': ['reward terms or weights differ in this environment ({})', 'reward terms or weights differ'],
+    'unequal_repeats': ['steps count differently in this environment ({} to a decision)', 'steps count differently'],
     'unequal_budgets': ['unequal budgets in this environment ({} to {} steps)', 'unequal budgets'],
     'unequal_updates': ['unequal budgets in this environment ({} to {} updates)', 'unequal budgets'],
     'unknown_budgets': ['no step counts, so budgets may be unequal'],

@@ -124,6 +124,7 @@ described as (
             internal.caveat_when(g.clipped, 'clipped'),
             internal.caveat_when(g.fell_back, 'counts_updates'),
             caps.caveat,
+            case when axis = 'steps' then repeats.caveat end,
             case when metric is null then weights.caveat end,
             internal.caveat_when(len(rival_units) > 1, 'mixed_units', facts := [array_to_string(rival_units, ', ')]),
             internal.caveat_when(
@@ -134,6 +135,7 @@ described as (
     from grouped g
     left join missing o on o.group_number = g.group_number
     left join internal.reward_weight_caveats(run_ids) weights on weights.environment = g.environment
+    left join internal.repeat_caveats(run_ids) repeats on repeats.environment = g.environment
     left join internal.cap_caveats(run_ids) caps on caps.environment = g.environment
 ),
 

@@ -104,6 +104,7 @@ select
         ),
         internal.caveat_when(g.lengths_differ, 'unequal_lengths'),
         caps.caveat,
+        repeats.caveat,
         weights.caveat,
         internal.caveat_when(
             x.fewest < 0.9 * x.most, 'unequal_budgets', facts := [format('{:,}', x.fewest), format('{:,}', x.most)]
@@ -120,4 +121,5 @@ left join aborted a on a.group_number = g.group_number
 left join evaluated e on e.group_number = g.group_number
 left join contexts x on x.environment = g.environment
 left join internal.reward_weight_caveats(null) weights on weights.environment = g.environment
+left join internal.repeat_caveats(null) repeats on repeats.environment = g.environment
 left join internal.cap_caveats(null) caps on caps.environment = g.environment;

@@ -115,6 +115,16 @@ CAVEATS = [
         "episode caps differ in this environment (200, at least 500)",
     ),
     (change("update runs set episode_cap = 500 where seed = 1"), None),
+    (
+        change("update runs set action_repeat = seed * 2"),
+        "steps count differently in this environment (2, 4 to a decision)",
+    ),
+    (
+        change("update runs set action_repeat = nullif(seed, 1)"),
+        "steps count differently in this environment (2, unknown to a decision)",
+    ),
+    (change("update runs set action_repeat = nullif(seed, 2)"), None),
+    (change("update runs set action_repeat = 4"), None),
     (add_checkpoint_run, "kinds of reward differ in this environment (checkpoint, episode)"),
 ]
 

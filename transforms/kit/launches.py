@@ -40,8 +40,13 @@ class _Attempt:
     """Whether a launch of another attempt took over with a purge step."""
 
 
-def judge(launches: Sequence[Mapping[str, Span]], purge_steps: Sequence[int | None] = ()) -> list[Verdict]:
-    """Apply the rule to each launch's spans by tag, earliest launch first."""
+def judge(
+    launches: Sequence[Mapping[str, Span]], purge_steps: Sequence[int | None] = (), resumes_latest: bool = False
+) -> list[Verdict]:
+    """Apply the rule to each launch's spans by tag, earliest launch first.
+
+    `resumes_latest` is for a trainer that can only resume its latest attempt, even if another ended nearer.
+    """
     verdicts = [Verdict() for _ in launches]
     attempts: list[_Attempt] = []
     purges = {number: step for number, step in enumerate(purge_steps) if step is not None and launches[number]}
@@ -51,7 +56,7 @@ def judge(launches: Sequence[Mapping[str, Span]], purge_steps: Sequence[int | No
         rivals = (other for other in reversed(attempts) if not (other.purged or other.first.keys().isdisjoint(spans)))
         latest = next(rivals, None)
         if latest and (purges[number] > 0 if number in purges else not _starts_again(spans, latest)):
-            attempt = _resumed_attempt(spans, latest, rivals)
+            attempt = latest if resumes_latest else _resumed_attempt(spans, latest, rivals)
             verdict.resumed = True
         else:
             attempt = _Attempt(latest.contest if latest else len(attempts))
@@ -78,7 +83,12 @@ def judge(launches: Sequence[Mapping[str, Span]], purge_steps: Sequence[int | No
 
 
 def label_launches(
-    frame: pl.DataFrame, step: str = "step", *, launch: str | None = None, repeats: bool = True
+    frame: pl.DataFrame,
+    step: str = "step",
+    *,
+    launch: str | None = None,
+    repeats: bool = True,
+    resumes_latest: bool = False,
 ) -> pl.DataFrame:
     """Add `launch` and `superseded` to rows that are in the order in which they were written.
 
@@ -105,7 +115,8 @@ def label_launches(
         numbers[1:] += np.cumsum(begins)
         edges = [0, *(np.flatnonzero(begins) + 1).tolist(), len(steps)]
         parts = list(pairwise(edges))
-        verdicts = judge([{step: Span(steps[a].item(), steps[b - 1].item(), b - a)} for a, b in parts])
+        spans = [{step: Span(steps[a].item(), steps[b - 1].item(), b - a)} for a, b in parts]
+        verdicts = judge(spans, resumes_latest=resumes_latest)
         for (a, b), verdict in zip(parts, verdicts, strict=True):
             superseded[a:b] = verdict.lost or (step in verdict.cutoffs and steps[a:b] >= verdict.cutoffs[step])
     # Not `with_columns`, which plans a query: for a small run that costs as much as reading it.

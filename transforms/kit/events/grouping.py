@@ -64,7 +64,7 @@ class Launch:
         _join_spans(self.spans, other.spans)
 
 
-def group_launches(files: dict[File, list[EventSegment]]) -> list[Launch]:
+def group_launches(files: dict[File, list[EventSegment]], resumes_latest: bool = False) -> list[Launch]:
     """Return the launches, earliest first and judged."""
     launches: list[Launch] = []
     for own in sorted((_of_file(file, segments) for file, segments in _without_copies(files).items()), key=_order):
@@ -73,7 +73,7 @@ def group_launches(files: dict[File, list[EventSegment]]) -> list[Launch]:
         else:
             own.number = len(launches) + 1
             launches.append(own)
-    verdicts = judge([launch.spans for launch in launches], [launch.purge_step for launch in launches])
+    verdicts = judge([launch.spans for launch in launches], [launch.purge_step for launch in launches], resumes_latest)
     for launch, verdict in zip(launches, verdicts, strict=True):
         launch.verdict = verdict
     return launches

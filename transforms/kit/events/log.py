@@ -31,13 +31,17 @@ _HISTOGRAM = {"step": pl.Int64, **dict.fromkeys(("logged_at", "num", "min", "max
 
 
 def read_events(
-    claim: Claim, files: Iterable[File], keep: Collection[str] = (), histograms: Collection[str] = ()
+    claim: Claim,
+    files: Iterable[File],
+    keep: Collection[str] = (),
+    histograms: Collection[str] = (),
+    resumes_latest: bool = False,
 ) -> "EventLog":
     """Read the event files of one run, in any order. Faults are reported on the files, and the rest still loads.
 
     `keep` names the tags that will be asked of `series`, which saves reading a very large file twice. `histograms`
     names the histogram tags to be summarised. Where writers in several folders use the same tags for different things,
-    call this once for each folder.
+    call this once for each folder. `resumes_latest` is as in `judge`.
     """
     files = list(files)
     total = sum(file.size for file in {*files, *filter(is_event_file, claim.files)})
@@ -59,7 +63,7 @@ def read_events(
                 if room < 0:
                     segment.kept = {tag: segment.scalars.points(tag) for tag in keep if tag in segment.spans}
                     segment.scalars = None
-    return EventLog(group_launches(read), claim, keep)
+    return EventLog(group_launches(read, resumes_latest), claim, keep)
 
 
 class EventLog:

@@ -1,0 +1,9 @@
+task: dog-run
+seed: 1
+exp_name: default
+eval_episodes: 10
+eval_freq: 500
+work_dir: ???
+checkpoint: ???
+steps: 5000
+lr: 0.0003

@@ -1,0 +1,9 @@
+task: dog-run
+seed: 1
+exp_name: default
+eval_episodes: 10
+eval_freq: 500
+work_dir: ???
+checkpoint: final.pt
+steps: 10000000
+lr: 0.1
