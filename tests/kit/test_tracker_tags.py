@@ -42,6 +42,20 @@ def test_other_tags_are_guessed_and_have_no_unit():
     assert run.inferred == {"reward_tag", "evaluation_tag"}
 
 
+def test_a_known_trainer_whose_reward_was_renamed_has_it_guessed():
+    run = tracked(["episode_reward"], {"exp_name": "ppo", "total_timesteps": 900, "torch_deterministic": True})
+    assert (run.algorithm, run.reward_tag, run.inferred) == ("PPO", "episode_reward", {"reward_tag"})
+
+
+def test_rsl_rl_settings_are_laid_out_as_in_its_own_folder():
+    agent = {"num_steps_per_env": 24, "max_iterations": 151, "experiment_name": "ant", "algorithm": {"gamma": 0.9}}
+    settings = {"runner_cfg": agent, "alg_cfg": agent["algorithm"], "env_cfg": {"scene": {"num_envs": 10}}}
+    run = tracked(["Train/mean_reward", "Perf/total_fps", "Perf/learning_time"], settings)
+    assert (run.reward_tag, run.total_steps, run.status) == ("Train/mean_reward", 251 * 240, "finished")
+    assert run.environment == "ant"
+    assert [key for key in run.settings if "gamma" in key] == ["algorithm.gamma"]
+
+
 def test_the_tracker_can_overrule_a_unit():
     assert tracked(["rollout/ep_rew_mean"], step_unit=lambda tag, declared: None).total_steps is None
 

@@ -14,10 +14,11 @@ from runlake.transforms.kit.status import status_from
 from runlake.transforms.kit.tags import Evaluations, Tags
 from runlake.transforms.model.reader import Reader
 from runlake.transforms.model.run import Run
+from runlake.transforms.model.settings import flatten
 
 _PERSONAL = re.compile(
     r"(.*[._-])?(entity|wandb[._-]?team|user(_?(name|id))?|author|e_?mail|host(_?name)?|(master|ip)_addr(ess)?"
-    r"|command(_line)?|cmd|argv|hub_model_id|(system_)?prompt|chat_template)",
+    r"|command(_line)?|cmd|argv|hub_model_id|logging_dir|(system_)?prompt|chat_template)",
     re.IGNORECASE,
 )
 """The keys of settings whose text names a person or a computer, or is a command line or a prompt."""
@@ -39,6 +40,8 @@ class Tracked:
     incidental: str = ""
     complete: Callable[[Run, Any], None] | None = None
     """Called last, with the run and its `Log`."""
+    settings: Callable[[Mapping[Any, Any]], Mapping[Any, Any]] = dict
+    """Turns the tracker's nested settings into those that the trainer saves itself, where they are laid out apart."""
 
 
 class _ListedTags(Tags):
@@ -57,41 +60,34 @@ def add_tracked(
 ) -> None:
     """Give a tracker's run its settings, facts, metrics, episodes, evaluations and a status by its budget.
 
-    `readers` are all of the registry. With no known trainer, the reward is told by its tag's name. `step_unit` is given
+    `readers` are all of the registry. With no known reward tag, one is told by its name. `step_unit` is given
     a tag and its trainer's unit for it, if any, and returns the unit that counts: the tracker may know better.
     """
-    add_own_settings(run, settings)
-    drop_personal(run)
-    name, trainer = _trainer_of({*log.tags, *run.settings}, readers)
-    if trainer:
-        run.add_attribute("tracker", "trainer", name)
-        _add_facts(run, trainer)
-        tags = trainer.tags if isinstance(trainer.tags, Tags) else trainer.tags(run, log)
-    else:
-        guess = choose_rewards(tuple(log.tags))
-        tags = Tags(evaluations=[Evaluations(guess.evaluation)] if guess.evaluation else [])
+    reader, trainer = _trainer_of({*log.tags, *flatten(settings)}, readers)
+    _add_settings(run, trainer.settings(settings), trainer, reader)
+    _add_facts(run, trainer.facts)
+    tags = trainer.tags if isinstance(trainer.tags, Tags) else trainer.tags(run, log)
+    # A changed copy of a trainer may have renamed its reward.
+    guess = choose_rewards(() if log.find(*tags.rewards) else tuple(log.tags))
+    if guess.evaluation:
+        tags = replace(tags, evaluations=[Evaluations(guess.evaluation)])
     units = {tag: step_unit(tag, tags.step_unit(tag)) for tag in log.tags}
     add_results(run, log, replace(_ListedTags(**vars(tags)), step_units=units))
     run.status = status_from(run.total_steps, run.step_budget)
-    if trainer is None:
-        guess.add_to(run)
-    elif trainer.complete:
+    if reader:
+        run.add_attribute("tracker", "trainer", reader.name)
+        guess = guess._replace(candidates=())
+    guess.add_to(run)
+    if trainer.complete:
         trainer.complete(run, log)
 
 
-def drop_personal(run: Run) -> None:
-    """Take out the settings that name a person or a computer, or hold a command line or a prompt."""
-    for key in [key for key, setting in run.settings.items() if setting.value_type in ("text", "list")]:
-        if _PERSONAL.fullmatch(key):
-            del run.settings[key]
-
-
-def _trainer_of(names: set[str], readers: Iterable[Reader]) -> tuple[str, Tracked] | tuple[None, None]:
+def _trainer_of(names: set[str], readers: Iterable[Reader]) -> tuple[Reader | None, Tracked]:
     for reader in readers:
         for trainer in _declared_by(reader):
             if any(map(names.issuperset, trainer.signatures)):
-                return reader.name, trainer
-    return None, None
+                return reader, trainer
+    return None, Tracked((), Tags())
 
 
 def _declared_by(reader: Reader) -> Sequence[Tracked]:
@@ -102,13 +98,30 @@ def _declared_by(reader: Reader) -> Sequence[Tracked]:
     return []
 
 
-def _add_facts(run: Run, trainer: Tracked) -> None:
+def _add_settings(run: Run, values: Mapping[Any, Any], trainer: Tracked, reader: Reader | None) -> None:
+    """Add them as anybody's, and then with what the trainer's reader knows of them."""
+    add_own_settings(run, values)
+
+    def is_incidental(key: str) -> bool:
+        return run.settings[key].incidental or key in trainer.facts.seed or bool(re.fullmatch(trainer.incidental, key))
+
+    if reader:
+        run.add_settings(values, incidental=is_incidental, auxiliary=getattr(reader, "auxiliary", ()))
+        run.overrule(getattr(reader, "essential", ()), getattr(reader, "parameters", ()))
+    drop_personal(run)
+
+
+def drop_personal(run: Run) -> None:
+    """Take out the settings that name a person or a computer, or hold a command line or a prompt."""
+    for key, setting in list(run.settings.items()):
+        if setting.value_type in ("text", "list") and _PERSONAL.fullmatch(key):
+            del run.settings[key]
+
+
+def _add_facts(run: Run, facts: FactKeys) -> None:
     """The trainer's own keys go before the usual ones."""
-    usual = {name: getattr(run, name) for name in vars(trainer.facts)}
-    trainer.facts.add_to(run)
+    usual = {name: getattr(run, name) for name in vars(facts)}
+    facts.add_to(run)
     for name, value in usual.items():
         if getattr(run, name) is None:
             setattr(run, name, value)
-    for key, setting in run.settings.items():
-        if key in trainer.facts.seed or re.fullmatch(trainer.incidental, key):
-            run.settings[key] = setting._replace(incidental=True)

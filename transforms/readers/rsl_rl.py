@@ -1,15 +1,18 @@
 """rsl_rl, as Isaac Lab, legged_gym and Genesis use it. Every reward is a mean, and a step is an iteration from 0."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.kit.folder_reader import FactKeys
 from runlake.transforms.kit.isaac_lab import NUM_ENVS, IsaacLabReader, describe_start, describe_task
-from runlake.transforms.kit.logs import EventFiles
+from runlake.transforms.kit.logs import EventFiles, Log
 from runlake.transforms.kit.settings import setting_count, setting_text, whole_number
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.kit.tags import StepSize, Tags
+from runlake.transforms.kit.tracker_tags import Tracked
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
 
@@ -41,7 +44,12 @@ class RslRlReader(IsaacLabReader):
     checkpoints = r"model_(\d+)\.pt"
     checkpoint_unit = "iteration"
 
-    def tags_of(self, run: Run, log: EventLog) -> Tags:
+    @property
+    def in_trackers(self) -> list[Tracked]:
+        signatures = [*zip(_RATE, _LEARNING, strict=True), ("runner_cfg.num_steps_per_env",)]
+        return [Tracked(signatures, self.tags_of, self.facts, self.incidental, _complete_tracked, _as_saved)]
+
+    def tags_of(self, run: Run, log: Log) -> Tags:
         stated, estimate = _SIZE.in_run(run), _estimated_size(log)
         if stated:
             gpus = round((estimate or 0) / stated)  # the settings count the environments of one
@@ -76,7 +84,26 @@ class RslRlReader(IsaacLabReader):
             run.status = "finished" if is_saved else status_from(last + 1, end)
 
 
-def _estimated_size(log: EventLog) -> int | None:
+def _as_saved(settings: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """A tracker gets the two files of `params/` as sections, beside copies of their parts."""
+    agent = settings.get("runner_cfg") or settings.get("train_cfg")
+    if not isinstance(agent, dict):
+        return settings
+    others = {key: value for key, value in settings.items() if not str(key).endswith("_cfg")}
+    return others | agent | ({"env": settings["env_cfg"]} if "env_cfg" in settings else {})
+
+
+def _complete_tracked(run: Run, log: Log) -> None:
+    describe_task(run, run.experiment)
+    run.infer("algorithm", "PPO" if log.find("Loss/surrogate") else None)
+    steps = log.series(rate)["step"].drop_nulls() if (rate := log.find(*_RATE)) else []
+    if len(steps) and (iterations := setting_count(run, "max_iterations")):
+        end = steps[0] + iterations
+        run.step_budget = whole_number(end * run.step_scale.size) if run.step_scale else None
+        run.status = status_from(steps[-1] + 1, end)
+
+
+def _estimated_size(log: Log) -> int | None:
     """Return the steps of an iteration as its rate times its seconds. Rates are rounded down, so take the highest."""
     rate, collecting, learning = (log.find(*tags) for tags in (_RATE, _COLLECTING, _LEARNING))
     if not (rate and collecting and learning):
