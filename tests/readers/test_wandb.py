@@ -177,6 +177,11 @@ def test_a_dictionary_in_one_item(tmp_path):
     assert found.metrics.select("tag", "value").rows() == [("loss.td", 0.5)]
 
 
+def test_a_number_that_was_logged_as_text(tmp_path):
+    found = synthetic(tmp_path, [{"flat": "1.50", "note": "3 left", "in": {"flat": "2", "note": "good"}}])
+    assert found.metrics.select("tag", "value").rows() == [("flat", 1.5), ("in.flat", 2)]
+
+
 def test_a_folder_from_before_the_binary_log(tmp_path):
     rows = [{"episode_reward": n, "global_step": 10 * n, "loss": {"td": 1}, "_timestamp": START + n} for n in (1, 2)]
     write(tmp_path, "".join(f"{json.dumps(row)}\n" for row in rows), "wandb-history.jsonl")

@@ -1,6 +1,7 @@
 """The numbers that were logged, by key. A row is one call of `wandb.log`, or all calls at one step."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from runlake.transforms.formats.wire import Messages, Numbers
 
 KEY, NESTED_KEY, VALUE = 1, 2, 16
 """The fields of an item. The value is JSON."""
-_WORDS = {"true": 1.0, "false": 0.0, '"NaN"': np.nan, '"Infinity"': np.inf, '"-Infinity"': -np.inf}
+_BOOLEANS = {"true": "1", "false": "0"}
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _MEDIA_MARK = "._type"
 
 
@@ -45,7 +47,8 @@ class History:
         texts = pl.Series(values.column().cast("large_string"))
         numbers = texts.cast(pl.Float64, strict=False)
         if numbers.has_nulls():
-            numbers = numbers.fill_null(texts.replace_strict(_WORDS, default=None, return_dtype=pl.Float64))
+            # Some SDKs write NaN as text, and some scripts any number.
+            numbers = texts.replace(_BOOLEANS).str.strip_chars('"').cast(pl.Float64, strict=False)
             # Older SDKs keep a dictionary in one item.
             nested = (texts.str.starts_with("{") & ~texts.str.contains(r'^\{"_type"')).arg_true()
             self._add_values((places[at], keys[codes[at]], json.loads(texts[at])) for at in nested)
@@ -100,10 +103,8 @@ def keys_of(items: Messages) -> list[list[str]]:
 def _numbers_in(key: str, value: Any) -> Iterator[tuple[str, float]]:
     if isinstance(value, bool | float):
         yield key, float(value)
-    elif isinstance(value, int):
+    elif isinstance(value, int | str) and _NUMBER.fullmatch(str(value)):
         yield key, float(str(value))  # so that one of 400 digits is infinite, and no error
-    elif isinstance(value, str) and f'"{value}"' in _WORDS:
-        yield key, _WORDS[f'"{value}"']
     elif isinstance(value, dict) and "_type" not in value:
         for name, inner in value.items():
             yield from _numbers_in(f"{key}.{name}", inner)

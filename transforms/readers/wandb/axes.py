@@ -10,27 +10,26 @@ from runlake.transforms.formats.wandb import KeyPoints
 OWN_STEP = "_step"
 GLOBAL_STEP = "global_step"
 
-_UNITS = {
+_SECTION = r"(.*[/.])?"
+_COUNTERS = {
     r"(train|trainer)/global_step": "update",
-    r"(.*[/.])?((total_|num_)?(env(ironment)?_?steps?|time_?steps?)|(env_steps|timesteps)_total)": "env_step",
-    r"(.*[/.])?(episode|episodes|i_episode|episode_(num|number|idx))": "episode",
-    r"(.*[/.])?(iter|iteration)": "iteration",
-    r"(.*[/.])?(update|updates|num_updates|gradient_steps?)": "update",
-    r"(.*[/.])?epoch": "epoch",
+    r"(.*/)?global_step": None,
+    _SECTION + r"((total_|num_)?(env(ironment)?_?steps?|time_?steps?)|(env_steps|timesteps)_total)": "env_step",
 }
-_COUNTERS = (
-    r"(.*/)?global_step",
-    *list(_UNITS)[1:2],
-    r"(.*[/.])?(global_steps|total_steps?|step|steps|frames?)",
-    *list(_UNITS)[2:],
-)
-"""The keys that may be an axis, the best first."""
-_BETTER_THAN_A_PASSED_STEP = 2
-"""How many of them."""
+"""The keys that may be an axis, the best first, and what they count."""
+_LESSER_COUNTERS = {
+    _SECTION + r"(global_steps|total_steps?|steps?|frames?)": None,
+    _SECTION + r"(episodes?|i_episode|episode_(num|number|idx))": "episode",
+    _SECTION + r"(iter|iteration)": "iteration",
+    _SECTION + r"(updates?|num_updates|gradient_steps?)": "update",
+    _SECTION + r"epoch": "epoch",
+}
+"""A step that the script passed goes before these."""
 
 
 def unit_in_name(axis: str) -> str | None:
-    return next((unit for pattern, unit in _UNITS.items() if re.fullmatch(pattern, axis, re.IGNORECASE)), None)
+    units = (_COUNTERS | _LESSER_COUNTERS).items()
+    return next((unit for pattern, unit in units if re.fullmatch(pattern, axis, re.IGNORECASE)), None)
 
 
 def is_global_step(key: str) -> bool:
@@ -44,7 +43,7 @@ class Axes:
         steps = self.column(OWN_STEP)
         self.counts_calls = bool(np.median(np.diff(steps)) <= 1 if row_count > 1 else not steps.any())
         """Whether `_step` goes up by one, so that the script may have passed none."""
-        patterns = _COUNTERS if self.counts_calls else _COUNTERS[:_BETTER_THAN_A_PASSED_STEP]
+        patterns = _COUNTERS | _LESSER_COUNTERS if self.counts_calls else _COUNTERS
         self._counters = [key for pattern in patterns for key in points if re.fullmatch(pattern, key, re.IGNORECASE)]
 
     def column(self, key: str) -> NDArray[np.float64]:
@@ -75,4 +74,4 @@ class Axes:
 
     def _whole_steps(self, key: str, rows: NDArray[np.int64]) -> NDArray[np.float64]:
         steps = self.column(key)[rows]
-        return steps[steps == np.floor(steps)]  # type: ignore[no-any-return]
+        return np.extract(steps == np.floor(steps), steps)
