@@ -91,7 +91,7 @@ def log_to_mlflow(uri: str, first_seed: int) -> None:
         run = mlflow.start_run(run_name=name, tags={"mlflow.source.name": "/home/user/project/train.py"})
         mlflow.log_params({"algo": "dqn", "env_id": "CartPole-v1", "seed": seed, "optim/lr": 1e-05, "clip": None})
         for episode, loss in enumerate((0.5, math.nan, math.inf, 0.25), 1):
-            mlflow.log_metric("charts/episodic_return", seed + episode, step=10 * episode)
+            mlflow.log_metric("charts/episodic_return", 100 * seed + episode, step=10 * episode)
             mlflow.log_metric("td error", loss, step=10 * episode)
         mlflow.end_run("FAILED" if name == "failed" else "FINISHED")
         if name == "deleted":

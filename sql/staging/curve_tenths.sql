@@ -14,7 +14,9 @@ with extents as (
         end as basis,
         case basis
             when 'steps' then max(env_step) when 'episodes' then max(episode) when 'logged steps' then max(step)
-        end as last_position
+        end as last_position,
+        min(elapsed_seconds) as first_second,
+        max(elapsed_seconds) - first_second as seconds
     from internal.reward_points
     group by run_id, phase, reward_kind
 ),
@@ -38,7 +40,13 @@ placed as (
     select
         p.*, c.basis,
         case c.basis when 'steps' then p.env_step when 'episodes' then p.episode else p.step end as place,
-        case when c.last_position > 0 then greatest(1, ceil(place::double * 10 / c.last_position)) else 10 end as tenth
+        case
+            when c.last_position > 0 then greatest(1, ceil(place::double * 10 / c.last_position))
+            -- Means that were logged with no step are all at 0, and only their times tell them apart.
+            when c.last_position = 0 and c.reward_kind = 'mean' and c.seconds > 0
+                then greatest(1, ceil((p.elapsed_seconds - c.first_second) / c.seconds * 10))
+            else 10
+        end as tenth
     from internal.reward_points p
     join main_curves c on c.run_id = p.run_id and c.phase = p.phase and c.reward_kind = p.reward_kind
 )

@@ -1,0 +1,9 @@
+artifact_location: file:///home/user/project/mlruns/0
+creation_time: 1798278043914
+effective_trace_archival_retention: null
+experiment_id: '0'
+last_update_time: 1798278043914
+lifecycle_stage: active
+name: Default
+trace_location: null
+workspace: default

@@ -1,0 +1,15 @@
+artifact_uri: file:///home/user/project/mlruns/611844131481062820/1e510d0b88a94de4a52859fd51ab424a/artifacts
+deleted_time: 1798278044670
+end_time: 1798278044667
+entry_point_name: ''
+experiment_id: '611844131481062820'
+lifecycle_stage: deleted
+run_id: 1e510d0b88a94de4a52859fd51ab424a
+run_name: deleted
+source_name: ''
+source_type: 4
+source_version: ''
+start_time: 1798278044625
+status: 3
+tags: []
+user_id: user

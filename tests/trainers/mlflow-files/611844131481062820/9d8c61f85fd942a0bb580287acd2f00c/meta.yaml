@@ -1,0 +1,14 @@
+artifact_uri: file:///home/user/project/mlruns/611844131481062820/9d8c61f85fd942a0bb580287acd2f00c/artifacts
+end_time: 1798278044617
+entry_point_name: ''
+experiment_id: '611844131481062820'
+lifecycle_stage: active
+run_id: 9d8c61f85fd942a0bb580287acd2f00c
+run_name: failed
+source_name: ''
+source_type: 4
+source_version: ''
+start_time: 1798278044566
+status: 4
+tags: []
+user_id: user

@@ -1,0 +1,14 @@
+artifact_uri: file:///home/user/project/mlruns/611844131481062820/a7e2be0d05a247d2a9f67e3aba49bfc0/artifacts
+end_time: 1798278044479
+entry_point_name: ''
+experiment_id: '611844131481062820'
+lifecycle_stage: active
+run_id: a7e2be0d05a247d2a9f67e3aba49bfc0
+run_name: first
+source_name: ''
+source_type: 4
+source_version: ''
+start_time: 1798278044430
+status: 3
+tags: []
+user_id: user

@@ -1,0 +1,14 @@
+artifact_uri: file:///home/user/project/mlruns/611844131481062820/e7449dfed77347ef80e6e7f97ade6200/artifacts
+end_time: 1798278044560
+entry_point_name: ''
+experiment_id: '611844131481062820'
+lifecycle_stage: active
+run_id: e7449dfed77347ef80e6e7f97ade6200
+run_name: second
+source_name: ''
+source_type: 4
+source_version: ''
+start_time: 1798278044501
+status: 3
+tags: []
+user_id: user

@@ -1,0 +1,9 @@
+artifact_location: file:///home/user/project/mlruns/611844131481062820
+creation_time: 1798278043939
+effective_trace_archival_retention: null
+experiment_id: '611844131481062820'
+last_update_time: 1798278043939
+lifecycle_stage: active
+name: cartpole
+trace_location: null
+workspace: default
