@@ -70,6 +70,8 @@ class Evidence(NamedTuple):
         if table is None:
             return True
         before = self.stored.rows(table, record.run_id)
+        if any(problem["code"] == "no_line_end" for problem in record.problems):  # its last value may have been cut
+            before = before.head(-1)
         lines_were_skipped = self.damaged or any(file.errors for file in changes.claim.files)
         lost, new, _ = pair_rows(table, before, rows_of(run, table), in_order=not lines_were_skipped)
         has_value = pl.col(SERIES_COLUMNS[table].value).is_not_null()

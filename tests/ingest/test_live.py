@@ -71,3 +71,13 @@ def test_a_fresh_copy_of_an_old_run_is_not_running(live):
     monitor(live.results / "a", [1, 2], START)
     live.ingest()
     assert live.column("select status from runs") == ["unknown"]
+
+
+def test_a_table_whose_last_value_was_cut_long_ago_is_the_same_run_once_it_grows(lab):
+    file = lab.results / "train.csv"
+    file.write_text("episode,reward\n0,10.25\n1,11")
+    lab.ingest()
+    [run_id] = lab.column("select run_id from runs")
+    file.write_text("episode,reward\n0,10.25\n1,11.25\n2,12.25\n")
+    lab.ingest()
+    assert lab.sql("select run_id, sum(reward) from episodes group by 1") == [(run_id, 33.75)]
