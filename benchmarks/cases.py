@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from benchmarks import workloads
 from benchmarks.bench import Bench, Parts, Usage
-from benchmarks.totals import require_same
+from benchmarks.mlflow_stores import fill_database, mlflow_files
+from benchmarks.totals import Rows, require_same
 from benchmarks.workloads import Recipe, Workload
 
 MEMORY_LIMIT = 1024
@@ -66,6 +68,20 @@ def wandb(bench: Bench) -> Iterator[Line]:
     workload = bench.workload(workloads.WANDB)
     ours, theirs = bench.first_ingest(workload), bench.peer("with_wandb", workload.results, workload.expected)
     yield Line(_title(workload, "W&B points"), ours, "the SDK's `DataStore`", theirs["whole"], "cpu", 3)
+
+
+def mlflow(bench: Bench) -> Iterator[Line]:
+    """MLflow's file store and SQLite store against its client."""
+    empty = bench.scratch / "mlflow.db"
+    bench.measure(bench.python, Path(__file__).parent / "peers/with_mlflow.py", empty)
+
+    def mlflow_sqlite(folder: Path, seed: int, points: int) -> Rows:
+        return fill_database(empty, folder, seed, points)
+
+    for what, write in (("MLflow points in files", mlflow_files), ("MLflow points in SQLite", mlflow_sqlite)):
+        workload = bench.workload(replace(workloads.MLFLOW, write=write))
+        ours, theirs = bench.first_ingest(workload), bench.peer("with_mlflow", workload.results, workload.expected)
+        yield Line(_title(workload, f"{what},"), ours, "`get_metric_history`", theirs["whole"], "cpu", 3)
 
 
 def joyrl(bench: Bench) -> Iterator[Line]:
@@ -157,6 +173,7 @@ _ALL = (
     histograms,
     monitors,
     wandb,
+    mlflow,
     joyrl,
     small_runs,
     again,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import event_files, text_files, totals
+from benchmarks import event_files, mlflow_stores, text_files, totals
 from benchmarks.totals import Rows
 from benchmarks.wandb_logs import wandb_run
 
@@ -37,6 +37,7 @@ SCALARS = Recipe(event_files.cleanrl, totals.SCALARS, 200, 100_000)
 TENSORS = Recipe(event_files.tensorflow, totals.SCALARS, 50, 100_000)
 HISTOGRAMS = Recipe(event_files.ml_agents, totals.SCALARS, 200, 20_000)
 WANDB = Recipe(wandb_run, totals.SCALARS, 10, 100_001)
+MLFLOW = Recipe(mlflow_stores.mlflow_files, mlflow_stores.QUERY, 1, 1_000_000)
 MONITORS = Recipe(text_files.monitors, totals.EPISODES, 100, 100_000)
 JOYRL = Recipe(text_files.joyrl, totals.EPISODES, 100, 20_000)
 SMALL_RUNS = Recipe(text_files.small_run, totals.REWARDS, 10_000, 100)

@@ -18,6 +18,7 @@ FRAMEWORKS = {
     "HISTOGRAMS": {"ml-agents"},
     "MONITORS": {"sb3"},
     "WANDB": {"wandb"},
+    "MLFLOW": {"mlflow"},
     "JOYRL": {"joyrl"},
     "CURVES": {"sb3"},
     "SMALL_RUNS": {"sb3", "joyrl", "spinningup", "ml-agents"},
