@@ -161,7 +161,7 @@ def test_tdmpc2_takes_the_settings_of_its_last_training():
     assert facts(found.run, "environment seed status step_budget inferred") == ("dog-run", 1, "finished", 5000, set())
     assert found.run.settings["lr"].value == "0.0003"
     assert (found.evaluations.height, found.episodes.height) == (11, 0)
-    assert [facts(save, "env_step reward is_final") for save in found.run.checkpoints] == [(5000, 106.25, True)]
+    assert [facts(save, "env_step reward is_final") for save in found.run.checkpoints] == [(5000, None, True)]
 
 
 def test_a_table_of_whole_steps_is_of_tdmpc2_only_in_its_place(tmp_path):
@@ -170,6 +170,19 @@ def test_a_table_of_whole_steps_is_of_tdmpc2_only_in_its_place(tmp_path):
     assert only_run(folder).run.algorithm == "TD-MPC2"
     shutil.move(folder / TDMPC2, tmp_path / "mine")
     assert only_run(tmp_path / "mine").run.algorithm is None
+
+
+@pytest.mark.parametrize(
+    ("fixture", "path", "old", "new"),
+    [
+        ("drq-synthetic", f"{DRQ}/train.csv", "episode_reward", "Episode Reward"),
+        ("dreamer-synthetic", "pong/metrics.jsonl", '{"step": 416,', '# my run\n{"step": 416,'),
+    ],
+)
+def test_a_file_that_was_edited_gives_the_same_episodes(tmp_path, fixture, path, old, new):
+    folder = copied(fixture, tmp_path)
+    replace_in(folder / path, old, new)
+    assert only_run(folder).episodes.equals(only_run(TRAINERS / fixture).episodes)
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def _one_below_another(logs: dict[str, TableLog]) -> TableLog:
     for (phase, log), start in zip(logs.items(), starts, strict=False):
         for name, values in log.columns.items():
             rows = values.is_not_null().arg_true() + start
-            whole.sparse[f"{phase}/{name.lower()}"] = Sparse(rows, values.drop_nulls())
+            whole.sparse[f"{phase}/{name.lower().replace(' ', '_')}"] = Sparse(rows, values.drop_nulls())
         whole.start_fingerprints += log.start_fingerprints
     durations = (log.duration_seconds for log in logs.values())
     whole.duration_seconds = max((seconds for seconds in durations if seconds is not None), default=None)

@@ -33,7 +33,8 @@ class _Lines(JsonLines):
         return super().recognise(head) or (head.name == "scores.jsonl" and f'"{_SCORE}"' in head.text)
 
     def files_in(self, folder: Folder) -> list[File]:
-        return [folder.files[name] for name in (self.path, "scores.jsonl") if name in folder.files][:1]
+        files = filter(None, map(folder.files.get, (self.path, "scores.jsonl")))
+        return [file for file in files if file.size][:1]
 
 
 class DreamerReader(FolderReader[TableLog]):
@@ -54,6 +55,10 @@ class DreamerReader(FolderReader[TableLog]):
         BulkFolder("replay|eval_replay|scope", beside=r"scores\.jsonl"),
         BulkFolder("train_eps|eval_eps", beside=r"metrics\.jsonl"),
     )
+
+    def log_files(self, folder: Folder) -> list[File]:
+        scores = folder.files.get("scores.jsonl")
+        return self.log.files_in(folder) if scores and scores.kind == self.log_kind else super().log_files(folder)
 
     def read_log(self, claim: Claim, files: list[File]) -> TableLog:
         log = super().read_log(claim, files)

@@ -20,7 +20,6 @@ _LAYOUT = re.compile(r"/([^/]+)/(\d{1,18})/([^/]+)$", re.ASCII)
 _USUAL_LAYOUT = re.compile(r"/logs/[a-z]+(-[a-z0-9]+)+/\d+/[^/]+$", re.ASCII)
 _FIRST_ROW = re.compile(r'^"?0\.0\b', re.MULTILINE)
 """It evaluates before it trains, and writes steps as floats."""
-_REWARD = "eval/episode_reward"
 _UNSET = "???"
 _PERSONAL = ("wandb_entity", "data_dir", "work_dir")
 
@@ -32,7 +31,7 @@ class Tdmpc2Reader(FolderReader[TableLog]):
     tags = Tags(
         step_units={".*": "env_step"},
         episodes=[Episodes("train/episode_reward")],  # forks add a train.csv
-        evaluations=[Evaluations(_REWARD, episode_count_setting="eval_episodes")],
+        evaluations=[Evaluations("eval/episode_reward", episode_count_setting="eval_episodes")],
     )
     incidental = r"(enable|disable)_wandb|wandb_\w+|save_\w+|compile"
     facts = FactKeys(environment=["task"], experiment=["exp_name"], seed=["seed"], step_budget=["steps"])
@@ -94,8 +93,6 @@ class Tdmpc2Reader(FolderReader[TableLog]):
                 run.status, save.is_final = "finished", True
                 save.step = save.env_step = run.step_budget
                 save.step_unit = "env_step" if run.step_budget else None
-                if run.total_steps == run.step_budget and log.find(_REWARD):
-                    save.reward, save.reward_kind = log.series(_REWARD)["value"][-1], "evaluation"
 
 
 def _time_in_path(file: File) -> list[str]:

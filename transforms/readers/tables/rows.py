@@ -10,7 +10,7 @@ from runlake.transforms.kit.launches import label_launches
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
 from runlake.transforms.readers.tables.columns import Columns
-from runlake.transforms.readers.tables.split import RARE, RunPart, shown
+from runlake.transforms.readers.tables.split import ROW, RunPart, shown
 
 _ROWS_TO_TELL = 8
 """So many episode lengths in a row hardly ever rise by chance."""
@@ -21,7 +21,7 @@ def add_rows(run: Run, part: RunPart, columns: Columns, file: File) -> None:
     run.marks = [_start_fingerprint(part)]
     run.mode = "train" if "train" in part.phases else "test"
     for phase, rows in part.phases.items():
-        _Phase(run, file, columns, rows.drop(*part.keys, columns.phase or "", strict=False), phase).add()
+        _Phase(run, file, columns, rows.drop(*part.keys, columns.phase or "", strict=False), phase).add(part.rare)
 
 
 def _add_keys(run: Run, part: RunPart, columns: Columns) -> None:
@@ -43,8 +43,8 @@ def _add_keys(run: Run, part: RunPart, columns: Columns) -> None:
 def _start_fingerprint(part: RunPart) -> str:
     """Many runs begin with the same episode and reward, so this takes all the first row's numbers."""
     first_row = next(iter(part.phases.values())).row(0, named=True)
-    values = [*first_row.values(), *(cell["value"] for cell in first_row.get(RARE) or ())]
-    numbers = sorted(shown(float(value)) for value in values if isinstance(value, int | float))
+    rare = [] if part.rare is None else part.rare.filter(pl.col(ROW) == first_row.pop(ROW))["value"].to_list()
+    numbers = sorted(shown(float(value)) for value in (*first_row.values(), *rare) if isinstance(value, int | float))
     keys = sorted(shown(value).lower() for value in part.keys.values() if value is not None)
     return hashlib.sha256(repr((keys, numbers)).encode()).hexdigest()[:16]
 
@@ -63,14 +63,14 @@ class _Phase:
         elif columns.counter:
             self._guess_unit(columns.counter)
 
-    def add(self) -> None:
+    def add(self, rare: pl.DataFrame | None) -> None:
         columns, rows = self.columns, self.rows
         is_main = self.phase == self.run.mode
         reward = columns.reward if self._has_values(columns.reward) and not self._is_running_total() else None
         step, unit = (self.counter, self.unit) if self.counter else (self.axis, "episode")
         if columns.episode and unit is None and not rows[columns.episode].null_count():
             step, unit = columns.episode, "episode"
-        used = {step, columns.episode, self.worker, self.clock}
+        used = {step, columns.episode, self.worker, self.clock, ROW}
         has_episodes = columns.episode is not None and not self._holds_means()
         if reward and has_episodes:
             self._add_episodes(reward)
@@ -84,10 +84,10 @@ class _Phase:
                 values = points.with_columns(column.cast(pl.Float64).alias("value")).drop_nulls("value")
                 tag = column.name if is_main else f"{self.phase}/{column.name}"
                 self.run.add_metrics(values, tag=tag, step_unit=unit)
-        if RARE in rows:
-            rare = points.with_columns(rows[RARE]).drop_nulls(RARE).explode(RARE).unnest(RARE)
+        if rare is not None:
+            own = points.with_columns(rows[ROW]).join(rare, on=ROW, maintain_order="left_right").drop(ROW)
             prefix = "" if is_main else f"{self.phase}/"
-            self.run.add_metrics(rare.with_columns(tag=prefix + pl.col("tag")), step_unit=unit)
+            self.run.add_metrics(own.with_columns(tag=prefix + pl.col("tag")), step_unit=unit)
         score = columns.evaluation_reward
         if score is None and not is_main and not has_episodes:  # A training's test rows are its evaluations.
             score = columns.mean_reward or reward

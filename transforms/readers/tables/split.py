@@ -12,8 +12,8 @@ from runlake.transforms.formats.text import report_line
 from runlake.transforms.readers.tables.columns import Columns
 
 MOST_RUNS = 10_000
-RARE = "\nrare"
-"""The column that takes a row's sparse numbers along with it, as a list of tags and values."""
+ROW = "\nrow"
+"""Where a table has sparse numbers, the column of each row's index in it."""
 
 _PHASES = {"train": "train", "training": "train"} | dict.fromkeys(
     ("test", "testing", "eval", "evaluation", "val", "valid", "validation"), "test"
@@ -38,6 +38,8 @@ class RunPart:
     """Those of the keys that were found by their values and not by their names."""
     phases: dict[str, pl.DataFrame]
     """The rows of train and of test, in order."""
+    rare: pl.DataFrame | None = None
+    """The sparse numbers of the whole table: ROW, tag and value."""
 
     @property
     def title(self) -> str:
@@ -75,11 +77,12 @@ def split_runs(table: Table, columns: Columns) -> list[RunPart]:
         raise NoSeriesError("it has a single row, like a table of final scores")
     if count > MOST_RUNS:
         raise NoSeriesError(f"it holds more than the limit of {MOST_RUNS:,} runs")
+    rare = long_form(table.sparse_numeric()).rename({"row": ROW}) if ROW in frame else None
     parts = []
     for values, rows in (frame.partition_by(keys, as_dict=True) if keys else {(): frame}).items():
         by_phase = rows.partition_by(phase, as_dict=True) if phase else {("train",): rows}
         ordered = {str(name): _in_order(rows, columns, name == "train") for (name,), rows in by_phase.items()}
-        parts.append(RunPart(dict(zip(keys, values, strict=True)), settings, ordered))
+        parts.append(RunPart(dict(zip(keys, values, strict=True)), settings, ordered, rare))
     return parts
 
 
@@ -92,11 +95,7 @@ def _typed(table: Table, columns: Columns) -> pl.DataFrame:
     frame = table.frame.with_columns(column for column in counts + measured if column is not None)
     if 2 * frame[columns.axis].count() <= table.frame[columns.axis].count():
         raise NoSeriesError(f"its column {columns.axis} holds too few whole numbers")
-    if rare := table.sparse_numeric():
-        lists = long_form(rare).group_by("row").agg(pl.struct("tag", "value").alias(RARE))
-        rows = pl.int_range(frame.height, dtype=pl.UInt32, eager=True).to_frame("row")
-        frame = frame.with_columns(rows.join(lists, on="row", how="left", maintain_order="left")[RARE])
-    return frame
+    return frame.with_row_index(ROW) if table.sparse_numeric() else frame
 
 
 def _known_phases(column: pl.Series) -> pl.Series | None:
@@ -147,7 +146,7 @@ def _varies_within_run(frame: pl.DataFrame, name: str, columns: Columns) -> bool
 def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> list[str]:
     """Return the columns that tell a sweep's runs apart: each time the axis starts again, they take a new value."""
     axis = pl.col(columns.axis)
-    roles = {*keys, columns.axis, columns.counter, columns.length, columns.reward, columns.mean_reward, RARE}
+    roles = {*keys, columns.axis, columns.counter, columns.length, columns.reward, columns.mean_reward, ROW}
     others = [name for name in frame.columns if name not in roles and name != columns.evaluation_reward]
     rows = frame.drop_nulls(columns.axis)
     repeats = rows.group_by(*keys, axis).len(_ROWS)[_ROWS].to_numpy()
@@ -157,7 +156,7 @@ def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> l
     # Runs follow each other, or take turns at each step.
     for turn in (restarts.over(keys) if keys else restarts, pl.int_range(pl.len()).over(*keys, axis)):
         segments = rows.group_by(*keys, turn.alias(_TURN))
-        most = segments.agg(pl.exclude(*keys, _TURN, RARE).n_unique()).max()
+        most = segments.agg(pl.exclude(*keys, _TURN, ROW).n_unique()).max()
         fixed = [name for name in others if most[name].item() == 1 and rows[name].n_unique() > 1]
         if fixed and 2 * segments.len(_ROWS).height <= rows.height:
             return fixed
