@@ -202,6 +202,11 @@ def test_saves_of_two_launches_go_with_their_own(tmp_path):
     assert found == {(20, 91, True, 0), (20, 17.5, False, 1), (9, 50, False, 0)}
 
 
+def test_the_best_weights_may_be_from_an_epoch_that_was_never_written(tmp_path):
+    run = only_run(rl_games(tmp_path, range(1, 19), saves=["A.pth", "last_A_ep_20_rew_25.5.pth"]))
+    assert [(save.step, save.reward) for save in run.checkpoints] == [(20, 25.5), (20, 25.5)]
+
+
 def test_a_playback_leaves_a_training_a_training(tmp_path):
     content = read_folder(rl_games(tmp_path, range(1, 9), test=True, checkpoint="runs/Ant/nn/Ant.pth"))
     run = content.runs[0].run
@@ -212,6 +217,15 @@ def test_a_playback_leaves_a_training_a_training(tmp_path):
         "3",
     )
     assert [problem.code for problem in content.problems] == ["other_launch"]
+
+
+def test_an_sb3_run_in_isaac_lab_has_its_settings(tmp_path):
+    folder = tmp_path / "Isaac-Ant-v0/2026-01-01_10-00-00"
+    EventFile().scalars("rollout/ep_rew_mean", {500: 1, 1000: 2}).write(folder / "PPO_1")
+    params(folder, {"seed": 4, "n_timesteps": 1e3, "policy": "MlpPolicy"}, {"rewards": {"alive": {"weight": 2}}})
+    run = only_run(tmp_path)
+    assert (run.algorithm, run.environment, run.seed, run.status) == ("PPO", "Isaac-Ant-v0", 4, "finished")
+    assert run.attributes["reward_weight", "alive"] == "2.0"
 
 
 def test_plain_skrl_has_its_algorithm_in_the_name_and_no_environment_steps(tmp_path):

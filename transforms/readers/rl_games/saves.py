@@ -78,6 +78,11 @@ def _is_superseded(save: Checkpoint, means: pl.DataFrame) -> bool:
 def _place_best(run: Run, best: Checkpoint, means: pl.DataFrame) -> None:
     """`<name>.pth` is written at each new high of a launch's mean, so the last launch to get that far wrote it."""
     own = means.filter(means["launch"] == means["launch"].max()) if means.height else means
-    if (highest := own["value"].arg_max()) is not None and math.isfinite(own["value"][highest]):
-        _set_epoch(run, best, own["step"][highest])
-        best.reward, best.reward_kind, best.superseded = own["value"][highest], "mean", own["superseded"][highest]
+    if (at := own["value"].arg_max()) is None or not math.isfinite(own["value"][at]):
+        return
+    highs, best.superseded = [(own["value"][at], own["step"][at])], own["superseded"][at]
+    if not best.superseded:  # a save's name may show a higher mean in the epochs that were never written
+        late = (save for save in run.checkpoints if save.step_unit == "epoch" and not save.superseded)
+        highs += [(save.reward, save.step) for save in late if save.reward and save.step > own["step"][-1]]
+    (best.reward, epoch), best.reward_kind = max(highs), "mean"
+    _set_epoch(run, best, epoch)

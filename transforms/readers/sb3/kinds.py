@@ -15,6 +15,7 @@ PROGRESS_JSON = "sb3/progress-json"
 EVALUATIONS = "sb3/evaluations"
 EVENTS = "sb3/events"
 ZOO_ARGUMENTS = "sb3/zoo-arguments"
+ISAAC_AGENT = "sb3/isaac-agent"
 PACKED = "sb3/packed"
 MODEL = "sb3/model"
 
@@ -51,6 +52,8 @@ def kind_of(head: Head) -> str | None:
     text = head.text
     if head.name == "args.yml":
         return ZOO_ARGUMENTS if "trained_agent" in text and "algo" in text else None
+    if head.name == "agent.yaml":
+        return ISAAC_AGENT if "n_timesteps:" in text and "policy:" in text else None
     if head.name == "progress.json":
         return PROGRESS_JSON if _is_progress(_JSON_KEY.findall(text[:8192].lower())) else None
     if text.lstrip().startswith("{"):

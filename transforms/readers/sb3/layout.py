@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from runlake.transforms.formats.tfevents import is_event_file, time_in_name
+from runlake.transforms.kit import isaac_lab
 from runlake.transforms.kit.names import known_algorithm
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim
@@ -84,7 +85,11 @@ def _claim_of(folder: Folder, event_folder: Folder | None = None) -> Claim | Non
         return None  # An empty progress.csv of Ray Tune.
     own_events = found.event_folders[0] if found.event_folders else []
     settings = _zoo_settings(folder)
+    params = _isaac_params(folder)
+    found.files += params
     is_run_alone = bool(found.results or settings or (own_events and _are_own_events(folder, own_events)))
+    if params and not is_run_alone:
+        is_run_alone = any(algorithm_of_event_folder(child.name) for child in folder.folders.values())
     # A folder with no results of its own is a run only if at least two subfolders are parts of one.
     if not is_run_alone and sum(_holds_only_a_part(child) for child in folder.folders.values()) < 2:
         return None
@@ -141,6 +146,13 @@ def _zoo_settings(folder: Folder) -> Folder | None:
             return child
     arguments = folder.files.get("args.yml")
     return folder if arguments and arguments.kind == kinds.ZOO_ARGUMENTS else None
+
+
+def _isaac_params(folder: Folder) -> list[File]:
+    agent = folder.file(isaac_lab.AGENT.path) if "params" in folder.folders else None
+    if agent is None or agent.kind != kinds.ISAAC_AGENT:
+        return []
+    return list(filter(None, (agent, folder.file(isaac_lab.ENVIRONMENT.path))))
 
 
 def _holds_only_a_part(folder: Folder) -> bool:

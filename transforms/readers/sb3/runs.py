@@ -40,6 +40,8 @@ def read_runs(claim: Claim) -> list[Run]:
     last.test_monitors = [monitor for monitor in monitors if _is_test(monitor.file, claim)]
     others = {file.name.lower(): file for file in files(None)}
     last.arguments, last.config = read_settings(others.get("args.yml")), read_settings(others.get("config.yml"))
+    if agent := read_settings(others.get("agent.yaml")):
+        last.isaac_params = agent | {"env": read_settings(others.get("env.yaml"))}
     for file in files(kinds.PROGRESS) + files(kinds.PROGRESS_JSON):
         last.logs.progress = last.logs.progress or read_progress(file, kind_of[file])
     for file in files(kinds.EVALUATIONS)[:1]:

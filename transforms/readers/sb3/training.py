@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from runlake.transforms.kit.isaac_lab import describe_task
 from runlake.transforms.kit.names import known_algorithm
+from runlake.transforms.kit.settings import setting_count
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.run import Run
@@ -32,6 +34,7 @@ class Training:
     """Those that were saved by a training of which nothing else is left."""
     arguments: dict[str, Any] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
+    isaac_params: dict[str, Any] = field(default_factory=dict)
 
     @property
     def environment(self) -> str | None:
@@ -92,6 +95,9 @@ def _add_settings(run: Run, claim: Claim, training: Training) -> None:
     latest = max(readable, key=lambda model: (model.started_at or 0, model.steps or 0), default=None)
     if training.arguments or training.config:
         zoo.add_settings(run, claim.location, training.arguments, training.config)
+    elif training.isaac_params:
+        run.add_settings(training.isaac_params, auxiliary=["env"])
+        run.seed, run.step_budget = setting_count(run, "seed"), setting_count(run, "n_timesteps")
     elif latest:
         models.add_settings(run, latest)
     if latest:
@@ -99,6 +105,9 @@ def _add_settings(run: Run, claim: Claim, training: Training) -> None:
     if training.logs.events:
         run.add_settings(training.logs.events.hparams, "hparams")
     run.experiment = training.name
+    if training.isaac_params:  # its folders are <task>/<time>
+        run.experiment = claim.location.rpartition("/")[0].rpartition("/")[2]
+        describe_task(run, run.experiment)
 
 
 def _infer_from_names(run: Run, claim: Claim, training: Training) -> None:
