@@ -112,8 +112,8 @@ def test_the_speed_overrules_the_settings_only_where_it_shows_several_gpus(tmp_p
 
 
 def test_a_launch_that_logged_nothing_is_known_by_its_settings(tmp_path):
-    run = only_run(rsl_rl(tmp_path, count=0, env={}))
-    assert (run.seed, run.environment) == (1, "walk")
+    run = only_run(rsl_rl(tmp_path, count=0, env={}, algorithm={"class_name": "my.algorithms:MirrorPPO"}))
+    assert (run.seed, run.environment, run.algorithm) == (1, "walk", "MirrorPPO")
 
 
 @pytest.mark.slow
@@ -243,7 +243,10 @@ def test_plain_skrl_has_its_algorithm_in_the_name_and_no_environment_steps(tmp_p
 def test_live_runs_that_were_stored_as_tensorboard_keep_their_ids_as_they_grow(lab):
     for name in NAMES:
         shutil.copytree(TRAINERS / name, lab.results / name)
-    logs = {path: path.read_bytes() for path in lab.results.rglob("events.*")}
+    pointer = rsl_rl(lab.results / "pointer", count=0, env={})
+    next(pointer.glob("events.*")).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n")
+    (pointer / "model_19.pt").touch()
+    logs = {path: path.read_bytes() for path in lab.results.glob("*/*/**/events.*")}
     for path, content in logs.items():
         path.write_bytes(content[: len(content) // 2])
     lab.configure(live_minutes=10)
@@ -262,9 +265,9 @@ def test_live_runs_that_were_stored_as_tensorboard_keep_their_ids_as_they_grow(l
     ids = lab.column("select run_id from runs where framework = 'tensorboard' order by 1")
     lab.ingest()
     assert lab.column(f"select run_id from runs where framework in {NAMES} order by 1") == ids
-    assert set(lab.column("select severity from problems")) == {"info"}
+    assert set(lab.column("select code from problems")) == {"being_written", "lfs_pointer"}
     for path, content in logs.items():
         path.write_bytes(content)
     lab.ingest()
-    assert lab.sql("select run_id, status from runs order by 1") == [(run_id, "finished") for run_id in ids]
-    assert len(ids) == 4
+    assert lab.column("select run_id from runs order by 1") == ids
+    assert lab.column("select status from runs where name <> 'pointer'") == ["finished"] * 4

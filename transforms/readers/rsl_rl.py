@@ -60,6 +60,7 @@ class RslRlReader(IsaacLabReader):
     def complete(self, run: Run, log: EventLog, claim: Claim) -> None:
         folders = _TIMED_FOLDER.search(claim.location)
         describe_task(run, run.experiment or (folders and folders[1]))
+        run.algorithm = run.algorithm and re.split("[:.]", run.algorithm)[-1]  # a class may come with its module
         run.infer("algorithm", "PPO" if log.find("Loss/surrogate") else None)
         counted = [launch.spans for launch in log.launches if launch.counts]
         spans = [own[tag] for own in counted for tag in _RATE if tag in own]
