@@ -19,7 +19,7 @@ NUM_ENVS = "env.scene.num_envs"
 _INCIDENTAL = re.compile(
     r"""env\.(viewer\..*|ui_window_class_type|wait_for_textures|export_io_descriptors|xr\b.*|teleop_devices.*
         |sim\.(logging_level|save_logs_to_file)|.*_dir(_path)?|.*\.debug_vis|.*visualizer_cfg\..*
-        |.*\.ros_package_paths|.*\.sub_terrains\.[^.]+\.difficulty)""",  # the last is drawn at random as the terrain is made
+        |.*\.ros_package_paths|.*\.sub_terrains\.[^.]+\.difficulty)""",  # the last is drawn at random
     re.VERBOSE,
 )
 _ACCOUNT = re.compile(r"(^|\.)(wandb_(entity|user(name)?|kwargs)|neptune_project)(\.|$)")
