@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from runlake.transforms.kit.events import EventLog
 from runlake.transforms.kit.folder_reader import FactKeys
 from runlake.transforms.kit.isaac_lab import NUM_ENVS, IsaacLabReader, describe_start, describe_task
@@ -97,7 +99,7 @@ def _as_saved(settings: Mapping[Any, Any]) -> Mapping[Any, Any]:
 def _complete_tracked(run: Run, log: Log) -> None:
     describe_task(run, run.experiment)
     run.infer("algorithm", "PPO" if log.find("Loss/surrogate") else None)
-    steps = log.series(rate)["step"].drop_nulls() if (rate := log.find(*_RATE)) else []
+    steps = log.series(rate)["step"].drop_nulls() if (rate := log.find(*_RATE)) else pl.Series()
     if len(steps) and (iterations := setting_count(run, "max_iterations")):
         end = steps[0] + iterations
         run.step_budget = whole_number(end * run.step_scale.size) if run.step_scale else None
