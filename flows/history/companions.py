@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.flows.history.course import START_SECONDS, path_words, rerun_keys
+from runlake.flows.history.course import START_SECONDS, path_words, rerun_keys, separate_log_kind
 from runlake.flows.history.pairing import pair_rows
 from runlake.flows.history.records import RunRecord
 from runlake.flows.history.stored import StoredRows
@@ -97,7 +97,7 @@ def _table(record: RunRecord) -> str:
 
 def _shape(record: RunRecord) -> tuple[object, ...]:
     """One training does not write the same kind of log twice."""
-    return record.row["framework"], _table(record)
+    return record.row["framework"], _table(record), separate_log_kind(record)
 
 
 def _facts_agree(one: RunRecord, other: RunRecord) -> bool:

@@ -142,7 +142,7 @@ def asked_keys(record: RunRecord) -> list[Key]:
         keys += [("start", started_at // START_SECONDS + shift) for shift in (-1, 0, 1)]
     if course and course.table == "evaluations":
         keys.append(("round", course.first_round))
-    if course and course.opening and is_general(record):
+    if course and course.opening and (is_general(record) or separate_log_kind(record)):
         keys.append(("opening", course.opening))
     return keys
 
@@ -151,3 +151,10 @@ def is_general(record: RunRecord) -> bool:
     """Whether it is a home-made log, and no trainer's own."""
     reader = registry().readers.get(record.row["framework"])
     return reader is not None and reader.fallback
+
+
+def separate_log_kind(record: RunRecord) -> str | None:
+    """Return which of its trainer's logs a run is, if one launch can write several that are runs of their own."""
+    reader = registry().readers.get(record.row["framework"])
+    is_separate = reader is not None and reader.has_separate_logs and record.fingerprints
+    return record.fingerprints[0].partition(":")[0] if is_separate else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from runlake.flows.history.companions import Companions, are_equal_reruns
 from runlake.flows.history.continuations import continuation_cost, goes_further
-from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys
+from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys, separate_log_kind
 from runlake.flows.history.records import RunRecord
 from runlake.flows.history.stored import StoredRows
 
@@ -101,7 +101,9 @@ def _make_whole(group: list[RunRecord], before: Mapping[str, str], continued: se
         stops_short = record.run_id in continued or (record.row["total_steps"] or furthest) < 0.9 * furthest
         reach = record.course.last if record.course else 0
         fineness = ["episodes", "metrics", "evaluations", None].index(table)
-        return table is None, stops_short, table == "evaluations", is_general(record), fineness, -reach, record.run_id
+        lacks_settings = bool(separate_log_kind(record)) and record.row["config_id"] is None
+        merits = table is None, stops_short, table == "evaluations", is_general(record), fineness, -reach
+        return *merits, lacks_settings, record.run_id
 
     whole, *parts = sorted(group, key=rank)
     by_id = {record.run_id: record for record in group}

@@ -9,6 +9,7 @@ from helpers.events import EventFile
 from helpers.lake import TRAINERS
 from helpers.results import START, Lab
 from runlake.readers import read_folder
+from runlake.transforms import readers
 
 LAUNCH = "runs/Jan01_10-00-00_secrethost"
 
@@ -121,3 +122,25 @@ def test_only_seeds_of_one_experiment_are_repeats(tmp_path):
         )
     lab.ingest()
     assert lab.column("select run_count from leaderboard order by all") == [1, 1, 1, 2, 2]
+
+
+@pytest.mark.slow
+def test_it_and_verl_take_over_from_tensorboard(lab, monkeypatch):
+    for name in ("trl", "verl"):
+        shutil.copytree(TRAINERS / name, lab.results / name)
+    known = readers.registry().readers
+    with monkeypatch.context() as patch:
+        patch.setattr(type(known["trl"]), "recognise", lambda self, head: None)
+        patch.setattr(type(known["verl"]), "recognise", lambda self, head: None)
+        patch.setattr(type(known["trl"]), "claim", lambda self, folder: [])
+        patch.setattr(readers, "_shared_code", lambda: "an earlier release")
+        readers.revision.cache_clear()
+        readers.revision_of_all.cache_clear()
+        lab.ingest()
+    readers.revision.cache_clear()
+    readers.revision_of_all.cache_clear()
+    before = lab.column("select run_id from runs where framework = 'tensorboard'")
+    lab.ingest()
+    assert len(before) == 3
+    assert lab.sql(f"select name from runs where run_id in {before} order by name") == [("events",), ("grpo",)]
+    assert lab.column("select distinct framework from runs order by 1") == ["trl", "verl"]

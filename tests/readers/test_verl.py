@@ -1,8 +1,11 @@
 """verl. Logs that are written here are synthetic."""
 
+import json
+
 import polars as pl
 import pytest
 
+from helpers.events import EventFile
 from helpers.lake import TRAINERS
 from helpers.results import Lab
 from runlake.readers import read_folder
@@ -74,6 +77,19 @@ def test_several_data_sources_are_averaged(tmp_path):
     assert found.evaluations["reward"].to_list() == [0.5]
 
 
+def test_the_final_validation_of_2024_is_an_evaluation_and_a_printed_nul_is_no_damage(tmp_path):
+    lines = ["on CUDA device: \0", "step:0 - val/test_score/a:0.100", *steps(1)]
+    found, problems = read(tmp_path, [*lines, "\"Final validation metrics: {'test_score/a': 0.5685}\""])
+    assert found.evaluations.select("step", "reward").rows() == [(0, 0.1), (2, 0.5685)]
+    assert (found.run.status, problems) == ("finished", [])
+
+
+def test_settings_that_were_printed_token_by_token_are_whole(tmp_path):
+    pieces = [" 'algorithm'", ": ", "  0%|  | 0/3", "{'adv_estimator': 'grpo'", "}", ","]
+    found, problems = read(tmp_path, [*SETTINGS[:2], *pieces, SETTINGS[4]])
+    assert (found.run.algorithm, problems) == ("GRPO", [])
+
+
 def test_a_manual_that_quotes_a_log_is_no_run(tmp_path):
     (tmp_path / "README.md").write_text("\n".join(steps(1, 2)))
     assert read_folder(tmp_path).runs == []
@@ -103,3 +119,20 @@ def test_a_launch_that_failed_before_its_first_step_is_stopped(tmp_path):
     (lab.results / "a.log").write_text("\n".join([*SETTINGS, "Error executing job with overrides: []\n"]))
     lab.ingest()
     assert lab.sql("select algorithm, status from runs") == [("PPO", "stopped")]
+
+
+@pytest.mark.slow
+def test_the_logs_of_one_launch_count_once(tmp_path):
+    lab = Lab(tmp_path)
+    console(lab.results, [*SETTINGS, *steps(*range(1, 13))])
+    events = EventFile().scalars("critic/score/mean", {step: step / 8 for step in range(1, 13)})
+    events.scalars("timing_s/step", dict.fromkeys(range(1, 13), 2.5)).write(lab.results / "tb")
+    for name, last in (("same", 1.5), ("other", 1)):
+        rewards = [*(step / 8 for step in range(1, 12)), last]
+        records = [
+            {"step": step, "data": {"critic/score/mean": reward, "timing_s/step": 2.5}}
+            for step, reward in enumerate(rewards, 1)
+        ]
+        (lab.results / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    lab.ingest()
+    assert lab.column("select name from variants where left_out is null order by name") == ["other.jsonl", "train.out"]

@@ -28,8 +28,8 @@ DECORATION = r"(?m)\x1b\[[0-9;?]*[A-Za-z]|^```\w*$"
 _LONE_CR = re.compile(rb"\r[^\n]")
 _CONFLICT = re.compile(rb"<<<<<<<(?<![^\n]<<<<<<<) ")
 _LINE_WITH_NUL = re.compile(rb"^[^\n\0]*+\0.*", re.MULTILINE)
-_TERMINATOR = re.compile(rb"(?<=[A-Za-z\x80-\xff])\x00{1,3}(?!\x00)")
-"""What ends a string in C, which some programs print with it."""
+_TERMINATOR = re.compile(rb"(?<=[A-Za-z\x80-\xff])\x00{1,3}(?!\x00)|(?<=: )\x00(?=\n)")
+"""What ends a string in C, which some programs print with it, or as a lone character after a label."""
 
 
 def encoding_of(data: bytes) -> str | None:

@@ -5,10 +5,10 @@ import re
 # fmt: off
 KNOWN = (
     "A2C", "A3C", "ACER", "ACKTR", "APEX", "APPO", "ARS", "BC", "C51", "CQL", "CrossQ", "DDPG", "DDQN", "DoubleDQN",
-    "DQN", "DreamerV3", "DRQN", "DuelingDQN", "DynaQ", "FQF", "GAIL", "IMPALA", "IQN", "MAPPO", "MARWIL", "MaskablePPO",
-    "MO-QLearning", "MonteCarlo", "NoisyDQN", "NPG", "PER-DQN", "PG", "POCA", "PPG", "PPO", "PPO2", "PQN", "QLearning",
-    "QR-DQN", "Rainbow", "RainbowDQN", "RecurrentPPO", "REDQ", "REINFORCE", "RPO", "SAC", "Sarsa", "SoftQ", "TD3",
-    "TD3-BC", "TQC", "TRPO", "VPG",
+    "DQN", "DreamerV3", "DRQN", "DuelingDQN", "DynaQ", "FQF", "GAIL", "GRPO", "IMPALA", "IQN", "MAPPO", "MARWIL",
+    "MaskablePPO", "MO-QLearning", "MonteCarlo", "NoisyDQN", "NPG", "PER-DQN", "PG", "POCA", "PPG", "PPO", "PPO2",
+    "PQN", "QLearning", "QR-DQN", "Rainbow", "RainbowDQN", "RecurrentPPO", "REDQ", "REINFORCE", "RLOO", "RPO", "SAC",
+    "Sarsa", "SoftQ", "TD3", "TD3-BC", "TQC", "TRPO", "VPG",
 )
 # fmt: on
 

@@ -100,6 +100,9 @@ class Reader:
     """Raise it to have the reader's runs read again. A change to its module's source does the same."""
     fallback: bool = False
     """Whether it reads a general format, and so is offered only what the other readers leave."""
+    has_separate_logs: bool = False
+    """Whether one launch can write logs of several kinds that are claimed apart. Those whose rewards agree count once.
+    A log's kind is what its first start fingerprint has before the colon."""
     looks_for: str = ""
     """One line on which files it reads. An ingest that finds no run shows it."""
     never_opened: str = ""

@@ -17,6 +17,7 @@ from runlake.transforms.readers.trl import facts, history, layout
 
 class TrlReader(Reader):
     name = "trl"
+    has_separate_logs = True
     looks_for = "trainer_state.json and the event files of Hugging Face's Trainer"
     # A state file writes `reward` and `eval_reward`. Event files and trackers have `train/reward` and `eval/reward`.
     tags = Tags(

@@ -14,6 +14,7 @@ SAVE = re.compile(r"checkpoint-(\d{1,18})|(?:final|best|last)(?:[-_](?:model|che
 _STATE, _EVENTS = "trl/state", "trl/events"
 _LAUNCH = re.compile(r"([A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d)_.*")
 """The name of a launch's folder under `runs`: its time, and then the host."""
+_GENERAL_NAME = re.compile(r"outputs?|output_dir|trainer_output|results|checkpoints|checkpoint-\d+|logs|runs")
 _LOG_FOLDERS = ("runs", "logs", "log", "tensorboard")
 _BESIDE_STATE = re.compile(
     r"(adapter_config|trainer_state|(all|train|eval)_results)\.json|trainer_log\.jsonl|readme\.md|.*\.(safetensors|bin)"
@@ -44,8 +45,10 @@ def logs_of(claim: Claim) -> tuple[list[File], list[File]]:
 
 
 def name_of(claim: Claim) -> str:
-    launch = _LAUNCH.fullmatch(claim.name)
-    return launch[1] if launch else claim.name
+    """Leave the host out, and put the folder above before a name that says nothing."""
+    if launch := _LAUNCH.fullmatch(claim.name):
+        return launch[1]
+    return "/".join(claim.location.split("/")[-2:]) if _GENERAL_NAME.fullmatch(claim.name) else claim.name
 
 
 def _run_files(folder: Folder) -> list[File]:

@@ -53,6 +53,7 @@ def _complete(run: Run, log: Log) -> None:
 
 class VerlReader(Reader):
     name = "verl"
+    has_separate_logs = True
     looks_for = "its console log, JSON Lines or event files"
     tags = _TAGS
     in_trackers = (

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from runlake.transforms.formats.text import read_text, report_line
-from runlake.transforms.kit.point_log import PointLog, judged, start_fingerprints
+from runlake.transforms.kit.point_log import POINT, PointLog, judged, points_in, start_fingerprints
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Checkpoint, Run
@@ -27,13 +27,19 @@ def read_console(run: Run, file: File) -> PointLog:
     text = _without_cut_end(file, read_text(file) or "")
     lines = pl.Series("text", [text]).str.split("\n").explode().to_frame().with_row_index("row", 1)
     points = _points(file, lines)
-    log = PointLog(judged(points), start_fingerprints("console", points))
+    marks = start_fingerprints("console", points)
+    ending = lines.slice(points["row"][-1] if points.height else 0)["text"]
+    final = ending.filter(ending.str.contains("Final validation metrics: "))
+    if len(final) and points.height:
+        points = pl.concat([points, _final_validation(final[-1], points["step"][-1] + 1)])
+    log = PointLog(judged(points), marks)
     add_settings(run, file, text)
 
     budgets = _BUDGET.findall(text)
     run.status = status_from(log.last_step(log.tags), int(budgets[-1]) if budgets else None)
-    ending = lines.slice(points["row"][-1] if points.height else 0)
-    if run.status != "finished" and ending["text"].str.contains(_CRASH).any():
+    if len(final):
+        run.status = "finished"
+    elif run.status != "finished" and ending.str.contains(_CRASH).any():
         run.status = "stopped"
         run.add_attribute("launch", "ended_by", "error")
 
@@ -54,6 +60,12 @@ def _without_cut_end(file: File, text: str) -> str:
     return text[:start] + ("" if file.fresh else last.rpartition(" - ")[0])
 
 
+def _final_validation(line: str, step: int) -> pl.DataFrame:
+    """The releases of 2024 print the last validation in no line of steps, and without `val/`. It follows the last."""
+    scores = re.findall(rf"'(test_score/[^']{{1,200}})': ({_NUMBER})[,}}]", line)
+    return points_in([(step, {f"val/{tag}": float(value) for tag, value in scores})])
+
+
 def _points(file: File, lines: pl.DataFrame) -> pl.DataFrame:
     found = lines.filter(pl.col("text").str.contains("step:", literal=True))
     steps = found.select("row", pl.col("text").str.extract_groups(_STEP_LINE)).unnest("text").drop_nulls()
@@ -65,4 +77,4 @@ def _points(file: File, lines: pl.DataFrame) -> pl.DataFrame:
     items = items.filter(is_glued.cum_sum().shift(fill_value=0).over("row") == 0)
     for row in items.filter(is_bad)["row"].unique(maintain_order=True):
         report_line(file, "bad_value", "has an item that is no name and number, which was left out", row, "warning")
-    return items.filter(~is_bad).select("row", pl.col("step").cast(pl.Int64), "tag", pl.col("value").cast(pl.Float64))
+    return items.filter(~is_bad).select(POINT.keys()).cast(pl.Schema(POINT))

@@ -18,7 +18,7 @@ INCIDENTAL = re.compile(
 _PERSONAL = re.compile(r".*\b(env_vars\..*|\w*(url|address|proxy))")
 _START = re.compile(r"\{'(?:actor_rollout_ref': \{|data': \{'train_batch_size')")
 _PROCESS = re.compile(f"({PROCESS}) ?")
-_CONTINUATION = re.compile(r""" +(['"\[{(\d-]|True|False|None)""")
+_LITERALS = re.compile(r"(?:[\s{}\[\](),:]|-?\d[\d.]*+(?:e[-+]\d+)?|True|False|None)*+")
 _TEXT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _MOST_CHARACTERS = 1_000_000
 _ALGORITHMS = {"gae": "PPO", "reinforce_plus_plus": "REINFORCE++", "remax": "ReMax"}
@@ -62,12 +62,17 @@ def _sections(text: str, start: int) -> list[str]:
             break
         pieces = _PROCESS.split(line)
         own = [after for process, after in zip(pieces[1::2], pieces[2::2], strict=True) if [process] == writer]
-        for piece in filter(_CONTINUATION.match, own if writer else pieces[:1]):
+        for piece in filter(_is_part, own if writer else pieces[:1]):
             if piece.startswith(" '"):
                 sections.append("")
             sections[-1] += piece.strip()
             depth += _open_braces(piece)
     return sections
+
+
+def _is_part(piece: str) -> bool:
+    """Unbuffered output is broken into lines anywhere between two tokens."""
+    return (piece.startswith(" ") and piece.lstrip().startswith("'")) or bool(_LITERALS.fullmatch(_TEXT.sub("", piece)))
 
 
 def _open_braces(text: str) -> int:
