@@ -144,3 +144,16 @@ def test_it_and_verl_take_over_from_tensorboard(lab, monkeypatch):
     assert len(before) == 3
     assert lab.sql(f"select name from runs where run_id in {before} order by name") == [("events",), ("grpo",)]
     assert lab.column("select distinct framework from runs order by 1") == ["trl", "verl"]
+
+
+@pytest.mark.slow
+def test_the_plot_draws_updates_with_no_option(lab):
+    shutil.copytree(TRAINERS / "trl", lab.results / "trl")
+    lab.ingest()
+    for options in ([], ["--budget", "4"]):
+        lab.invoke("plot", "-o", "curves.svg", *options)
+        picture = (lab.folder / "curves.svg").read_text(encoding="utf-8")
+        assert "<!-- Updates -->" in picture
+        assert "Environment steps" not in picture
+        assert "sft" not in picture
+    assert "up to 4 logged steps" in picture

@@ -90,6 +90,18 @@ def test_settings_that_were_printed_token_by_token_are_whole(tmp_path):
     assert (found.run.algorithm, problems) == ("GRPO", [])
 
 
+def test_a_lost_brace_does_not_let_later_text_into_the_settings(tmp_path):
+    found, problems = read(tmp_path, [SETTINGS[0], *SETTINGS[2:], '"Initial validation metrics: {}"'])
+    assert ("trainer.total_epochs" in found.run.settings, problems) == (True, [])
+
+
+def test_json_lines_that_another_program_saved_again(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"data": {"critic/score/mean": "0.5"}, "step": 1.0}\n{"step": 2}\n')
+    content = read_folder(tmp_path)
+    assert content.runs[0].metrics.select("step", "value").rows() == [(1, 0.5)]
+    assert [(problem.code, problem.line) for problem in content.problems] == [("bad_line", 2)]
+
+
 def test_a_manual_that_quotes_a_log_is_no_run(tmp_path):
     (tmp_path / "README.md").write_text("\n".join(steps(1, 2)))
     assert read_folder(tmp_path).runs == []

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from runlake.transforms.formats.printed import printed_value
 from runlake.transforms.kit.launches import judge
 from runlake.transforms.kit.pairing import paired
 from runlake.transforms.model.run import Run
@@ -52,7 +53,8 @@ def points_in(rows: Iterable[tuple[int, Mapping[str, Any]]]) -> pl.DataFrame:
     cells = [
         (row, step, tag, float(value))
         for row, (step, values) in enumerate(rows)
-        for tag, value in values.items()
+        for tag, given in values.items()
+        for value in [printed_value(given) if isinstance(given, str) else given]
         if type(value) is float or (type(value) is int and value.bit_length() < 1024)
     ]
     return pl.DataFrame(cells, POINT, orient="row")

@@ -13,7 +13,7 @@ CONSOLE, JSON_LINES, EVENTS = "verl/console", "verl/json-lines", "verl/events"
 
 _OWN_TAG = r"critic/score/mean|val-core/|val/test_score/"
 _TAG_IN_EVENTS = re.compile(_OWN_TAG.encode())
-_RECORD = re.compile(rf'^\{{"step": ?\d+, ?"data": ?\{{.*"({_OWN_TAG})', re.MULTILINE)
+_RECORD = re.compile(rf'^\{{(?=.*"step":).*"data": ?\{{.*"({_OWN_TAG})', re.MULTILINE)
 _PRINTED = re.compile(
     rf"(?:^|[)\]] )(\{{'actor_rollout_ref': \{{|step:\d+ - (.* - )?({_OWN_TAG}|train/loss:\S+ - train/lr))",
     re.MULTILINE,

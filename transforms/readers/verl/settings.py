@@ -65,6 +65,7 @@ def _sections(text: str, start: int) -> list[str]:
         for piece in filter(_is_part, own if writer else pieces[:1]):
             if piece.startswith(" '"):
                 sections.append("")
+                depth = 1  # even if the one before has lost a brace
             sections[-1] += piece.strip()
             depth += _open_braces(piece)
     return sections
