@@ -56,12 +56,6 @@ def test_rsl_rl_settings_are_laid_out_as_in_its_own_folder():
     assert [key for key in run.settings if "gamma" in key] == ["algorithm.gamma"]
 
 
-def test_td_mpc2_logs_its_training_episodes_only_there():
-    run = tracked(["train/episode_reward"], {"task": "dog-run", "num_pi_trajs": 24, "simnorm_dim": 8})
-    assert (run.algorithm, run.environment) == ("TD-MPC2", "dog-run")
-    assert run.episodes[0].frame["env_step"].to_list() == [100, 250]
-
-
 def test_the_tracker_can_overrule_a_unit():
     assert tracked(["rollout/ep_rew_mean"], step_unit=lambda tag, declared: None).total_steps is None
 

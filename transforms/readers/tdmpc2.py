@@ -12,7 +12,6 @@ from runlake.transforms.kit.settings import read_settings, setting_count, whole_
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.kit.table_log import TableLog
 from runlake.transforms.kit.tags import Episodes, Evaluations, Tags
-from runlake.transforms.kit.tracker_tags import Tracked
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import BulkFolder, Claim, Head
 from runlake.transforms.model.run import Run
@@ -39,11 +38,6 @@ class Tdmpc2Reader(FolderReader[TableLog]):
     checkpoints = r"models/(\d+|final)\.pt"
     checkpoint_unit = "env_step"
     bulk_folders = (BulkFolder("eval_video", beside=r"eval\.csv"),)
-
-    @property
-    def in_trackers(self) -> list[Tracked]:
-        signature = ("task", "num_pi_trajs", "simnorm_dim")
-        return [Tracked([signature], self.tags, self.facts, self.incidental, lambda run, log: _name_algorithm(run))]
 
     def recognise(self, head: Head) -> str | None:
         if head.name != "eval.csv" or header_of(head.text)[:2] != ["step", "episode_reward"]:
@@ -85,7 +79,7 @@ class Tdmpc2Reader(FolderReader[TableLog]):
         return {}
 
     def complete(self, run: Run, log: TableLog, claim: Claim) -> None:
-        _name_algorithm(run)
+        run.algorithm, run.action_repeat, run.may_continue_another = "TD-MPC2", 1, False
         if named := _LAYOUT.search(claim.location):
             run.experiment = named[3]
             run.infer("environment", named[1])
@@ -99,10 +93,6 @@ class Tdmpc2Reader(FolderReader[TableLog]):
                 run.status, save.is_final = "finished", True
                 save.step = save.env_step = run.step_budget
                 save.step_unit = "env_step" if run.step_budget else None
-
-
-def _name_algorithm(run: Run) -> None:
-    run.algorithm, run.action_repeat, run.may_continue_another = "TD-MPC2", 1, False
 
 
 def _time_in_path(file: File) -> list[str]:
