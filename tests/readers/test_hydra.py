@@ -46,6 +46,12 @@ def test_a_trainers_log_further_down_gains_them_and_keeps_its_own_facts(tmp_path
     assert (run.environment, run.seed, run.settings["lr"].value_number) == ("CartPole-v1", 7, 0.5)
 
 
+def test_accounts_and_hosts_are_left_out(tmp_path):
+    table(job(tmp_path, "wandb: {entity: ada}\nhostname: pc7\nlabel: ${wandb.entity}\n") / "train.csv", [1, 2])
+    [run] = runs_in(tmp_path)
+    assert {key: setting.value for key, setting in run.settings.items()} == {"label": "${wandb.entity}"}
+
+
 def test_the_nearest_job_counts(tmp_path):
     table(job(job(tmp_path, "seed: 1\n") / "outputs/a", "seed: 2\n") / "train.csv", [1, 2])
     assert [run.seed for run in runs_in(tmp_path)] == [2]

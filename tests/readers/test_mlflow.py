@@ -56,6 +56,7 @@ def test_both_stores_give_what_was_logged_less_the_deleted_run(store, seed):
     assert losses == pytest.approx([0.5, math.nan, math.inf, 0.25], nan_ok=True)
 
 
+@pytest.mark.slow
 def test_seeds_are_one_variant_and_nothing_personal_is_stored(lab):
     tags = {"mlflow.user": PLANTED, "mlflow.source.name": f"/home/{PLANTED}/a.py", "owner": PLANTED, "algo": "ppo"}
     for seed in (1, 2):
@@ -122,6 +123,7 @@ def test_artifacts_and_deleted_experiments_are_no_runs(tmp_path):
     assert found == [Path("artifacts/rewards.csv"), run.relative_to(tmp_path)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["wal", "delete"])
 def test_an_open_database_is_followed_commit_by_commit(lab, mode):
     def first_run():
@@ -139,6 +141,19 @@ def test_an_open_database_is_followed_commit_by_commit(lab, mode):
     assert [path.name for path in lab.results.iterdir()] == ["mlflow.db"]
 
 
+@pytest.mark.slow
+def test_a_run_that_is_deleted_later_keeps_its_rows_and_lends_its_id_to_no_other(lab):
+    file = database(lab.results)
+    lab.ingest()
+    before = dict(lab.sql("select name, run_id from runs"))
+    with closing(sqlite3.connect(file)) as writer, writer:
+        writer.execute("update runs set lifecycle_stage = iif(name = 'first', 'deleted', 'active')")
+    lab.ingest()
+    assert before.items() < dict(lab.sql("select name, run_id from runs")).items()
+    assert lab.column("select name from runs where source_state <> 'present'") == ["first"]
+    assert lab.column("select count(*) from episodes") == [16]
+
+
 def test_a_database_in_object_storage_is_read_with_its_log(tmp_path, s3):
     with closing(sqlite3.connect(database(tmp_path))) as writer:
         writer.executescript(f"pragma journal_mode = wal; {NEW_POINT}")
@@ -149,6 +164,7 @@ def test_a_database_in_object_storage_is_read_with_its_log(tmp_path, s3):
     assert lab.sql("select count(*), max(reward) from episodes") == [(13, 9999)]
 
 
+@pytest.mark.slow
 def test_a_damaged_database_is_reported_and_loses_no_row(lab):
     file = database(lab.results)
     lab.ingest()

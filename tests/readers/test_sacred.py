@@ -81,6 +81,7 @@ def test_status(run, saved, budget, status):
     assert read_folder(run).runs[0].run.status == status
 
 
+@pytest.mark.slow
 def test_files_caught_while_they_are_rewritten_lose_nothing(lab, run):
     lab.configure(live_minutes=5)
     change(run / "run.json", status="RUNNING")
@@ -113,6 +114,7 @@ def test_weights_are_found_by_name_seed_and_local_start(lab, run):
     assert lab.sql("select env_step, path from checkpoints") == [(400, f"models/{own}/400/agent.th")]
 
 
+@pytest.mark.slow
 def test_its_event_files_keep_their_stored_id_and_are_the_duplicate(lab, run, monkeypatch):
     events_of(run).write(lab.results / "tb_logs/qmix__then")
     with monkeypatch.context() as patch:

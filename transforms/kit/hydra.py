@@ -7,6 +7,7 @@ from runlake.core.paths import relative, upwards
 from runlake.transforms.kit.own_settings import add_own_settings, experiment_words, names_a_seed, take_facts
 from runlake.transforms.kit.references import resolve_references
 from runlake.transforms.kit.settings import read_settings
+from runlake.transforms.kit.tracker_tags import drop_personal
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim, Reader
 from runlake.transforms.model.run import Run
@@ -68,6 +69,7 @@ def _add_settings(run: Run, file: File, with_seed: bool) -> None:
     """What the run's own files state goes before Hydra's, and Hydra's before a guess."""
     job = Run(run.name)
     add_own_settings(job, read_settings(file))
+    drop_personal(job)
     resolve_references(job)
     # The facts are taken again, now that references stand for their values.
     stated = Run(run.name, settings={k: s for k, s in job.settings.items() if not _NOT_GIVEN.fullmatch(s.value or "")})

@@ -59,5 +59,5 @@ def _numbers(values: list[Any]) -> pl.Series:
     """NumPy's numbers are saved as objects with a `value`. Any other object, such as a tensor, is NULL."""
     plain = (value.get("value") if isinstance(value, dict) else value for value in values)
     return pl.Series(
-        [value if isinstance(value, int | float) else None for value in plain], dtype=pl.Float64, strict=False
+        [value if isinstance(value, int | float | str) else None for value in plain], dtype=pl.Float64, strict=False
     )
