@@ -7,9 +7,13 @@ import polars as pl
 import pytest
 
 from helpers.events import EventFile
+from helpers.formats import file_of
 from helpers.lake import TRAINERS
 from helpers.results import Lab
-from runlake.readers import read_folder
+from runlake.readers import Run, read_folder
+from runlake.transforms.kit.launches import label_launches
+from runlake.transforms.kit.table_log import TableLog
+from runlake.transforms.kit.tracker_tags import add_tracked
 from runlake.transforms.readers import registry, revision_of_all
 
 FIXTURES = ("sample-factory", "dreamer-synthetic", "dreamer-torch-synthetic", "drq-synthetic", "tdmpc2-synthetic")
@@ -141,6 +145,13 @@ def test_the_port_to_pytorch_has_episodes_and_evaluations():
     assert found.evaluations.select("step", "reward", "episode_count").rows() == [(0, 30.5, 10), (12000, 510, 10)]
 
 
+def test_a_method_that_logs_as_dreamer_does_is_not_named_after_it(tmp_path):
+    lines = [{"step": 0, "eval_score": 22}, {"step": 9, "episode/score": 50, "episode/length": 9, "train/ret": 0.6}]
+    write_lines(tmp_path / "mine.jsonl", lines)
+    found = only_run(tmp_path)
+    assert (found.run.algorithm, found.episodes["reward"].item(), found.evaluations["reward"].item()) == (None, 50, 22)
+
+
 def test_the_two_tables_of_drq_are_one_run():
     found = only_run(TRAINERS / "drq-synthetic")
     assert facts(found.run, "algorithm environment seed status") == ("DrQ-v2", "walker_walk", 3, "finished")
@@ -162,6 +173,14 @@ def test_tdmpc2_takes_the_settings_of_its_last_training():
     assert found.run.settings["lr"].value == "0.0003"
     assert (found.evaluations.height, found.episodes.height) == (11, 0)
     assert [facts(save, "env_step reward is_final") for save in found.run.checkpoints] == [(5000, None, True)]
+
+
+def test_tdmpc2_is_known_in_a_tracker_by_its_settings():
+    rows = label_launches(pl.DataFrame({"step": [500]}))
+    log, run = TableLog(file_of(""), "step", rows, {"train/episode_reward": pl.Series([7.0])}), Run("1")
+    add_tracked(run, log, {"task": "dog-run", "simnorm_dim": 8, "num_elites": 64}, registry().readers.values())
+    assert facts(run, "algorithm environment action_repeat") == ("TD-MPC2", "dog-run", 1)
+    assert run.episodes[0].frame.select("env_step", "reward").rows() == [(500, 7)]
 
 
 def test_a_table_of_whole_steps_is_of_tdmpc2_only_in_its_place(tmp_path):

@@ -23,6 +23,8 @@ _SIGNATURES = (
     ("eval_return", "eval_length", "eval_episodes"),
 )
 _SCORE, _EVALUATION = "episode/score", "eval_episode/score"
+_ITS_OWN_TAGS = ("fps/policy", "train/model_loss_mean", "train_episodes", "eval_episodes")
+"""Later methods log their episodes as it does, but not these."""
 _PERSONAL = re.compile(r"(.*\.)?(logdir|user|\w+_addr(ess)?)")
 
 
@@ -44,7 +46,12 @@ class DreamerReader(FolderReader[TableLog]):
     tags = Tags(
         step_units={".*": "env_step"},
         episodes=[Episodes(_SCORE, "episode/length"), Episodes("train_return", "train_length")],
-        evaluations=[Evaluations(_EVALUATION), Evaluations("eval_return", episode_count="eval_episodes")],
+        evaluations=[
+            Evaluations(_EVALUATION),
+            Evaluations("eval_return", episode_count="eval_episodes"),
+            Evaluations("episode/eval_score"),
+            Evaluations("eval_score"),
+        ],
     )
     settings_files = (SettingsFile("config.yaml"),)
     incidental = r"(run\.)?script|replicas?|filter|errfile|ipv6|clock_port|(logger|jax|run\.usage)\..*|run\.\w+_every"
@@ -72,7 +79,8 @@ class DreamerReader(FolderReader[TableLog]):
             run.algorithm = "DreamerV3"
             _count_frames(run, log, suite=run.environment.partition("_")[0])
         _judge_saves(run, claim.folder)
-        run.infer("algorithm", "DreamerV3")
+        if log.find(*_ITS_OWN_TAGS) or log.file.name.lower() == "scores.jsonl":
+            run.infer("algorithm", "DreamerV3")
         if task := control_task(claim.name):
             run.infer("environment", f"dmc_{task}")
         # Any later script replaces config.yaml, so it alone does not make a test.

@@ -7,11 +7,13 @@ from typing import Any
 from runlake.transforms.formats.table import header_of
 from runlake.transforms.formats.text import read_text
 from runlake.transforms.kit.folder_reader import FactKeys, FolderReader
+from runlake.transforms.kit.logs import Log
 from runlake.transforms.kit.phase_tables import PhaseTables
 from runlake.transforms.kit.settings import read_settings, setting_count, whole_number
 from runlake.transforms.kit.status import status_from
 from runlake.transforms.kit.table_log import TableLog
 from runlake.transforms.kit.tags import Episodes, Evaluations, Tags
+from runlake.transforms.kit.tracker_tags import Tracked
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import BulkFolder, Claim, Head
 from runlake.transforms.model.run import Run
@@ -30,7 +32,7 @@ class Tdmpc2Reader(FolderReader[TableLog]):
     log = PhaseTables(step=["step"], steps_repeat=False, fingerprint=["episode_reward"])
     tags = Tags(
         step_units={".*": "env_step"},
-        episodes=[Episodes("train/episode_reward")],  # forks add a train.csv
+        episodes=[Episodes("train/episode_reward")],  # in a tracker, or a fork's train.csv
         evaluations=[Evaluations("eval/episode_reward", episode_count_setting="eval_episodes")],
     )
     incidental = r"(enable|disable)_wandb|wandb_\w+|save_\w+|compile"
@@ -38,6 +40,10 @@ class Tdmpc2Reader(FolderReader[TableLog]):
     checkpoints = r"models/(\d+|final)\.pt"
     checkpoint_unit = "env_step"
     bulk_folders = (BulkFolder("eval_video", beside=r"eval\.csv"),)
+
+    @property
+    def in_trackers(self) -> list[Tracked]:
+        return [Tracked([("task", "simnorm_dim", "num_elites")], self.tags, self.facts, self.incidental, _name_method)]
 
     def recognise(self, head: Head) -> str | None:
         if head.name != "eval.csv" or header_of(head.text)[:2] != ["step", "episode_reward"]:
@@ -79,7 +85,7 @@ class Tdmpc2Reader(FolderReader[TableLog]):
         return {}
 
     def complete(self, run: Run, log: TableLog, claim: Claim) -> None:
-        run.algorithm, run.action_repeat, run.may_continue_another = "TD-MPC2", 1, False
+        _name_method(run, log)
         if named := _LAYOUT.search(claim.location):
             run.experiment = named[3]
             run.infer("environment", named[1])
@@ -93,6 +99,10 @@ class Tdmpc2Reader(FolderReader[TableLog]):
                 run.status, save.is_final = "finished", True
                 save.step = save.env_step = run.step_budget
                 save.step_unit = "env_step" if run.step_budget else None
+
+
+def _name_method(run: Run, log: Log) -> None:
+    run.algorithm, run.action_repeat, run.may_continue_another = "TD-MPC2", 1, False
 
 
 def _time_in_path(file: File) -> list[str]:
