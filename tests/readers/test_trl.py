@@ -10,6 +10,9 @@ from helpers.lake import TRAINERS
 from helpers.results import START, Lab
 from runlake.readers import read_folder
 from runlake.transforms import readers
+from runlake.transforms.kit.point_log import PointLog, judged, points_in
+from runlake.transforms.kit.tracker_tags import add_tracked
+from runlake.transforms.model.run import Run
 
 LAUNCH = "runs/Jan01_10-00-00_secrethost"
 
@@ -157,3 +160,10 @@ def test_the_plot_draws_updates_with_no_option(lab):
         assert "Environment steps" not in picture
         assert "sft" not in picture
     assert "up to 4 logged steps" in picture
+
+
+def test_in_a_tracker_its_tags_mean_the_same_and_the_host_is_left_out():
+    run = Run("tracked")
+    log = PointLog(judged(points_in([(1, {"train/global_step": 1, "train/epoch": 0.1, "train/reward": 2})])))
+    add_tracked(run, log, {"logging_dir": LAUNCH, "beta": 0.1}, readers.registry().readers.values())
+    assert (run.reward_tag, run.total_steps, list(run.settings)) == ("train/reward", None, ["beta"])

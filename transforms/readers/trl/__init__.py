@@ -31,6 +31,7 @@ class TrlReader(Reader):
             [("train/global_step", "train/epoch"), ("per_device_train_batch_size", "logging_strategy", "output_dir")],
             tags,
             incidental=facts.INCIDENTAL.pattern,
+            complete=lambda run, log: facts.drop_own_personal(run),
         ),
     )
 

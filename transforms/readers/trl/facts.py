@@ -31,16 +31,21 @@ _VERSION = re.compile(r"^- TRL: (\d[\w.]{1,20})$", re.MULTILINE)
 
 def add_settings(run: Run, claim: Claim, states: list[SavedState], events: EventLog) -> None:
     arguments = _arguments(events)
-    settings = {key: value for key, value in arguments.items() if not _PERSONAL.fullmatch(key)}
+    settings = dict(arguments)
     if states:  # it has the number of steps that the Trainer worked out, where the arguments say -1
         settings |= {key: states[0].fields[key] for key in _IN_STATE if key in states[0].fields}
     if adapter := _adapter(claim, states):
         settings["adapter"] = adapter
     # Without the arguments, not even the learning rate is known. Then equal settings are no sign of a repeat.
     run.add_settings(settings, incidental=lambda key: not arguments or bool(INCIDENTAL.fullmatch(key)))
-    drop_personal(run)
+    drop_own_personal(run)
     run.seed = setting_count(run, "seed")
     run.experiment = run.name  # the data and the reward functions are in the user's code
+
+
+def drop_own_personal(run: Run) -> None:
+    drop_personal(run)
+    run.settings = {key: setting for key, setting in run.settings.items() if not _PERSONAL.fullmatch(key)}
 
 
 def add_model_card(run: Run, claim: Claim) -> None:

@@ -42,8 +42,8 @@ def _tags_of(run: Run, log: Log) -> Tags:
 
 
 def _complete(run: Run, log: Log) -> None:
-    """Name the algorithm. With several data sources, an evaluation is the mean of a round that has them all."""
-    settings.add_algorithm(run)
+    """With several data sources, an evaluation is the mean of a round that has them all."""
+    settings.complete(run)
     if len(tags := _validation_tags(log)) > 1:
         points = pl.concat(log.series(tag).unique(["launch", "step"], keep="last") for tag in tags)
         rounds = points.group_by("launch", "step").agg(pl.col("superseded").any(), pl.len(), reward=pl.mean("value"))

@@ -40,13 +40,14 @@ def add_settings(run: Run, file: File, text: str) -> None:
         line = text.count("\n", 0, starts[-1]) + 1
         file.report("bad_value", "its printed settings are damaged, and some were left out", line, "warning")
     run.add_settings(settings, incidental=lambda key: bool(INCIDENTAL.fullmatch(key)), auxiliary=["critic"])
-    run.overrule(parameters=_PARAMETERS)
-    run.settings = {key: setting for key, setting in run.settings.items() if not _PERSONAL.fullmatch(key)}
-    drop_personal(run)
     run.experiment = setting_text(run, "trainer.experiment_name")
 
 
-def add_algorithm(run: Run) -> None:
+def complete(run: Run) -> None:
+    """Name the algorithm and the learning rates, and take out what is personal. It serves a tracker's settings too."""
+    run.overrule(parameters=_PARAMETERS)
+    run.settings = {key: setting for key, setting in run.settings.items() if not _PERSONAL.fullmatch(key)}
+    drop_personal(run)
     if estimator := setting_text(run, "algorithm.adv_estimator"):
         run.algorithm = _ALGORITHMS.get(estimator, estimator.upper())
 
