@@ -32,6 +32,7 @@ def decide_status(
                 return "running", quiet_at
             if times and clock.now < times[0] + clock.live_seconds:
                 return "running", min(quiet_at, times[0] + clock.live_seconds)
-    if not has_results and run.attributes.get(("launch", "ended_by")) != "error":
+    tracker_saw_the_end = run.is_tracker_copy and run.status != "unknown"
+    if not (has_results or tracker_saw_the_end or run.attributes.get(("launch", "ended_by")) == "error"):
         return "unknown" if any(problem.severity == "error" for problem in problems) else "empty", None
     return "stopped" if run.status == "unknown" and "cut_off" in codes else run.status, None
