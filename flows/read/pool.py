@@ -8,7 +8,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import suppress
 from typing import Any, TypeVar
+
+from runlake.flows.read.template import ForkedWorker, make_template, runs_only_own_code
 
 T = TypeVar("T")
 
@@ -25,45 +28,87 @@ class WorkerDiedError(Exception):
 
 
 class WorkerPool:
-    """Each process has an executor of its own, so that a death is known to belong to one call and disturbs no other."""
+    """Each process takes one call at a time, so that a death is known to belong to that call and disturbs no other.
 
-    def __init__(self) -> None:
+    Make the pool before polars, Arrow or DuckDB are used: then its workers can be forked, and need import nothing.
+    """
+
+    def __init__(self, may_be_used: bool = True) -> None:
         self._lock = threading.Lock()
-        self._idle: list[Any] = []
-        self._started: list[Any] = []
+        self._idle: list[ForkedWorker | _FreshWorker] = []
+        self._fresh: list[_FreshWorker] = []
         self._closed = False
+        if runs_only_own_code():
+            _spare_pandas()
+        self._template = make_template(_prepare_copy) if may_be_used else None
 
     def run(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function in an idle process, or else in a new one. It is for threads other than the main one."""
-        executor = None
+        worker = None
         try:
             with self._lock:  # so that no process starts behind the back of `close`
                 if self._closed:
                     raise CancelledError
-                executor = self._idle.pop() if self._idle else self._start()
-                _block_ctrl_c()
-                future = executor.submit(function, *arguments)
-            result: T = future.result()
+                worker = self._idle.pop() if self._idle else self._start()
+                wait = worker.submit(function, *arguments)
+            result: T = wait()
         except BrokenExecutor as error:
-            executor = None
+            worker = None
             raise WorkerDiedError(str(error)) from error
         finally:
-            if executor:
-                self._idle.append(executor)
+            if worker:
+                self._idle.append(worker)
         return result
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        while self._started:
-            self._started.pop().shutdown(wait=True, kill_workers=True)
+            template, self._template = self._template, None
+        if template:
+            template.close()
+        while self._fresh:
+            self._fresh.pop().close()
 
-    def _start(self) -> Any:
+    def _start(self) -> "ForkedWorker | _FreshWorker":
+        if self._template:
+            with suppress(OSError):
+                return self._template.start_worker()
+        self._fresh.append(_FreshWorker())
+        return self._fresh[-1]
+
+
+class _FreshWorker:
+    """A new interpreter."""
+
+    def __init__(self) -> None:
         import loky  # unlike multiprocessing, it does not run the user's script again in each worker
 
-        executor = loky.ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
-        self._started.append(executor)
-        return executor
+        self._executor = loky.ProcessPoolExecutor(
+            1, initializer=_prepare, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+        )
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+        """Return what waits for the result."""
+        _block_ctrl_c()
+        wait: Callable[[], Any] = self._executor.submit(function, *arguments).result
+        return wait
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=True, kill_workers=True)
+
+
+def _spare_pandas() -> None:
+    """Where pandas is installed, Arrow imports it to see whether a list is a Series. It tries only once."""
+    import pyarrow as pa
+
+    class NoPandas:
+        def find_spec(self, name: str, *_: Any) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, finder := NoPandas())  # type: ignore[arg-type]
+    pa.array([])
+    sys.meta_path.remove(finder)  # type: ignore[arg-type]
 
 
 def _block_ctrl_c() -> None:
@@ -79,6 +124,19 @@ def _prepare(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no block
     gc.set_threshold(100_000)  # imports and readers make many objects and few cycles
     _end_with(parent)
+
+
+def _prepare_copy(parent: int) -> None:
+    """The libraries are loaded, and have read the environment that a fresh worker starts with."""
+    import numpy as np
+    import polars as pl
+    import pyarrow as pa
+
+    os.environ.update(_WORKER_ENVIRONMENT)
+    pl.Config.reload_env_vars()
+    pa.set_cpu_count(1)
+    np.empty(31 << 20, np.uint8)  # glibc raises both its thresholds when it sees so large a block freed
+    _prepare(parent)
 
 
 def _end_with(parent: int) -> None:

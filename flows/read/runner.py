@@ -32,7 +32,7 @@ class Runner:
     def __init__(self, workers: int | None = None) -> None:
         self._asked = workers
         self.workers = 1
-        self._pool = WorkerPool()
+        self._pool = WorkerPool(may_be_used=workers != 1)
 
     def step(self, name: str, function: Callable[..., T], *arguments: Any) -> T:
         """Run a step that needs the whole state, and so stays in this process: the crawl or the publication."""

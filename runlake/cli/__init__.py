@@ -1,11 +1,11 @@
 """The command line. Each command's module is loaded only when it is used."""
 
-import gc
 import importlib
 import sys
 
 import click
 
+from runlake.core import process
 from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
 
@@ -53,7 +53,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # imports and crawls make many objects and few cycles: the default costs a tenth more
+    process.take_over()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a pipe on Windows would get a code page that lacks most names
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -32,7 +32,7 @@ def ending_promptly(may_start_a_server: bool) -> Iterator[None]:
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     left = threading.Event()
-    listener = threading.Thread(target=_listen, args=(reader, left), daemon=True)
+    listener = threading.Thread(target=_listen, name="signals", args=(reader, left), daemon=True)
     listener.start()
     with reader, ExitStack() as undo:
         undo.callback(listener.join)

@@ -34,6 +34,9 @@ if how != "start":
     sys.addaudithook(hook)
 elif "--process-name" in sys.orig_argv:
     hang()
+else:
+    ingest = os.getpid()  # its child is the template of the workers
+    os.register_at_fork(after_in_child=lambda: os.getppid() == ingest or hang())
 """
 
 

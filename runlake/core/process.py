@@ -1,0 +1,16 @@
+"""What runlake may do to a process that runs nothing but its command, and never does to a user's program."""
+
+import atexit
+import gc
+import os
+
+is_own = False
+
+
+def take_over() -> None:
+    """Call this before numpy is imported."""
+    global is_own
+    is_own = True
+    gc.set_threshold(100_000)  # imports and crawls make many objects and few cycles: the default costs a tenth more
+    atexit.register(gc.freeze)  # or Python would search all modules for cycles, several times, on its way out
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin when they start, and would get no work
