@@ -20,7 +20,9 @@ def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> 
         previous = warehouse.current()
         stored = open_stored(previous)
         removed = update.forget(stored.state, run_ids)
-        change = Change(stored.sound, [], set(run_ids), previous.extras, previous.manifest.extras_digest)
+        change = Change(
+            stored.sound, [], set(run_ids), previous.extras, previous.manifest.extras_digest, stored.holdings
+        )
         with Draft(warehouse, previous) as draft:
             update.load_relatives(stored.state, removed)
             update.link(stored.state, change.rows_of(stored.state.runs, draft))

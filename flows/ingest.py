@@ -1,7 +1,7 @@
 """An ingest's steps in order: crawl, read, history, publish. The Prefect flow runs these same steps."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from runlake.core.errors import RunlakeError
 from runlake.flows.crawl.plan import Plan, make_plan
 from runlake.flows.crawl.sources import check_before_starting, check_sources
 from runlake.flows.history import update
-from runlake.flows.history.opening import open_stored
+from runlake.flows.history.opening import Stored, open_stored
 from runlake.flows.history.state import State
 from runlake.flows.publish.advice import advice_on_runs
 from runlake.flows.publish.commit import Change, publish
@@ -29,7 +29,7 @@ from runlake.warehouse.checks import record_checks
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft, mend
 from runlake.warehouse.snapshot.lock import writing
-from runlake.warehouse.snapshot.store import CATALOG, Part, Snapshot, Warehouse
+from runlake.warehouse.snapshot.store import CATALOG, Snapshot, Warehouse
 from runlake.warehouse.snapshot.tidy import tidy
 
 __all__ = ["IngestResult", "Observer", "changing", "ingest"]
@@ -105,14 +105,16 @@ def _run_steps(
 
     with Draft(warehouse, previous) as draft:
         # 2. Read
-        read = _read(plan, draft, stored.sound, Clock(plan.now, settings.live_seconds), runner, observer)
+        read = _read(plan, draft, stored, Clock(plan.now, settings.live_seconds), runner, observer)
 
         # 3. History
         aside_before = set_aside(state.runs.values())
         removed = update.absorb(state, read.outcomes, plan.gone, plan.retired)
         extras, view_problems = load_extras(settings)
         new_problems = update.replace_problems(state, plan.problems + view_problems)
-        change = Change(stored.sound, read.parts, {run.run_id for run in removed}, extras, extras_digest(settings))
+        change = Change(
+            stored.sound, read.parts, {run.run_id for run in removed}, extras, extras_digest(settings), stored.holdings
+        )
         aside_before |= set_aside(update.load_relatives(state, removed))
         update.link(state, change.rows_of(state.runs, draft))
 
@@ -140,16 +142,15 @@ def _is_current(snapshot: Snapshot, state: State, plan: Plan, settings: Settings
     return same_views and (snapshot.path / CATALOG).exists()
 
 
-def _read(
-    plan: Plan, draft: Draft, stored: Sequence[Part], clock: Clock, runner: Runner, observer: Observer
-) -> BatchResult:
+def _read(plan: Plan, draft: Draft, stored: Stored, clock: Clock, runner: Runner, observer: Observer) -> BatchResult:
     """Return the outcomes in the order of the plan, however the batches finish."""
     snapshot = draft.previous.path if draft.previous else Path()
     batches = []
     for jobs in runner.split(plan.jobs):
         earlier = {record.run_id for job in jobs for record in job.earlier}
-        parts = [part._replace(runs=sorted(earlier.intersection(part.runs))) for part in stored if earlier]
-        batches.append(Batch(jobs, draft.id, draft.staging, snapshot, [part for part in parts if part.runs], clock))
+        batches.append(
+            Batch(jobs, draft.id, draft.staging, snapshot, stored.holdings.among(stored.sound, earlier), clock)
+        )
     read = BatchResult()
     observer.progress(0, len(plan.jobs))
     for finished in runner.read(batches):

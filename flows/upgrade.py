@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from runlake.flows.history import format_1, format_1_secrets, update
+from runlake.flows.history.holdings import Holdings
 from runlake.flows.history.losses import UNKNOWN_FILE
 from runlake.flows.history.state import State
 from runlake.flows.publish.commit import PAGED, Change, publish
@@ -33,7 +34,8 @@ def upgrade(warehouse: Warehouse) -> str | None:
     (warehouse.root / "kinds.json").unlink(missing_ok=True)  # format 1's cache
     with Draft(warehouse, old) as draft:
         new = [_rewrite(old, part, state, draft.staging) for part in sound if part.runs]
-        publish(draft, state, Change(receipts, new, set(), old.extras, old.manifest.extras_digest), Runner())
+        change = Change(receipts, new, set(), old.extras, old.manifest.extras_digest, Holdings())
+        publish(draft, state, change, Runner())
     return f"The warehouse was upgraded from format {old.pointer.format} to {FORMAT}."
 
 

@@ -1,12 +1,13 @@
 """The last step of any change to a warehouse: bring the parts in line with the state, audit them, and commit."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from runlake.core.errors import RunlakeError
+from runlake.flows.history.holdings import FILE_ROWS, Holdings
 from runlake.flows.history.state import State
 from runlake.flows.history.stored import StoredRows
 from runlake.flows.publish.compaction import Candidate, rewrite, select_rewrites
@@ -34,18 +35,21 @@ class Change:
     replaced: Collection[str]
     extras: Extras
     extras_digest: str
+    holdings: Holdings
     receipt: dict[str, Any] | None = None
     """The new row of `ingests`."""
 
     def rows_of(self, run_ids: Iterable[str], draft: Draft) -> StoredRows:
         """The rows that these runs will have."""
-        staying = set(run_ids).difference(self.replaced)
-        stored = [part._replace(runs=list(staying.intersection(part.runs))) for part in self.stored]
-        return StoredRows([*stored, *self.new], draft.source_of)
+        wanted = set(run_ids)
+        stored = self.holdings.among(self.stored, {run_id for run_id in wanted if run_id not in self.replaced})
+        return StoredRows([*stored, *self.holdings.among(self.new, wanted)], draft.source_of)
 
 
 def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snapshot:
-    parts = [part for table in OF_RUNS for part in _compacted(draft, table, change, runner)]
+    replaced = {part.name: part.runs for part in change.holdings.among(change.stored, change.replaced)}
+    parts = [part for table in OF_RUNS for part in _compacted(draft, table, change, replaced, runner)]
+    parts = change.holdings.settle(parts, draft.staging)
     parts += write_pages(state, draft.staging)
     parts.append(write_frames(draft.staging, "ingests", [_receipts(draft, state, change)], []))
 
@@ -57,15 +61,17 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
     return draft.publish(parts, change.extras, change.extras_digest)
 
 
-def _compacted(draft: Draft, table: str, change: Change, runner: Runner) -> list[Part]:
+def _compacted(
+    draft: Draft, table: str, change: Change, replaced: Mapping[str, list[str]], runner: Runner
+) -> list[Part]:
     """Return a table's parts. A table with no rows has an empty one, which gives it its columns."""
     stored = [part for part in change.stored if part.table == table and part.page is None]
-    candidates = [
-        Candidate(part, draft.source_of(part), [run for run in part.runs if run in change.replaced]) for part in stored
-    ]
+    candidates = [Candidate(part, draft.source_of(part), replaced.get(part.name, [])) for part in stored]
     candidates += [Candidate(part, draft.source_of(part), []) for part in change.new if part.table == table]
-    kept, groups = select_rewrites(candidates)
-    parts = kept + [runner.call(rewrite, table, group, draft.staging) for group in groups]
+    parts, groups = select_rewrites(candidates)
+    for group in groups:
+        parts.append(runner.call(rewrite, table, group, draft.staging))
+        parts = change.holdings.move_lists(parts, draft.staging, FILE_ROWS)
     return parts or [part for part in stored if not part.rows] or [write_frames(draft.staging, table, [], [])]
 
 

@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
 
 def select_rewrites(candidates: Sequence[Candidate]) -> tuple[list[Part], list[list[Candidate]]]:
     """Given one table's parts, return those to keep as they are, and the groups to write anew as one part each."""
-    wanted = [candidate for candidate in candidates if len(candidate.replaced) < len(candidate.part.runs)]
+    wanted = [candidate for candidate in candidates if len(candidate.replaced) < candidate.part.run_count]
     groups = _groups_to_merge(wanted)
     merged = {candidate.part.name for group in groups for candidate in group}
     kept = []
@@ -70,8 +70,14 @@ def _groups_to_merge(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
 
 
 def rewrite(table: str, group: Sequence[Candidate], staging: Path) -> Part:
-    runs = [run for part, _, replaced in group for run in set(part.runs).difference(replaced)]
-    return write_part(staging, table, _regrouped(_row_groups(table, group)), runs)
+    runs: set[str] = set()
+
+    def noting_runs(rows: pa.Table) -> pa.Table:
+        runs.update(rows["run_id"].unique().to_pylist())
+        return rows
+
+    part = write_part(staging, table, map(noting_runs, _regrouped(_row_groups(table, group))), [])
+    return part._replace(runs=sorted(runs))
 
 
 def _row_groups(table: str, group: Sequence[Candidate]) -> Iterator[pa.Table]:

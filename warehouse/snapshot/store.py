@@ -25,7 +25,7 @@ CATALOG = "runlake.duckdb"
 STAGING = "staging"
 PIN = "pin.json"
 FORMAT_1_STATE = "state.json.z"
-STATE_CLAIMS, STATE_RUNS = STATE_TABLES = "state/claims", "state/runs"
+STATE_CLAIMS, STATE_RUNS, STATE_HOLDINGS = STATE_TABLES = "state/claims", "state/runs", "state/holdings"
 """The tables of the ingest's own state. No query sees them."""
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
@@ -47,10 +47,18 @@ class Part(NamedTuple):
     modified_ns: int
     sha256: str
     runs: list[str]
+    """The runs that it holds, unless they are `listed_in` the state."""
     slab: str | None = None
     """The segment that the file holds, if it holds one. The manifest stores the field under this name."""
     page: str | None = None
     """For a part that is written from the state: the first location of its page. It lists no runs."""
+    listed_in: str | None = None
+    """The name of the part of the state's holdings that lists its runs."""
+    listed_runs: int = 0
+
+    @property
+    def run_count(self) -> int:
+        return self.listed_runs or len(self.runs)
 
     @property
     def path(self) -> str:
