@@ -8,12 +8,15 @@ Dates stay text, and `1e-4` is a number.
 import base64
 import operator
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import yaml
+from yaml import ScalarNode
 
 from runlake.transforms.formats import limits, text
 from runlake.transforms.formats.limits import RefusedError
@@ -24,9 +27,10 @@ _YAML_SETTING = re.compile(r"""(: |^ *- ) *[^\s'"\[{!]""")
 _WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"]$""", re.IGNORECASE)
 _FEW_VALUES = 1000
 """A document with fewer marks of structure can neither nest deeply enough to crash the parser nor keep it busy."""
+_COLLECTIONS = (list, dict)
 _CORE = "tag:yaml.org,2002:"
-_UNQUOTED = "unquoted"
-"""The tag of a scalar whose type shows only in its text."""
+_LONG_TEXT = 64
+"""So many letters count as one more value, so that aliases cannot multiply a long text either."""
 _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,99}|0x[0-9a-fA-F]{1,99})")
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _NOT_FINITE = {".inf": np.inf, "+.inf": np.inf, "-.inf": -np.inf, ".nan": np.nan}
@@ -90,29 +94,29 @@ class _Loader(yaml.CSafeLoader):
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
-        self.values = 0
+        self.values = 1
 
-    # The parser calls these two around every value. Built-in functions that do nothing cost far less than methods.
+    # The parser calls these three for every value. Built-in functions that do nothing cost far less than methods.
     descend_resolver: Any = operator.is_
     ascend_resolver: Any = tuple
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else ""
+    resolve: Any = "".format  # so a value has a tag only if the file gives it one
 
     def construct_document(self, node: Any, above: tuple[yaml.Node, ...] = ()) -> Any:
-        if type(node) is yaml.ScalarNode:
-            self.values += 1 + len(node.value) // 64  # so that aliases cannot multiply a long text either
-            return _unquoted(node.value) if node.tag == _UNQUOTED else _scalar(node.tag, node.value)
-        self.values += 1
+        if type(node) is ScalarNode:
+            self.values += len(node.value) // _LONG_TEXT
+            return _scalar(node.tag, node.value) if node.tag or node.style else _unquoted(node.value)
         if node in above:
             return "<cycle>"
-        build, above = self.construct_document, (*above, node)
+        above, is_mapping = (*above, node), type(node) is yaml.MappingNode
         limits.check(len(above), limits.NESTING, "levels of nesting")
-        value: Any
-        if type(node) is yaml.MappingNode:
-            value = _mapping([(build(key, above), build(item, above)) for key, item in node.value])
-        else:
-            value = [build(item, above) for item in node.value]
+        items = [
+            _unquoted(item.value)  # as above, without a call for each of the many plain values
+            if type(item) is ScalarNode and not (item.tag or item.style) and len(item.value) < _LONG_TEXT
+            else self.construct_document(item, above)
+            for item in (chain.from_iterable(node.value) if is_mapping else node.value)
+        ]
+        self.values += len(items)
+        value = _mapping(zip(items[::2], items[1::2], strict=True)) if is_mapping else items
         limits.check(self.values, limits.YAML_VALUES, "values, with its aliases written out")
         return _tagged(node, value) if node.tag else value
 
@@ -155,8 +159,8 @@ def _scalar(tag: str, value: str) -> Any:
     return "<binary>" if kind in ("binary", "bytes") else value
 
 
-def _mapping(pairs: list[Any]) -> dict[Any, Any]:
-    mapping = {str(key) if isinstance(key, list | dict) else key: value for key, value in pairs}
+def _mapping(pairs: Iterable[Any]) -> dict[Any, Any]:
+    mapping = {str(key) if isinstance(key, _COLLECTIONS) else key: value for key, value in pairs}
     bases = mapping.pop("<<", [])
     for base in bases if isinstance(bases, list) else [bases]:
         if isinstance(base, dict):

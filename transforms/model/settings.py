@@ -28,9 +28,12 @@ INCIDENTAL = frozenset({
 _AUXILIARY = ("curiosity", "gail", "rnd")
 """Methods that any trainer or script may add to a policy. Their learning rate or gamma is not the policy's."""
 _PARAMETERS = {word: name for name, words in SHARED_NAMES.items() for word in (name, *words)}
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_AT_ADDRESS = " at 0x"
+_ADDRESS = re.compile(rf"{_AT_ADDRESS}[0-9a-fA-F]+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _TYPES = {type(None): "null", bool: "bool", int: "int", float: "float", str: "text", list: "list", dict: "map"}
+_PRINTED = frozenset({str, int, float})
+_JSON = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True)
 
 
 class Setting(NamedTuple):
@@ -53,12 +56,15 @@ def flatten(
     flat: dict[str, Setting] = {}
     sections = (*_AUXILIARY, *auxiliary)
     for name, value in values.items():
-        key = _without_address(f"{prefix}.{name}" if prefix else str(name))
+        key = f"{prefix}.{name}" if prefix else str(name)
+        if _AT_ADDRESS in key:
+            key = _without_address(key)
         if isinstance(value, dict) and value:
             flat |= flatten(value, key, incidental, auxiliary)
             continue
-        kind = _TYPES.get(type(value), "list" if isinstance(value, tuple) else "text")
-        flat[key] = _setting(key, as_text(value), kind, incidental is not None and incidental(key), sections)
+        kind = _TYPES.get(type(value)) or ("list" if isinstance(value, tuple) else "text")
+        text = str(value) if type(value) in _PRINTED else as_text(value)
+        flat[key] = _setting(key, text, kind, incidental is not None and incidental(key), sections)
     return flat
 
 
@@ -76,22 +82,25 @@ def as_text(value: Any) -> str | None:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    if isinstance(value, (list, tuple, dict)):
+        return _JSON.encode(value)
     return str(value)
 
 
 def config_id(settings: Mapping[str, Setting], experiment: str | None = None) -> str | None:
     """Hash the settings that are not incidental. Numbers count by value, so 1e5 equals 100000."""
+    essential = [item for item in settings.items() if not item[1].incidental]
+    return _hash_of(tuple(essential), experiment) if essential else None
+
+
+@lru_cache(maxsize=256)  # the seeds of one variant have the same
+def _hash_of(essential: tuple[tuple[str, Setting], ...], experiment: str | None) -> str:
     counted = [
         (key, setting.value if setting.value_number is None else setting.value_number)
-        for key, setting in sorted(settings.items())
-        if not setting.incidental
+        for key, setting in sorted(essential)
     ]
-    if not counted:
-        return None
     return hashlib.sha256(json.dumps([counted, experiment]).encode()).hexdigest()[:12]
 
 
 def _without_address(text: str) -> str:
-    return _ADDRESS.sub("", text) if " at 0x" in text else text
+    return _ADDRESS.sub("", text) if _AT_ADDRESS in text else text
