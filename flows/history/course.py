@@ -52,20 +52,21 @@ def _curve_course(run: Run) -> Course | None:
 def _course(
     run: Run, table: str, unit: str, steps: NDArray[Any], values: NDArray[Any], first_round: str | None
 ) -> Course:
-    steps = steps[~np.isnan(steps)]
+    if steps.dtype.kind == "f":
+        steps = steps[~np.isnan(steps)]
     first, last = (int(steps.min()), int(steps.max())) if len(steps) else (0, 0)
     interval = (last - first) / max(len(steps) - 1, 1)
     starts_late = run.may_continue_another and len(steps) > 1 and first > 3 * interval > 0
-    opening = [f"{value:.2f}" for value in values[:_OPENING_POINTS]]
+    opening = [f"{value:.2f}" for value in values[:_OPENING_POINTS].tolist()]
     telling = " ".join(opening) if len(set(opening)) > 2 else None
     is_varied = len(np.unique(values[:1000])) >= _VARIED_VALUES
-    checksum = zlib.crc32(values.data) if is_varied else None
+    checksum = zlib.crc32(np.ascontiguousarray(values, np.float64).data) if is_varied else None
     return Course(table, unit, first, last, interval, starts_late, telling, first_round, checksum)
 
 
 def _column(blocks: list[Rows], name: str) -> NDArray[Any]:
     columns = [rows.frame[name].to_numpy() for rows in blocks if name in rows.frame]
-    return np.concatenate([np.empty(0), *columns])
+    return columns[0] if len(columns) == 1 else np.concatenate([np.empty(0), *columns])
 
 
 def _of_tag(rows: Rows, tag: str | None) -> Rows | None:
@@ -76,7 +77,8 @@ def _of_tag(rows: Rows, tag: str | None) -> Rows | None:
     names = rows.frame["tag"]
     if isinstance(names.dtype, pl.Enum) and tag not in names.dtype.categories:
         return None
-    columns = [rows.frame[name].filter(names == tag) for name in ("step", "value") if name in rows.frame]
+    is_its = names == tag
+    columns = [rows.frame[name].filter(is_its) for name in ("step", "value") if name in rows.frame]
     return Rows(pl.DataFrame(columns), {}) if columns and len(columns[0]) else None
 
 

@@ -32,9 +32,9 @@ def series_digest(run: Run, modified: float) -> SeriesDigest | None:
     # Many runs without a clock start alike. Fine steps keep them from all being compared row by row.
     lengths = _DOUBLING if has_clock else _FINE
     ends = lengths[: bisect_right(lengths, len(values))]
-    checksums, start, checksum = [], 0, 0
+    checksums, start, checksum, data = [], 0, 0, _as_bytes(values)
     for end in [*ends, len(values)]:
-        checksum = zlib.crc32(_as_bytes(values[start:end]), checksum)
+        checksum = zlib.crc32(data[start:end], checksum)
         checksums.append(checksum)
         start = end
     is_evidence = has_clock or np.count_nonzero(values[1:] != values[:-1]) >= _CHANGES

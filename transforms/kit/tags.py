@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from runlake.transforms.kit.settings import setting_count, whole_number
 from runlake.transforms.model.run import Run
@@ -61,7 +62,7 @@ class Tags:
     """Tags that, in a log with no reward, show a training that has none by design, such as a supervised one."""
 
     def step_unit(self, tag: str) -> str | None:
-        return next((unit for pattern, unit in self.step_units.items() if re.fullmatch(pattern, tag, re.DOTALL)), None)
+        return _step_unit(tuple(self.step_units.items()), tag)
 
     @property
     def rewards(self) -> list[str]:
@@ -78,3 +79,8 @@ class Tags:
         for evaluations in self.evaluations:
             tags += [evaluations.reward, evaluations.reward_std, evaluations.episode_count]
         return [tag for tag in tags if tag]
+
+
+@lru_cache(maxsize=4096)  # the runs of a trainer log the same tags
+def _step_unit(units: tuple[tuple[str, str | None], ...], tag: str) -> str | None:
+    return next((unit for pattern, unit in units if re.fullmatch(pattern, tag, re.DOTALL)), None)

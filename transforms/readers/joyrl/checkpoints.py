@@ -25,6 +25,8 @@ def checkpoints_of(
     numbered = {int(name): path for name, path in paths.items() if _UPDATE.fullmatch(name)}
     named = sorted(path for name, path in paths.items() if not _UPDATE.fullmatch(name))
     evaluations = launch.evaluations
+    if not (paths or len(evaluations)) and best_step is None:
+        return []
     best = evaluations["index"][evaluations["saved"] == 1]
     best_step = int(best[-1]) if len(best) else best_step
     wanted = evaluations["saved"] == 1

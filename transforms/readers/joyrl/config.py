@@ -118,6 +118,8 @@ def _as_logged(value: Any) -> Any:
 
 def _sorted(value: Any) -> Any:
     """Order keys as config.yaml does, so that a list of layers is the same text from a log."""
+    if not isinstance(value, (dict, list, tuple)):
+        return value
     if isinstance(value, dict):
         return {key: _sorted(value[key]) for key in sorted(value, key=str)}
-    return [_sorted(item) for item in value] if isinstance(value, list | tuple) else value
+    return [_sorted(item) for item in value]

@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from runlake.transforms.formats.text import read_utf8, report_line
@@ -17,10 +18,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 19
 _MOST_FIELDS = 100
 _ABSENT = (0, 0)
 _TIME_BYTES = len("2023-01-02 03:04:05")
+_TO_FLOAT, _TO_TIME = pc.CastOptions.safe(pa.float64()), pc.CastOptions.safe(pa.timestamp("s"))
 _WHOLE_ENDINGS = (b" steps", b"True", b"False", b"!", b"=" * 80, b"'>", b")", b"Configs:")
 
 
@@ -109,10 +111,10 @@ def split_log(file: File) -> LogRecords | None:
     first = start = _next_record(data, 0)
     while start < len(data):
         end = _next_record(data, start + _CHUNK_BYTES)
-        shapes = data[start:end].translate(MASK).split(PREFIX)[1:]
-        if end == len(data) and not (last := _without_cut_line(file, data, shapes.pop())).isspace() and last:
-            shapes.append(last)
-        chunks.append(np.fromiter(map(shape_ids.__getitem__, shapes), np.int64, len(shapes)))
+        distinct, which, last = _shapes(np.frombuffer(data, np.uint8, end - start, start))
+        chunks.append(np.array([shape_ids[shape] for shape in distinct], np.int64)[which])
+        if end < len(data) or (last := _without_cut_line(file, data, last)).strip():
+            chunks.append(np.array([shape_ids[last]]))
         start = end
     if not shape_ids:
         if first == len(data) and b"\n" in data.strip():
@@ -132,6 +134,22 @@ def split_log(file: File) -> LogRecords | None:
     for row in np.flatnonzero(np.isnan(records.times))[:1]:
         file.report("bad_time", "has a time that does not exist", records.line_at(bounds[row]), "warning")
     return records
+
+
+def _shapes(text: NDArray[np.uint8]) -> tuple[list[bytes], NDArray[np.int32], bytes]:
+    """Return the distinct shapes of a chunk's records but the last, which one each record has, and the last one's."""
+    masked = text - np.uint8(ord("0"))
+    masked *= masked <= 9
+    np.subtract(text, masked, out=masked)
+    # Comparing all of PREFIX is left to the few places that have its two colons.
+    places = min(len(masked) - len(PREFIX) + 1, _CHUNK_BYTES)
+    first, second = (masked[at : at + places] == ord(":") for at in (PREFIX.index(b":"), PREFIX.rindex(b":")))
+    starts = np.flatnonzero(first & second)
+    starts = starts[np.ndarray(places, f"S{len(PREFIX)}", masked, strides=1)[starts] == PREFIX]
+    buffers = [None, pa.py_buffer(starts), pa.py_buffer(masked)]
+    records = pa.Array.from_buffers(pa.large_binary(), len(starts) - 1, buffers).dictionary_encode()
+    distinct = [record[len(PREFIX) :] for record in records.dictionary.to_pylist()]
+    return distinct, records.indices.to_numpy(), masked[starts[-1] + len(PREFIX) :].tobytes()
 
 
 def _next_record(data: bytes, start: int) -> int:
@@ -156,13 +174,13 @@ def _without_cut_line(file: File, data: bytes, shape: bytes) -> bytes:
 
 
 def _floats(data: bytes, spans: Ints) -> Floats:
-    return _values(_slices(data, spans).cast(pa.float64()), np.float64)
+    return _values(pc.call_function("cast", [_slices(data, spans)], _TO_FLOAT), np.float64)
 
 
 def _times(data: bytes, starts: Ints) -> Floats:
     spans = starts[:, None] + (0, _TIME_BYTES)
     try:
-        return _values(_slices(data, spans).cast(pa.timestamp("s")), np.int64).astype(float)
+        return _values(pc.call_function("cast", [_slices(data, spans)], _TO_TIME), np.int64).astype(float)
     except pa.ArrowInvalid:
         texts = pl.Series(_slices(data, spans)).gather_every(2)
         return texts.str.to_datetime("%F %T", strict=False).dt.epoch("s").cast(pl.Float64).to_numpy()

@@ -104,6 +104,8 @@ def _add_extras(run: Run, series: RewardSeries, clock: LocalClock, unit: str, la
 
 def _integers(values: Floats) -> pl.Series:
     """Return a frame's column of whole numbers, with NULL for NaN."""
+    if np.abs(values).max(initial=0) < 2**63:  # there is no NaN, and numpy converts ten times faster
+        return pl.Series(values.astype(np.int64))
     return pl.Series(values).cast(pl.Int64, strict=False)
 
 

@@ -48,12 +48,16 @@ def _merged(entries: list[ListedSave], behavior: str, folder: Folder | None, log
         checkpoint.path = paths[0].replace("\\", "/")
     elif paths and folder:
         # Logged paths start at the launch directory, and the run's folder may have been renamed since.
-        names = (path.replace("\\", "/").rpartition("/")[2] for path in paths)
+        names = map(_file_name, paths)
         places = [name if name.rpartition(".")[0] == behavior else f"{behavior}/{name}" for name in names]
         found = next(filter(None, (folder.file(place.lower()) for place in places)), None)
         checkpoint.path = relative_path(found, folder.location) if found else places[0]
         checkpoint.file_exists = found is not None
     return checkpoint
+
+
+def _file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
 
 
 def unlisted_checkpoints(folder: Folder, behavior: str, listed: list[Checkpoint]) -> list[Checkpoint]:
@@ -64,7 +68,7 @@ def unlisted_checkpoints(folder: Folder, behavior: str, listed: list[Checkpoint]
     steps = {save.step for save in listed}
     found = [save for save in find_checkpoints(files, folder.location, numbered, "env_step") if save.step not in steps]
 
-    taken = {PureWindowsPath(path).name for save in listed for path in (save.path, *save.other_paths) if path}
+    taken = {_file_name(path) for save in listed for path in (save.path, *save.other_paths) if path}
     finals = filter(None, (folder.file(f"{behavior.lower()}{ending}") for ending in _EXPORTED))
     renamed = (file for file in files if file.name.lower().endswith(_EXPORTED))
     for file in (*renamed, *finals):
