@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,7 +70,8 @@ def _stored(series: pl.Series, column: Column) -> pl.Series:
         return series
     seconds = series.to_numpy()
     if len(seconds) and seconds.min() >= 0 and seconds.max() <= _LAST_SECOND:
-        return pl.Series(column.name, np.rint(seconds * 1e6).astype(np.int64)).cast(_TIME)
+        microseconds = seconds * 1e6
+        return pl.Series(column.name, np.rint(microseconds, out=microseconds).astype(np.int64)).cast(_TIME)
     real = pl.when(series.is_between(0, _LAST_SECOND)).then(series)
     return pl.select((real * 1e6).round().cast(pl.Int64).cast(_TIME).alias(column.name)).to_series()
 
@@ -137,7 +138,8 @@ def stack(table: str, blocks: Sequence[Block]) -> Iterator[pl.DataFrame]:
 
 def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
     heights = np.array([block.rows.frame.height for block in blocks])
-    owner = pl.Series(np.repeat(np.arange(len(blocks), dtype=np.uint32), heights))
+    places = np.arange(len(blocks), dtype=np.uint32)
+    owner = pl.Series(np.repeat(places, heights) if len(blocks) > 1 else np.zeros(heights[0], np.uint32))
     given = [{series.name: series for series in block.rows.frame.get_columns()} for block in blocks]
     named = set().union(*given, *(block.rows.constants for block in blocks))
     if unknown := named - {column.name for column in TABLES[table].columns}:
@@ -164,16 +166,27 @@ def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
 
 
 def _repeat(column: Column, values: list[Any], owner: pl.Series) -> pl.Series:
+    if len(set(values)) == 1:
+        return _one(column, values[0]).new_from_index(0, len(owner))
+    return _labels(column, values).gather(owner)
+
+
+@lru_cache(maxsize=64, typed=True)
+def _one(column: Column, value: Any) -> pl.Series:
+    return _labels(column, [value])
+
+
+def _labels(column: Column, values: list[Any]) -> pl.Series:
     series = _series(column, values)
-    if column.type == TEXT:
-        series = series.cast(pl.Enum(series.drop_nulls().unique(maintain_order=True)))
-    return series.new_from_index(0, len(owner)) if len(set(values)) == 1 else series.gather(owner)
+    if column.type != TEXT:
+        return series
+    return series.cast(pl.Enum([text for text in dict.fromkeys(series.to_list()) if text is not None]))
 
 
 def _join(column: Column, pieces: list[pl.Series | None], constants: list[Any], heights: list[int]) -> pl.Series:
     dtype = _TYPES[column.type]
-    if len(pieces) == 1 and pieces[0] is not None and isinstance(pieces[0].dtype, pl.Enum):
-        return pieces[0]
+    if len(pieces) == 1 and (only := pieces[0]) is not None:
+        return only if isinstance(only.dtype, pl.Enum) else _stored(only.cast(dtype).rechunk(), column)
     fillers = {value: pl.Series([value], dtype=dtype) for value in set(constants)}
     filled = []
     for piece, value, height in zip(pieces, constants, heights, strict=True):

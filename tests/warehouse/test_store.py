@@ -6,6 +6,9 @@ import shutil
 import sys
 
 import duckdb
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import runlake
@@ -13,7 +16,9 @@ from helpers import ml_agents
 from helpers.lake import query
 from helpers.results import START, assert_same_rows, monitor
 from runlake import sql
+from runlake.flows.read.parts import write_frames
 from runlake.transforms import frames
+from runlake.transforms.model.run import Rows
 from runlake.warehouse.catalog import definitions
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import integrity
@@ -161,3 +166,14 @@ def test_rows_that_fail_an_audit_are_not_published(lake, monkeypatch):
     with pytest.raises(runlake.RunlakeError, match=r"episodes key repeats.*rows without a run"):
         lake.ingest()
     assert lake.column("select count(*) from episodes") == [2]
+
+
+def test_only_floats_that_shrink_are_compressed(tmp_path):
+    def written(values):
+        block = frames.Block("run", Rows(pl.DataFrame({"value": values}), {"tag": "loss"}))
+        path = tmp_path / write_frames(tmp_path, "metrics", frames.stack("metrics", [block]), ["run"]).name
+        assert pl.read_parquet(path)["value"].to_list() == list(values)
+        return pq.read_metadata(path).row_group(0).column(4).compression
+
+    assert written(np.random.default_rng(0).random(5000)) == "UNCOMPRESSED"
+    assert written(np.full(5000, 0.1)) == "SNAPPY"

@@ -4,16 +4,18 @@ import os
 import secrets
 from collections.abc import Iterable
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from runlake.warehouse.schema.tables import INT, TABLES, TEXT, TIME
-from runlake.warehouse.snapshot.disk import checksum
+from runlake.warehouse.snapshot.disk import checksum, flush
 from runlake.warehouse.snapshot.store import Part
 
 ROW_GROUP_ROWS = 1 << 20
+_SAMPLE_ROWS = 4096
 BULK = ("episodes", "metrics")
 """The tables that can be large. Their text columns repeat a few values, and travel as dictionaries."""
 
@@ -38,25 +40,44 @@ def write_part(
     """Write `groups`, each as at least one row group, to a new file in `folder`, and flush it to disk."""
     schema, columns = arrow_schema(table), TABLES[table].columns
     path = folder / f"{secrets.token_hex(8)}.parquet"
-    rows = 0
-    with open(path, "xb") as stream:
-        with pq.ParquetWriter(
+    rows, groups = 0, iter(groups)
+    opening = list(islice(groups, 1))
+    with (
+        pa.OSFile(os.fsencode(path), "w") as stream,
+        pq.ParquetWriter(
             stream,
             schema,
-            compression="snappy",  # zstd makes the files a quarter smaller, and takes a third longer to write them
+            compression={name: _codec(name, opening) for name in schema.names},
             data_page_version="1.0",  # version 2 pages encode booleans in a way that some BI tools refuse
             store_schema=False,
             use_dictionary=[column.name for column in columns if column.type == TEXT],
             column_encoding={column.name: "DELTA_BINARY_PACKED" for column in columns if column.type in (INT, TIME)},
             write_statistics=[column.name for column in columns if column.name in ("run_id", "tag", "phase")],
             write_batch_size=16384,
-        ) as writer:
-            for group in groups:
-                writer.write_table(group.cast(schema), row_group_size=ROW_GROUP_ROWS)
-                rows += group.num_rows
-        stream.flush()
-        os.fsync(stream.fileno())
+            max_rows_per_page=1 << 17,
+        ) as writer,
+    ):
+        for group in chain(opening, groups):
+            writer.write_table(group.cast(schema), row_group_size=ROW_GROUP_ROWS)
+            rows += group.num_rows
+    flush(path)
     return describe_part(path, table, rows)._replace(runs=sorted(set(runs)), slab=slab)
+
+
+def _codec(name: str, opening: list[pa.Table]) -> str:
+    """Snappy is slowest on what it hardly shrinks: differences of times, and floats that seldom repeat.
+
+    zstd makes the files a quarter smaller, and takes a third longer to write them.
+    """
+    if not opening or opening[0].num_rows < _SAMPLE_ROWS:
+        return "snappy"
+    column = opening[0][name].slice(0, _SAMPLE_ROWS)
+    if column.null_count:
+        return "snappy"
+    if column.type == pa.float64():
+        sample = column.to_numpy().tobytes()
+        return "snappy" if len(pa.compress(sample, "snappy")) < 0.6 * len(sample) else "none"
+    return "none" if pa.types.is_timestamp(column.type) else "snappy"
 
 
 def write_state_part(folder: Path, table: str, content: pa.Table) -> Part:
