@@ -202,6 +202,12 @@ def test_saves_of_two_launches_go_with_their_own(tmp_path):
     assert found == {(20, 91, True, 0), (20, 17.5, False, 1), (9, 50, False, 0)}
 
 
+def test_a_save_that_several_launches_made_alike_is_the_counted_ones(tmp_path):
+    for hour, last_epoch in enumerate([12, 12, 12, 18, 12, 12, 12]):
+        rl_games(tmp_path, range(1, last_epoch + 1), hour=hour, saves=["last_A_ep_10_rew_10.0.pth"])
+    assert [save.superseded for save in only_run(tmp_path).checkpoints] == [False]
+
+
 def test_the_best_weights_may_be_from_an_epoch_that_was_never_written(tmp_path):
     run = only_run(rl_games(tmp_path, range(1, 19), saves=["A.pth", "last_A_ep_20_rew_25.5.pth"]))
     assert [(save.step, save.reward) for save in run.checkpoints] == [(20, 25.5), (20, 25.5)]

@@ -71,6 +71,7 @@ def _is_superseded(save: Checkpoint, means: pl.DataFrame) -> bool:
     if save.step is None or save.step_unit != "epoch" or save.reward is None:
         return False
     near = means.filter(means["step"].is_between(save.step - UNLOGGED_EPOCHS, save.step)).unique("launch", keep="last")
+    near = near.sort("superseded")  # launches with one seed can tie, and then the save is also the counted one's
     nearest = (near["value"] - save.reward).abs().arg_min()
     return nearest is not None and bool(near["superseded"][nearest])
 
