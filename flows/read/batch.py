@@ -71,8 +71,9 @@ def _read_and_write(batch: Batch) -> BatchResult:
     _prefetch(batch.jobs)
     stored = StoredRows(batch.parts, lambda part: batch.snapshot / part.path)
     site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.refusal)
-    outcomes = [read_job(job, site) for job in batch.jobs]
-    return BatchResult(outcomes, site.parts.write())
+    # One reader at a time: for small runs, taking turns costs an eighth more, in fetching each reader's code again.
+    outcomes = {job.key: read_job(job, site) for job in sorted(batch.jobs, key=lambda job: job.reader)}
+    return BatchResult([outcomes[job.key] for job in batch.jobs], site.parts.write())
 
 
 def _prefetch(jobs: Sequence[ReadJob]) -> None:
