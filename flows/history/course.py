@@ -59,9 +59,18 @@ def _course(
     starts_late = run.may_continue_another and len(steps) > 1 and first > 3 * interval > 0
     opening = [f"{value:.2f}" for value in values[:_OPENING_POINTS].tolist()]
     telling = " ".join(opening) if len(set(opening)) > 2 else None
-    is_varied = len(np.unique(values[:1000])) >= _VARIED_VALUES
+    is_varied = _is_varied(values[:1000])
     checksum = zlib.crc32(np.ascontiguousarray(values, np.float64).data) if is_varied else None
     return Course(table, unit, first, last, interval, starts_late, telling, first_round, checksum)
+
+
+def _is_varied(values: NDArray[Any]) -> bool:
+    seen = set()
+    for value in values.tolist():  # nearly always over after the first few
+        seen.add(None if math.isnan(value) else value)
+        if len(seen) >= _VARIED_VALUES:
+            return True
+    return False
 
 
 def _column(blocks: list[Rows], name: str) -> NDArray[Any]:

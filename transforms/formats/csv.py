@@ -37,7 +37,7 @@ def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Col
     except pa.ArrowInvalid:
         return None
     # Only a full column of numbers shows that no line is empty or a second header.
-    full = any(column.dtype == pl.Float64 and not column.null_count() for column in frame.get_columns())
+    full = any(place in numeric and not frame[name].null_count() for name, place in columns.items())
     return frame if full else None
 
 
