@@ -1,9 +1,11 @@
 """Removing runs from the warehouse. Nothing else ever does."""
 
 from collections.abc import Collection
+from functools import partial
 
 from runlake.core.config import Settings
 from runlake.flows.history import update
+from runlake.flows.history.linking import link_changed
 from runlake.flows.history.opening import open_stored
 from runlake.flows.ingest import Observer, changing
 from runlake.flows.publish.commit import Change, publish
@@ -19,13 +21,13 @@ def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> 
     with changing(warehouse, settings, observer) as recovery:
         previous = warehouse.current()
         stored = open_stored(previous)
-        removed = update.forget(stored.state, run_ids)
+        update.forget(stored.state, run_ids)
         change = Change(
             stored.sound, [], set(run_ids), previous.extras, previous.manifest.extras_digest, stored.holdings
         )
         with Draft(warehouse, previous) as draft:
-            update.load_relatives(stored.state, removed)
-            update.link(stored.state, change.rows_of(stored.state.runs, draft))
+            stored.state.save(draft.staging)
+            link_changed(stored.state, partial(change.rows_of, draft=draft), draft.staging)
             publish(draft, stored.state, change, Runner())
     for sentence in recovery:
         observer.say(sentence)

@@ -3,25 +3,29 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from runlake.core.config import Settings
 from runlake.core.errors import RunlakeError
-from runlake.flows.crawl.plan import Plan, make_plan
+from runlake.flows.crawl.plan import Plan, ReadJob, make_plan
 from runlake.flows.crawl.sources import check_before_starting, check_sources
 from runlake.flows.history import update
-from runlake.flows.history.opening import Stored, open_stored
+from runlake.flows.history.holdings import FILE_ROWS
+from runlake.flows.history.linking import link_changed
+from runlake.flows.history.opening import open_stored
 from runlake.flows.history.state import State
 from runlake.flows.publish.advice import advice_on_runs
 from runlake.flows.publish.commit import Change, publish
 from runlake.flows.publish.result import IngestResult, closing_notes, receipt, retirement_notes, set_aside, summarise
 from runlake.flows.publish.views import extras_digest, load_extras
-from runlake.flows.read.batch import Batch, BatchResult
+from runlake.flows.read.batch import Batch
 from runlake.flows.read.pool import WorkerDiedError
 from runlake.flows.read.runner import Runner
 from runlake.flows.read.status import Clock
+from runlake.flows.read.tally import Tally
 from runlake.flows.upgrade import upgrade
 from runlake.transforms.model.files import TransientError
 from runlake.warehouse import catalog
@@ -101,33 +105,32 @@ def _run_steps(
     plan.notes += stored.notes
     if previous and not stored.notes and _is_current(previous, state, plan, settings, repair):
         record_checks(warehouse.root, plan.reached(settings.sources))
-        return summarise(None, previous.path, plan, [])
+        return summarise(None, previous.path, plan, Tally())
 
     with Draft(warehouse, previous) as draft:
+        aside_before = set_aside(state.runs.values())
+        extras, view_problems = load_extras(settings)
+        change = Change(stored.sound, [], set(), extras, extras_digest(settings), stored.holdings)
+
         # 2. Read
-        read = _read(plan, draft, stored, Clock(plan.now, settings.live_seconds), runner, observer)
+        read = _read(plan, draft, state, change, Clock(plan.now, settings.live_seconds), runner, observer)
 
         # 3. History
-        aside_before = set_aside(state.runs.values())
-        removed = update.absorb(state, read.outcomes, plan.gone, plan.retired)
-        extras, view_problems = load_extras(settings)
+        update.note_unfound(state, plan.gone, plan.retired)
+        change.replaced.update(record.run_id for record in plan.retired)
         new_problems = update.replace_problems(state, plan.problems + view_problems)
-        change = Change(
-            stored.sound, read.parts, {run.run_id for run in removed}, extras, extras_digest(settings), stored.holdings
-        )
-        aside_before |= set_aside(update.load_relatives(state, removed))
-        update.link(state, change.rows_of(state.runs, draft))
+        state.save(draft.staging)
+        link_changed(state, partial(change.rows_of, draft=draft), draft.staging)
 
         # 4. Publish
-        result = summarise(draft.id, draft.path, plan, read.outcomes)
-        result.advice += advice_on_runs(read.outcomes, state)
+        result = summarise(draft.id, draft.path, plan, read)
+        result.advice += advice_on_runs(read, state)
+        result.notes += retirement_notes([*plan.retired, *read.retired])
+        result.notes += closing_notes(state, aside_before, settings)
         change.receipt = receipt(result, settings, started_at)
         runner.step("publish", publish, draft, state, change, runner)
     record_checks(warehouse.root, plan.reached(settings.sources))
     result.problems += new_problems + [row for row in stored.losses if row["run_id"] not in change.replaced]
-    retired = {run_id for outcome in read.outcomes for run_id, fate in outcome.fates.items() if fate == "retired"}
-    result.notes += retirement_notes([*plan.retired, *(run for run in removed if run.run_id in retired)])
-    result.notes += closing_notes(state, aside_before, settings)
     return result
 
 
@@ -142,20 +145,29 @@ def _is_current(snapshot: Snapshot, state: State, plan: Plan, settings: Settings
     return same_views and (snapshot.path / CATALOG).exists()
 
 
-def _read(plan: Plan, draft: Draft, stored: Stored, clock: Clock, runner: Runner, observer: Observer) -> BatchResult:
-    """Return the outcomes in the order of the plan, however the batches finish."""
+def _read(
+    plan: Plan, draft: Draft, state: State, change: Change, clock: Clock, runner: Runner, observer: Observer
+) -> Tally:
+    """Read the plan's jobs into the state and the change. The tally is in their order, however the batches finish."""
     snapshot = draft.previous.path if draft.previous else Path()
-    batches = []
-    for jobs in runner.split(plan.jobs):
-        earlier = {record.run_id for job in jobs for record in job.earlier}
-        batches.append(
-            Batch(jobs, draft.id, draft.staging, snapshot, stored.holdings.among(stored.sound, earlier), clock)
-        )
-    read = BatchResult()
-    observer.progress(0, len(plan.jobs))
-    for finished in runner.read(batches):
-        read += finished
-        observer.progress(len(read.outcomes), len(plan.jobs))
-    order = {job.key: position for position, job in enumerate(plan.jobs)}
-    read.outcomes.sort(key=lambda outcome: order[outcome.claim.key])
-    return read
+
+    def batch_of(jobs: list[ReadJob]) -> Batch:
+        parts = change.holdings.among(change.stored, [record.run_id for job in jobs for record in job.earlier])
+        return Batch(jobs, draft.id, draft.staging, snapshot, parts, clock)
+
+    batches = map(batch_of, runner.split(plan.jobs, len(plan.jobs), sum(job.size for job in plan.jobs)))
+    tallies, done = {}, 0
+    observer.progress(done, len(plan.jobs))
+    for number, finished in runner.read(batches):
+        for edit in finished.edits:
+            state.replace(edit, draft.staging)
+        change.new = change.holdings.move_lists([*change.new, *finished.parts], draft.staging, FILE_ROWS)
+        change.replaced.update(finished.replaced)
+        tallies[number] = finished.tallies
+        done += sum(tally.claims for tally in finished.tallies)
+        observer.progress(done, len(plan.jobs))
+    whole = Tally()
+    for number in sorted(tallies):
+        for tally in tallies[number]:
+            whole.add(tally)
+    return whole

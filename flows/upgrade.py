@@ -35,6 +35,7 @@ def upgrade(warehouse: Warehouse) -> str | None:
     with Draft(warehouse, old) as draft:
         new = [_rewrite(old, part, state, draft.staging) for part in sound if part.runs]
         change = Change(receipts, new, set(), old.extras, old.manifest.extras_digest, Holdings())
+        state.save(draft.staging)
         publish(draft, state, change, Runner())
     return f"The warehouse was upgraded from format {old.pointer.format} to {FORMAT}."
 

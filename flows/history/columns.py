@@ -5,8 +5,9 @@ since a file's name need not be UTF-8.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -50,9 +51,7 @@ _BESIDE_RUNS = pa.schema(
     {
         "location": pa.binary(),
         "reader": pa.string(),
-        "parent_location": pa.binary(),
-        "offered_keys": pa.list_(pa.int64()),
-        "asked_keys": pa.list_(pa.int64()),
+        **dict.fromkeys(("offered_keys", "offered_kinds", "asked_keys", "asked_kinds"), pa.list_(pa.uint64())),
         **dict.fromkeys(COUNTED_TABLES, pa.int64()),
         "rule_count": pa.int64(),
         "has_kept_rows": pa.bool_(),
@@ -71,16 +70,46 @@ _BESIDE_RUNS = pa.schema(
 """What the state has of a run besides the columns of `runs`."""
 
 
+KEY = ["location", "reader"]
+"""The columns that name a claim, in both tables."""
+
+
+class Edit(NamedTuple):
+    """Rows of the state's two tables, and the claims whose stored rows they replace."""
+
+    dropped: pl.DataFrame
+    claims: pl.DataFrame
+    runs: pl.DataFrame
+
+
+def edit_of(claims: Mapping[str, ClaimRecord], runs: Iterable[RunRecord], dropped: Iterable[ClaimRecord]) -> Edit:
+    records = list(runs)
+    keys = [(to_bytes(claim.location), claim.reader) for claim in (*claims.values(), *dropped)]
+    return Edit(
+        pl.DataFrame(keys, {"location": pl.Binary, "reader": pl.String}, orient="row"),
+        claims_frame(list(claims.values()), by_claim(records)),
+        runs_frame(records, claims),
+    )
+
+
+@cache
+def no_edit() -> Edit:
+    return edit_of({}, [], [])
+
+
+def by_claim(records: Iterable[RunRecord]) -> dict[str, list[RunRecord]]:
+    grouped: dict[str, list[RunRecord]] = {}
+    for record in records:
+        grouped.setdefault(record.claim, []).append(record)
+    return grouped
+
+
 def to_bytes(location: str) -> bytes:
     return location.encode(errors="surrogatepass")
 
 
 def to_text(location: bytes) -> str:
     return location.decode(errors="surrogatepass")
-
-
-def parent_location(record: RunRecord, claim: ClaimRecord) -> str | None:
-    return f"{claim.location.rpartition('/')[0]}/{record.parent}" if record.parent else None
 
 
 def claims_frame(claims: Sequence[ClaimRecord], runs: Mapping[str, Sequence[RunRecord]]) -> pl.DataFrame:
@@ -106,12 +135,10 @@ def runs_frame(records: Sequence[RunRecord], claims: Mapping[str, ClaimRecord]) 
     rows = []
     for record in records:
         claim = claims[record.claim]
-        parent = parent_location(record, claim)
         columns = {
             "location": to_bytes(claim.location),
             "reader": claim.reader,
-            "parent_location": parent and to_bytes(parent),
-            **link_keys(record)._asdict(),
+            **link_keys(record, claim.location),
             **{table: record.counts.get(table, 0) for table in COUNTED_TABLES},
             **{
                 name: json.dumps(vars(record)[name]) for name in ("parent", "fingerprints", "digest", "saves", "course")

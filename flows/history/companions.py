@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runlake.flows.history.course import START_SECONDS, path_words, rerun_keys, separate_log_kind
+from runlake.flows.history.course import START_SECONDS, log_shape, path_words, rerun_keys
 from runlake.flows.history.pairing import pair_rows
 from runlake.flows.history.records import RunRecord
 from runlake.flows.history.stored import StoredRows
@@ -29,7 +29,7 @@ class Companions:
         """Return None if the two are different trainings. Of several that fit, the lowest cost is the likeliest."""
         if not _facts_agree(main, lesser):
             return None
-        if _shape(main) == _shape(lesser):  # a rerun is no further sample
+        if log_shape(main) == log_shape(lesser):  # a rerun is no further sample
             return (0, 0) if are_equal_reruns(main, lesser) else (1, 0) if self._was_cut_short(main, lesser) else None
         same_path = path_words(main.location) == path_words(lesser.location)
         starts = main.row["started_at"], lesser.row["started_at"]
@@ -93,11 +93,6 @@ def are_equal_reruns(one: RunRecord, other: RunRecord) -> bool:
 
 def _table(record: RunRecord) -> str:
     return record.course.table if record.course else ""
-
-
-def _shape(record: RunRecord) -> tuple[object, ...]:
-    """One training does not write the same kind of log twice."""
-    return record.row["framework"], _table(record), separate_log_kind(record)
 
 
 def _facts_agree(one: RunRecord, other: RunRecord) -> bool:

@@ -10,10 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runlake.flows.history.records import Course, RunRecord
+from runlake.flows.history.signs import Key, Sign, Signs
 from runlake.transforms.model.run import Rows, Run
 from runlake.transforms.readers import registry
-
-Key = tuple[object, ...]
 
 START_SECONDS = 60
 """The logs of one training are begun within this time of each other."""
@@ -102,10 +101,12 @@ def path_words(location: str) -> tuple[str, ...]:
     return tuple(word for word in words if not _ROLE_WORDS.fullmatch(word))
 
 
-def step_keys(location: str, step: int, wide: bool) -> list[Key]:
-    """Equal for runs in one corner of the tree that are at about this step. `wide` adds the neighbouring sizes."""
-    area, size = location.rsplit("/", 2)[0], math.floor(math.log2(max(step, 1)))
-    return [("step", area, size + shift) for shift in ((-1, 0, 1) if wide else (0,))]
+def step_keys(record: RunRecord, step: int, wide: bool) -> list[Key]:
+    """Equal for like runs in one corner of the tree that are at about this step. `wide` adds the neighbouring sizes."""
+    assert record.course
+    log = record.row["framework"], record.course.table, record.course.unit
+    area, size = record.location.rsplit("/", 2)[0], math.floor(math.log2(max(step, 1)))
+    return [("step", area, *log, size + shift) for shift in ((-1, 0, 1) if wide else (0,))]
 
 
 def rerun_keys(record: RunRecord) -> list[Key]:
@@ -124,14 +125,29 @@ def tracker_keys(record: RunRecord) -> list[Key]:
     return keys
 
 
-def offered_keys(record: RunRecord) -> list[Key]:
+def piece_signs(record: RunRecord) -> Signs:
+    """Logs of one shape belong together only as continuations or as reruns."""
+    shape = log_shape(record)
+    offered, asked = (
+        [Sign(key, None if key[0] in ("step", "rerun") else shape) for key in keys]
+        for keys in (_offered_keys(record), _asked_keys(record))
+    )
+    return Signs(offered, asked)
+
+
+def log_shape(record: RunRecord) -> Key:
+    """One training does not write the same kind of log twice."""
+    return record.row["framework"], record.course.table if record.course else "", separate_log_kind(record)
+
+
+def _offered_keys(record: RunRecord) -> list[Key]:
     """A run may be a piece of this one's training if it asks for one of these keys."""
     course, location = record.course, record.location
     if course is None:
         return []
-    keys = step_keys(location, course.last, wide=False) + rerun_keys(record)
+    keys = step_keys(record, course.last, wide=False) + rerun_keys(record)
     if course.is_exact:  # a resume may load any of its checkpoints
-        keys += [key for bits in range(course.last.bit_length() - 1) for key in step_keys(location, 2**bits, False)]
+        keys += [key for bits in range(course.last.bit_length() - 1) for key in step_keys(record, 2**bits, False)]
     if course.table != "evaluations":
         keys += [("path", path_words(location)), *([("round", course.first_round)] if course.first_round else [])]
     if course.table == "episodes" and record.row["started_at"] is not None:
@@ -141,10 +157,10 @@ def offered_keys(record: RunRecord) -> list[Key]:
     return keys
 
 
-def asked_keys(record: RunRecord) -> list[Key]:
+def _asked_keys(record: RunRecord) -> list[Key]:
     """A run that starts late asks for the one before it, and a lesser log for the main one."""
     course, location = record.course, record.location
-    keys = step_keys(location, course.first, wide=True) if course and course.starts_late else []
+    keys = step_keys(record, course.first, wide=True) if course and course.starts_late else []
     keys += rerun_keys(record)
     if record.row["mode"] != "train" or (course and course.table == "episodes" and not is_general(record)):
         return keys

@@ -1,18 +1,17 @@
 """Telling a copied or moved run from a further seed. Two runs are one only if they agree over all that they share."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
-from runlake.flows.history.likeness import moments, start_key
+from runlake.flows.history.likeness import copy_signs, series_tables
 from runlake.flows.history.pairing import SERIES_COLUMNS, pair_rows
 from runlake.flows.history.records import RunRecord, Save
+from runlake.flows.history.signs import Offers
 from runlake.flows.history.state import State
 from runlake.flows.history.stored import StoredRows
 
-_FRACTION_OF_A_SECOND = re.compile(r"\d{9}\.\d{3}")
 _PACE_FACTOR = 3
 """How much faster or slower than before a training may have gone on while nobody looked."""
 
@@ -31,34 +30,17 @@ def by_precedence(state: State) -> list[RunRecord]:
 
 def link_duplicates(records: Iterable[RunRecord], stored: StoredRows) -> None:
     """Set `duplicate_of` in runs that are in order of precedence. It does not depend on the order of ingests."""
-    originals: dict[object, list[RunRecord]] = {}
+    originals = Offers()
     ranks: dict[str, int] = {}
     for record in records:
         ranks[record.run_id] = len(ranks)
-        # Longer runs come first, so the original of a whole copy has the checksum of the copy's longest start.
-        starts = [(start_key(record), checksum) for checksum in record.digest.checksums[:-1]] if record.digest else []
-        names = [(start_key(record), record.row["name"])] if record.saves and not record.series_rows else []
-        candidates = {other.run_id: other for key in (*starts[-1:], *names) for other in originals.get(key, ())}
-        for key in moments(record):  # these find a copy of only some files
-            others = originals.get(key, ())
-            candidates |= {other.run_id: other for other in others if not _only_start_together(record, other)}
-        in_order = sorted(candidates.values(), key=lambda other: ranks[other.run_id])
+        signs = copy_signs(record)
+        seed = record.row["seed"] if record.is_present else None  # what a path says changes with a move
+        in_order = sorted(originals.meeting(signs.asked, seed), key=lambda other: ranks[other.run_id])
         original = next((other for other in in_order if _are_duplicates(record, other, stored)), None)
         record.row["duplicate_of"] = original and original.run_id
-        for key in () if original else (*starts, *names, *moments(record)):
-            originals.setdefault(key, []).append(record)
-
-
-def _only_start_together(one: RunRecord, other: RunRecord) -> bool:
-    """The runs of a sweep that were started in one second may have equal fingerprints. Their first values differ."""
-    same_files = bool(one.series_rows) and one.fingerprints == other.fingerprints and _tables(one) == _tables(other)
-    firsts = {record.digest and record.digest.checksums[0] for record in (one, other)}
-    has_exact_start = any(_FRACTION_OF_A_SECOND.search(fingerprint) for fingerprint in one.fingerprints)
-    return same_files and len(firsts) > 1 and not has_exact_start
-
-
-def _tables(record: RunRecord) -> list[str]:
-    return [table for table in SERIES_COLUMNS if record.counts.get(table)]
+        if original is None:
+            originals.add(record, signs.offered, seed)
 
 
 def _are_duplicates(one: RunRecord, other: RunRecord, stored: StoredRows) -> bool:
@@ -71,7 +53,7 @@ def _are_duplicates(one: RunRecord, other: RunRecord, stored: StoredRows) -> boo
         return False
     if short.checksums == long.checksums:
         return True
-    if tables := [table for table in _tables(one) if table in _tables(other)]:
+    if tables := [table for table in series_tables(one) if table in series_tables(other)]:
         return _one_holds_the_other(tables[0], one.run_id, other.run_id, stored)
     if not (one.saves and other.saves):
         return False
@@ -106,7 +88,9 @@ def _carries_on(earlier: list[Save], later: list[Save]) -> bool:
 
 def _facts_agree(one: RunRecord, other: RunRecord, both_on_disk: bool) -> bool:
     pairs = []
-    if _tables(one) == _tables(other) and one.fingerprints == other.fingerprints:  # else they have other sources
+    if (
+        series_tables(one) == series_tables(other) and one.fingerprints == other.fingerprints
+    ):  # else they have other sources
         pairs.append((one.as_read.get("config_id"), other.as_read.get("config_id")))
     for name in ("seed", "algorithm", "environment"):
         pairs.append((_from_files(one, name), _from_files(other, name)))

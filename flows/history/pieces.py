@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from runlake.flows.history.companions import Companions, are_equal_reruns
 from runlake.flows.history.continuations import continuation_cost, goes_further
-from runlake.flows.history.course import Key, asked_keys, is_general, offered_keys, separate_log_kind
+from runlake.flows.history.course import is_general, piece_signs, separate_log_kind
 from runlake.flows.history.records import RunRecord
+from runlake.flows.history.signs import Offers, Sign, Signs
 from runlake.flows.history.stored import StoredRows
 
 _SHARED_FACTS = ("algorithm", "environment", "seed")
@@ -25,16 +26,19 @@ class _Tie(NamedTuple):
 def link_pieces(records: Sequence[RunRecord], stored: StoredRows) -> None:
     """Set `part_of` and `continued_at`. Duplicates and parents are linked before this."""
     counted = {run.run_id: run for run in records if not run.is_overwritten and run.row["duplicate_of"] is None}
+    signs = {run_id: piece_signs(record) for run_id, record in counted.items()}
     groups = {run_id: [record] for run_id, record in counted.items()}
 
     def join(tie: _Tie) -> None:
-        group = groups[tie.offering] + groups[tie.asking]
-        groups.update((record.run_id, group) for record in group)
+        smaller, larger = sorted((groups[tie.offering], groups[tie.asking]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            groups.update((record.run_id, larger) for record in smaller)
 
     before: dict[str, str] = {}
     continued: set[str] = set()
     branches: set[str] = set()
-    for tie in _ties(counted, continuation_cost, by_steps=True):
+    for tie in _ties(counted, signs, continuation_cost, by_steps=True):
         earlier, later = counted[tie.offering], counted[tie.asking]
         if tie.asking in before or tie.asking in branches:
             continue
@@ -51,7 +55,7 @@ def link_pieces(records: Sequence[RunRecord], stored: StoredRows) -> None:
 
     placed: set[str] = set()
     taken: set[tuple[object, ...]] = set()
-    for tie in _ties(counted, Companions(stored).cost, by_steps=False):
+    for tie in _ties(counted, signs, Companions(stored).cost, by_steps=False):
         main, lesser = counted[tie.offering], counted[tie.asking]
         if groups[tie.asking] is groups[tie.offering]:
             continue
@@ -75,20 +79,23 @@ def unlink_pieces(records: Sequence[RunRecord]) -> None:
             _set_guess(record, name, None)
 
 
-def _ties(runs: Mapping[str, RunRecord], cost_of: Cost, by_steps: bool) -> list[_Tie]:
+def _ties(runs: Mapping[str, RunRecord], signs: Mapping[str, Signs], cost_of: Cost, by_steps: bool) -> list[_Tie]:
     """Return the pairs that may belong together, the likeliest first."""
-    asked = {run_id: asked_keys(record) for run_id, record in runs.items()}
-    offers: dict[Key, list[str]] = {
-        key: [] for keys in asked.values() for key in keys if (key[0] == "step") == by_steps
-    }
-    for run_id, record in runs.items() if offers else ():
-        for key in offered_keys(record):
-            offers.get(key, []).append(run_id)
+
+    def wanted(signs: list[Sign]) -> list[Sign]:
+        return [sign for sign in signs if (sign.key[0] == "step") == by_steps]
+
+    def seed(record: RunRecord) -> int | None:
+        return None if by_steps else record.row["seed"]  # a resume may draw a new one
+
+    offers = Offers()
+    for run_id, record in runs.items():
+        offers.add(record, wanted(signs[run_id].offered), seed(record))
     ties = []
-    for asking, keys in asked.items():
-        for offering in {run_id for key in keys for run_id in offers.get(key, ())} - {asking}:
-            if cost := cost_of(runs[offering], runs[asking]):
-                ties.append(_Tie(cost, offering, asking))
+    for asking, record in runs.items():
+        for other in offers.meeting(wanted(signs[asking].asked), seed(record)):
+            if other is not record and (cost := cost_of(other, record)):
+                ties.append(_Tie(cost, other.run_id, asking))
     return sorted(ties)
 
 

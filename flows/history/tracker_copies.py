@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from runlake.flows.history.course import START_SECONDS, Key, is_general, tracker_keys
+from runlake.flows.history.course import START_SECONDS, is_general, tracker_keys
 from runlake.flows.history.records import RunRecord
+from runlake.flows.history.signs import Key
 from runlake.flows.history.stored import StoredRows
 from runlake.transforms.model.settings import Setting, config_id
 

@@ -1,6 +1,6 @@
 """The last step of any change to a warehouse: bring the parts in line with the state, audit them, and commit."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,7 @@ class Change:
 
     stored: Sequence[Part]
     new: Sequence[Part]
-    replaced: Collection[str]
+    replaced: set[str]
     extras: Extras
     extras_digest: str
     holdings: Holdings
@@ -79,8 +79,8 @@ def _receipts(draft: Draft, state: State, change: Change) -> pl.DataFrame:
     stored = [pl.read_parquet(draft.source_of(part), glob=False) for part in change.stored if part.table == "ingests"]
     added: list[dict[str, Any]] = []
     if not stored:  # damaged receipts are gone for good, but the ids that runs refer to must stay
-        lost = {record.row["ingest_id"] for record in state.runs.values()} - {draft.id}
-        lost.update(state.scan_runs().select("ingest_id").unique().collect()["ingest_id"])
+        runs = pl.concat([state.scan_runs(), state.scan_former_runs()])
+        lost = set(runs.select("ingest_id").unique().collect()["ingest_id"]) - {draft.id}
         added = [{"ingest_id": ingest_id} for ingest_id in sorted(lost)]
     if change.receipt:
         added.append(change.receipt)

@@ -2,19 +2,20 @@
 
 import json
 import time
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from runlake.core.config import Settings
 from runlake.flows.crawl.plan import Plan
-from runlake.flows.history.records import ProblemRow, RunRecord, count_errors
+from runlake.flows.history.records import ProblemRow, RunRecord
 from runlake.flows.history.state import State
-from runlake.flows.history.update import Outcome
 from runlake.flows.publish.advice import advice_on_files
+from runlake.flows.read.tally import Tally
 
 
 @dataclass
@@ -42,9 +43,7 @@ class IngestResult:
         return any(problem["severity"] == "error" for problem in self.problems)
 
 
-def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, outcomes: Sequence[Outcome]) -> IngestResult:
-    read = [record for outcome in outcomes for record in outcome.runs]
-    of_claims = [problem for outcome in outcomes for problem in outcome.claim.problems]
+def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, read: Tally) -> IngestResult:
     notes = list(plan.notes)
     if troubled := plan.troubled:
         notes.append(
@@ -53,13 +52,12 @@ def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, outcomes: Seque
     return IngestResult(
         ingest_id,
         snapshot,
-        runs_read=len(read),
+        runs_read=read.frameworks.total(),
         runs_unchanged=plan.unchanged.total(),
-        runs_failed=sum(record.has_errors for record in read)
-        + sum(count_errors(outcome.claim.problems) > 0 for outcome in outcomes),
+        runs_failed=read.failed,
         runs_missing=len(plan.gone),
-        frameworks=dict((Counter(record.row["framework"] for record in read) + plan.unchanged).most_common()),
-        problems=[problem for record in read for problem in record.problems] + of_claims,
+        frameworks=dict((read.frameworks + plan.unchanged).most_common()),
+        problems=read.of_runs + read.of_claims,
         notes=notes,
         advice=advice_on_files(plan.passed_over),
     )
@@ -71,17 +69,9 @@ def receipt(result: IngestResult, settings: Settings, started_at: float) -> dict
     return vars(result) | times | {"version": version("runlake"), "sources": sources}
 
 
-def set_aside(records: Iterable[RunRecord]) -> dict[str, str]:
-    """Return why each run that cross-run views do not use any more was set aside."""
-    reasons = {}
-    for record in records:
-        if record.is_overwritten:
-            reasons[record.run_id] = "runs whose folder a new training took (source_state 'overwritten')"
-        elif record.row.get("duplicate_of"):
-            reasons[record.run_id] = "copied or moved runs (see duplicate_of)"
-        elif record.row.get("part_of"):
-            reasons[record.run_id] = "pieces of a training that another run stands for (see part_of)"
-    return reasons
+def set_aside(records: Iterable[RunRecord]) -> list[str]:
+    """Return the ids of those that cross-run views do not use."""
+    return [run.run_id for run in records if run.is_overwritten or run.row["duplicate_of"] or run.row["part_of"]]
 
 
 def retirement_notes(records: Sequence[RunRecord]) -> list[str]:
@@ -90,10 +80,24 @@ def retirement_notes(records: Sequence[RunRecord]) -> list[str]:
     return [f"Retired: {', '.join(named)}. {reason}."] if named else []
 
 
-def closing_notes(state: State, aside_before: dict[str, str], settings: Settings) -> list[str]:
-    reasons = Counter(reason for run_id, reason in set_aside(state.runs.values()).items() if run_id not in aside_before)
-    notes = [f"Now left out of comparisons, as {reason}: {count}." for reason, count in sorted(reasons.items())]
-    environments = {record.row["environment"] for record in state.runs.values()}
+def closing_notes(state: State, aside_before: list[str], settings: Settings) -> list[str]:
+    """`aside_before` adds to what the replaced pages say, since a damaged one says nothing."""
+    reason = (
+        pl.when(source_state="overwritten")
+        .then(pl.lit("runs whose folder a new training took (source_state 'overwritten')"))
+        .when(pl.col("duplicate_of").is_not_null())
+        .then(pl.lit("copied or moved runs (see duplicate_of)"))
+        .when(pl.col("part_of").is_not_null())
+        .then(pl.lit("pieces of a training that another run stands for (see part_of)"))
+    )
+    now, before = (
+        runs.select("run_id", reason=reason).drop_nulls()
+        for runs in (state.scan_changed_runs(), state.scan_former_runs())
+    )
+    new = now.join(before, on="run_id", how="anti").filter(~pl.col("run_id").is_in(aside_before))
+    counts = sorted(new.group_by("reason").len().collect().iter_rows())
+    notes = [f"Now left out of comparisons, as {reason}: {count}." for reason, count in counts]
+    environments: set[str] = set()
     if settings.reference_scores:
         environments.update(state.scan_runs().select("environment").unique().collect()["environment"])
     unknown = sorted(settings.reference_scores.keys() - environments)

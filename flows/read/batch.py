@@ -7,11 +7,13 @@ from pathlib import Path
 from runlake.core import storage
 from runlake.flows.crawl.claims import failure
 from runlake.flows.crawl.plan import ReadJob
+from runlake.flows.history.columns import Edit
 from runlake.flows.history.stored import StoredRows
-from runlake.flows.history.update import Outcome
+from runlake.flows.history.update import as_edit
 from runlake.flows.read.job import Refusal, Worksite, read_job
 from runlake.flows.read.parts import NewParts
 from runlake.flows.read.status import Clock
+from runlake.flows.read.tally import Tally
 from runlake.transforms.model.files import TransientError
 from runlake.transforms.readers import is_never_opened, registry
 from runlake.warehouse.snapshot.store import Part
@@ -38,12 +40,16 @@ class Batch:
 
 @dataclass
 class BatchResult:
-    outcomes: list[Outcome] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    """The records, as columns."""
     parts: list[Part] = field(default_factory=list)
     """New parts, and the segments of the previous snapshot that still hold."""
+    replaced: list[str] = field(default_factory=list)
+    """The ids of the runs whose stored rows leave."""
+    tallies: list[Tally] = field(default_factory=list)
 
     def __add__(self, other: "BatchResult") -> "BatchResult":
-        return BatchResult(self.outcomes + other.outcomes, self.parts + other.parts)
+        return BatchResult(*(mine + vars(other)[name] for name, mine in vars(self).items()))
 
 
 def read_batch(batch: Batch) -> BatchResult:
@@ -72,8 +78,12 @@ def _read_and_write(batch: Batch) -> BatchResult:
     stored = StoredRows(batch.parts, lambda part: batch.snapshot / part.path)
     site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.refusal)
     # One reader at a time: for small runs, taking turns costs an eighth more, in fetching each reader's code again.
-    outcomes = {job.key: read_job(job, site) for job in sorted(batch.jobs, key=lambda job: job.reader)}
-    return BatchResult([outcomes[job.key] for job in batch.jobs], site.parts.write())
+    by_key = {job.key: read_job(job, site) for job in sorted(batch.jobs, key=lambda job: job.reader)}
+    outcomes = [by_key[job.key] for job in batch.jobs]
+    earlier = {record.run_id: record for job in batch.jobs for record in job.earlier}
+    claims = {key: changes.claim for job in batch.jobs for key, changes in job.changes.items()}
+    edit, replaced = as_edit(outcomes, earlier, claims)
+    return BatchResult([edit], site.parts.write(), [run.run_id for run in replaced], [Tally.of(outcomes, replaced)])
 
 
 def _prefetch(jobs: Sequence[ReadJob]) -> None:

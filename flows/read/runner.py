@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from runlake.flows.crawl.plan import ReadJob
@@ -42,21 +43,12 @@ class Runner:
         """Run a step that goes through many rows: a rewrite or the audit."""
         return function(*arguments)
 
-    def split(self, jobs: Sequence[ReadJob]) -> list[list[ReadJob]]:
-        """Choose the number of workers, and cut the jobs into batches that bound memory and keep all busy."""
-        costs = [job.size + CLAIM_COST for job in jobs]
-        total = sum(costs)
-        self.workers = self.choose_workers(total, len(jobs))
-        rounds = math.ceil(total / (BATCH_COST * self.workers))
-        batches: list[list[ReadJob]] = []
-        filled = 0
-        for job, cost in zip(jobs, costs, strict=True):
-            if not batches or filled >= total / (rounds * self.workers) or filled + cost > 1.5 * BATCH_COST:
-                batches.append([])
-                filled = 0
-            batches[-1].append(job)
-            filled += cost
-        return batches
+    def split(self, jobs: Iterable[ReadJob], claims: int, size: int) -> Iterator[list[ReadJob]]:
+        """Choose the number of workers for so many claims and bytes. The batches are cut as they are asked for."""
+        total = size + claims * CLAIM_COST
+        self.workers = self.choose_workers(total, claims)
+        rounds = max(math.ceil(total / (BATCH_COST * self.workers)), 1)
+        return _batches(jobs, total / (rounds * self.workers))
 
     def choose_workers(self, cost: int, claims: int) -> int:
         if self._asked is not None:
@@ -67,16 +59,22 @@ class Runner:
 
         return int(min(loky.cpu_count(), claims, cost // BATCH_COST))
 
-    def read(self, batches: Sequence[Batch]) -> Iterator[BatchResult]:
-        """Yield each batch's result as it is ready."""
+    def read(self, batches: Iterable[Batch]) -> Iterator[tuple[int, BatchResult]]:
+        """Yield each batch's number and result as it is ready. Only two batches for each worker exist at a time."""
         if self.workers == 1:
-            yield from map(self.read_patiently, batches)
+            yield from enumerate(map(self.read_patiently, batches))
             return
         threads = ThreadPoolExecutor(self.workers)
+        waiting = enumerate(batches)
+        running: dict[Future[BatchResult], int] = {}
         try:
-            futures = [threads.submit(copy_context().run, self.read_patiently, batch) for batch in batches]
-            for future in as_completed(futures):
-                yield future.result()
+            while True:
+                for number, batch in islice(waiting, 2 * self.workers - len(running)):
+                    running[threads.submit(copy_context().run, self.read_patiently, batch)] = number
+                if not running:
+                    return
+                future = next(as_completed(running))
+                yield running.pop(future), future.result()
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -109,3 +107,18 @@ class Runner:
 
     def close(self) -> None:
         self._pool.close()
+
+
+def _batches(jobs: Iterable[ReadJob], wanted_cost: float) -> Iterator[list[ReadJob]]:
+    """Batches of about one cost keep all workers busy, and the limit bounds their memory."""
+    batch: list[ReadJob] = []
+    filled = 0
+    for job in jobs:
+        cost = job.size + CLAIM_COST
+        if batch and (filled >= wanted_cost or filled + cost > 1.5 * BATCH_COST):
+            yield batch
+            batch, filled = [], 0
+        batch.append(job)
+        filled += cost
+    if batch:
+        yield batch

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from helpers.history import record_of, rows_of, run_of, state_of
-from runlake.flows.history import update
+from runlake.flows.history import linking, update
 
 RISING = list(range(100))
 FLAT = [-200] * 100
@@ -23,7 +23,7 @@ def duplicates(*records):
     """Return each duplicate's original, having checked that the order of the runs does not matter."""
     answers = []
     for order in itertools.permutations(records):
-        update.link(state_of(*order), rows_of(*order))
+        linking.link(state_of(*order), rows_of(*order))
         answers.append({record.run_id: record.row["duplicate_of"] for record in records if record.row["duplicate_of"]})
     assert all(answer == answers[0] for answer in answers)
     return answers[0]
@@ -79,14 +79,14 @@ def test_a_seed_from_the_path_parts_runs_on_disk_but_not_a_renamed_one():
 
 def test_a_copy_counts_once_its_original_is_forgotten():
     state = state_of(at("a", timed(RISING)), at("copy", timed(RISING)))
-    update.link(state, rows_of(*state.runs.values()))
+    linking.link(state, rows_of(*state.runs.values()))
     assert state.runs["copy"].row["duplicate_of"] == "a"
     update.forget(state, {"a"})
-    update.link(state, rows_of())
+    linking.link(state, rows_of())
     assert (state.runs["copy"].row["duplicate_of"], list(state.claims)) == (None, ["acme /results/copy"])
 
 
 def test_a_warm_start_points_to_its_sibling_folder():
     state = state_of(at("a", run_of("t1")), at("b", run_of("t2", parent="a")), at("c", run_of("t3", parent="c")))
-    update.link(state, rows_of(*state.runs.values()))
+    linking.link(state, rows_of(*state.runs.values()))
     assert [record.row["parent_run_id"] for record in state.runs.values()] == [None, "a", None]

@@ -14,7 +14,7 @@ from runlake.warehouse.snapshot.store import Warehouse
 
 @pytest.fixture
 def paged(lab, monkeypatch):
-    monkeypatch.setattr(state, "PAGE_CLAIMS", 2)
+    monkeypatch.setattr(state, "PAGE_RUNS", 2)
     for number in range(10):
         monitor(lab.results / f"run{number}", [number, 1], START + number)
     lab.ingest()
