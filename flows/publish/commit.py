@@ -1,6 +1,6 @@
 """The last step of any change to a warehouse: bring the parts in line with the state, audit them, and commit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +18,14 @@ from runlake.transforms import frames
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
+from runlake.warehouse.snapshot.parquet import BULK
 from runlake.warehouse.snapshot.store import Extras, Part, Snapshot
 
 PAGED = ("runs", "problems")
 """The tables that are written from the state, a part for each of its pages."""
 OF_RUNS = tuple(table for table in TABLES if table not in (*PAGED, "ingests"))
 """The tables that readers fill."""
+AUDITED_ROWS = 1 << 20
 
 
 @dataclass
@@ -56,8 +58,9 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
     parts = draft.gather(sorted(parts, key=lambda part: part.table))
     audited = {part.name for part in change.stored if part.table != "runs"}
     unaudited = [part for part in parts if part.table in TABLES and part.name not in audited]
-    if findings := runner.call(integrity.audit, draft.path, unaudited):
-        raise RunlakeError(f"The new rows failed an audit, so nothing was published: {'; '.join(findings)}")
+    for portion in _portions(unaudited):
+        if findings := runner.call(integrity.audit, draft.path, portion):
+            raise RunlakeError(f"The new rows failed an audit, so nothing was published: {'; '.join(findings)}")
     return draft.publish(parts, change.extras, change.extras_digest)
 
 
@@ -73,6 +76,19 @@ def _compacted(
         parts.append(runner.call(rewrite, table, group, draft.staging))
         parts = change.holdings.move_lists(parts, draft.staging, FILE_ROWS)
     return parts or [part for part in stored if not part.rows] or [write_frames(draft.staging, table, [], [])]
+
+
+def _portions(parts: Sequence[Part]) -> Iterator[list[Part]]:
+    """An audit holds in memory every key of the tables that are not bulk. A run's keys are all in one part."""
+    whole = [part for part in parts if part.table not in OF_RUNS or part.table in BULK]
+    portion, rows = whole, 0
+    for part in (part for part in parts if part.table in OF_RUNS and part.table not in BULK):
+        if rows >= AUDITED_ROWS:
+            yield portion
+            portion, rows = [part for part in whole if part.table == "runs"], 0
+        portion = [*portion, part]
+        rows += part.rows
+    yield portion
 
 
 def _receipts(draft: Draft, state: State, change: Change) -> pl.DataFrame:
