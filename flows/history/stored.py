@@ -5,6 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from runlake.transforms import frames
 from runlake.warehouse.snapshot.store import Part
@@ -43,6 +45,13 @@ class StoredRows:
         """Serves as `Claim.recall`."""
         part = self.segments(run_ids).get(key)
         return self._scan(part) if part else None
+
+    def recall_first(self, run_ids: Iterable[str], key: str, columns: list[str], rows: int) -> pa.RecordBatch | None:
+        """Serves as `Claim.recall_first`."""
+        if part := self.segments(run_ids).get(key):
+            with pq.ParquetFile(self._locate(part), read_dictionary=["tag"], pre_buffer=False) as file:
+                return next(file.iter_batches(rows, columns=columns, use_threads=False), None)
+        return None
 
     def _read_by_run(self, name: str) -> dict[tuple[object, ...], pl.DataFrame]:
         part = self._by_name[name]

@@ -136,7 +136,9 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
     """The reader gets copies of the files, so that each attempt reports its own problems."""
     reader = registry().readers[job.reader]
     files = [replace(file, problems=[], was_opened=False) for file in job.claim.files]
-    claim = replace(job.claim, files=files, recall=partial(stored.recall, [record.run_id for record in job.earlier]))
+    earlier = [record.run_id for record in job.earlier]
+    recall, recall_first = partial(stored.recall, earlier), partial(stored.recall_first, earlier)
+    claim = replace(job.claim, files=files, recall=recall, recall_first=recall_first)
     runs: list[Run] = []
     if refusal is None:
         try:

@@ -31,17 +31,17 @@ class Store:
         ]:
             patch.setattr(module, name, value)
 
-    def recall(self, key):
+    def recall(self, key, columns, rows):
         if key in self.segments:
             time = (pl.col("logged_at") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
-            return self.segments[key].lazy().with_columns(time)
+            return self.segments[key].with_columns(time).select(columns).head(rows).rechunk().to_arrow().to_batches()[0]
 
     def read(self, *paths, unit=None):
         self.decoded = []
         plain, rows, problems = read_files(*paths, step_unit=unit, histograms=["h"])
         with pytest.MonkeyPatch.context() as patch:
             self.large(patch)
-            claim, run = claim_of(*paths, memo=self.state, recall=self.recall), Run("run")
+            claim, run = claim_of(*paths, memo=self.state, recall_first=self.recall), Run("run")
             found = read_events(claim, claim.files, keep=["r"], histograms=["h"])
             found.add_to(run, unit)
             assert found.series("r").equals(plain.series("r"))
@@ -52,7 +52,8 @@ class Store:
                 assert segment.size == self.segments[segment.key].height
         self.segments = {segment.key: self.segments[segment.key] for segment in run.slabs}
         self.state = json.loads(json.dumps(claim.memo))
-        assert pl.concat(self.segments.values()).equals(rows)
+        stored = pl.concat(self.segments.values())
+        assert stored.sort("tag", maintain_order=True).equals(rows.sort("tag", maintain_order=True))
         assert [problem for file in claim.files for problem in file.problems] == problems
         for name in ("tags", "texts", "hparams", "started_at", "ended_at", "max_step", "start_fingerprints"):
             assert getattr(found, name) == getattr(plain, name)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from runlake.transforms.formats.tfevents.names import is_event_file, time_in_name, writer_in_name
 from runlake.transforms.formats.tfevents.segments import EventSegment, read_whole
@@ -70,7 +69,7 @@ class EventLog:
     """The launches of one run, and what they logged. Times are epoch seconds."""
 
     def __init__(self, launches: list[Launch], claim: Claim, keep: Collection[str]) -> None:
-        self._recall = claim.recall
+        self._recall = claim.recall_first
         self._keep = keep
         self._kept: dict[str, pl.DataFrame] = {}
         self._segments = [(launch, segment) for launch in launches for segment in launch.segments]
@@ -152,15 +151,16 @@ class EventLog:
         """Return a tag's points as written: step, value, logged_at, launch and superseded. Empty for an absent tag."""
         if tag in self._kept:
             return self._kept[tag]
-        parts: list[tuple[NDArray[Any], ...]] = [tuple(np.empty(0, kind) for kind in ("i8", "f8", "f8", "i8", "?"))]
-        for launch, segment in self._segments:
-            if tag in segment.spans:
-                step, value, time = points_of(segment, tag, self._recall)
-                lost, cutoff = launch.verdict.lost, launch.verdict.cutoffs.get(tag)
-                superseded = np.full(len(step), lost) if lost or cutoff is None else step >= cutoff
-                parts.append((step, value, time, np.full(len(step), launch.number), superseded))
-        with np.errstate(invalid="ignore"):
-            step, value, time, number, superseded = (np.concatenate(column) for column in zip(*parts, strict=True))
+        holders = [(launch, segment) for launch, segment in self._segments if tag in segment.spans]
+        count = sum(segment.spans[tag].points for _, segment in holders)
+        step, value, time, number, superseded = (np.empty(count, kind) for kind in ("i8", "f8", "f8", "i8", "?"))
+        own = slice(0, 0)
+        for launch, segment in holders:
+            own = slice(own.stop, own.stop + segment.spans[tag].points)
+            with np.errstate(invalid="ignore"):
+                step[own], value[own], time[own] = points_of(segment, tag, self._recall)
+            lost, cutoff = launch.verdict.lost, launch.verdict.cutoffs.get(tag)
+            number[own], superseded[own] = launch.number, lost if lost or cutoff is None else step[own] >= cutoff
         columns = {"step": step, "value": value, "logged_at": time_column(time)}
         points = pl.DataFrame(columns | {"launch": number, "superseded": superseded})
         if tag in self._keep:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from runlake.transforms.formats.tfevents.decoder import Points, Scalars
 from runlake.transforms.formats.tfevents.segments import EventSegment
 from runlake.transforms.kit.events.grouping import Launch
 from runlake.transforms.kit.events.resume import ResumableSegment, scalars_of
+from runlake.transforms.model.reader import FirstRows
 from runlake.transforms.model.run import Constant, Rows, Run, Segment
 
 
@@ -38,11 +38,21 @@ def add_segment(run: Run, segment: EventSegment, launch: Launch, units: dict[str
 
     def load() -> Rows:
         scalars, segment.scalars = scalars_of(segment), None
-        return _as_rows(scalars, labels)
+        return _as_rows(_by_tag(scalars), labels)
 
-    content = [segment.entry[name] for name in ("start", "end", "seal", "digest", "before")]
+    content = ["by tag", *(segment.entry[name] for name in ("start", "end", "seal", "digest", "before"))]
     key = segment.entry["key"] = hashlib.sha256(json.dumps([content, labels], sort_keys=True).encode()).hexdigest()[:32]
     run.slabs.append(Segment(key, sum(span.points for span in spans.values()), load))
+
+
+def _by_tag(scalars: Scalars) -> Scalars:
+    """Put each tag's points together, still in the order written, so that they can be read back without the others."""
+    tags = sorted(scalars.tags)
+    rank = {tag: place for place, tag in enumerate(tags)}
+    code = np.array([rank[tag] for tag in scalars.tags], np.min_scalar_type(len(tags))).take(scalars.code)
+    order = code.argsort(kind="stable")
+    columns = (column.take(order) for column in (scalars.step, scalars.value, scalars.time))
+    return Scalars(tags, code.take(order).astype(np.uint32), *columns)
 
 
 def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
@@ -68,18 +78,20 @@ def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
     return Rows(pl.DataFrame(columns), constants)
 
 
-def points_of(segment: EventSegment, tag: str, recall: Callable[[str], pl.LazyFrame | None]) -> Points:
+def points_of(segment: EventSegment, tag: str, recall: FirstRows) -> Points:
     """Return a tag's points from the cheapest place that has them."""
     if not isinstance(segment, ResumableSegment):
         return scalars_of(segment).points(tag)
     if tag in segment.kept:
         return segment.kept[tag]
-    if segment.scalars is None and segment.stored_as and (stored := recall(segment.stored_as)) is not None:
-        time = pl.col("logged_at").dt.epoch("us")
-        frame = stored.filter(pl.col("tag") == tag).select("step", "value", time).collect()
-        if frame.height == segment.spans[tag].points:
-            step, value, microseconds = (column.to_numpy() for column in frame)
-            return Points(step, value, microseconds / 1e6)
+    if segment.scalars is None and segment.stored_as:
+        first = sum(span.points for other, span in segment.spans.items() if other < tag)
+        end = first + segment.spans[tag].points
+        rows = recall(segment.stored_as, ["tag", "step", "value", "logged_at"], end)
+        if rows is not None and len(rows) == end and rows["tag"][first].as_py() == rows["tag"][-1].as_py() == tag:
+            step, value, time = (column[first:] for column in rows.columns[1:])
+            microseconds = time.view("int64").to_numpy(zero_copy_only=False)
+            return Points(step.to_numpy(), value.to_numpy(), microseconds / 1e6)
     return scalars_of(segment).points(tag)
 
 
