@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from benchmarks.totals import Rows, require_same
 from benchmarks.workloads import SCALARS, SMALL_RUNS, Recipe, Workload, make
@@ -35,6 +35,19 @@ class Usage(NamedTuple):
 
 Parts = dict[str, Usage]
 """A process as `whole`, and the parts of it that it timed by itself."""
+
+
+class Line(NamedTuple):
+    work: str
+    ours: Usage
+    against: str = ""
+    theirs: Usage | None = None
+    judged: Literal["cpu", "wall"] = "wall"
+    target: float | None = None
+    """The least that their figure divided by ours may be. None for a line that only informs."""
+    note: str = ""
+    is_bounded: bool = True
+    """Whether ours is held to the memory limit."""
 
 
 @dataclass
@@ -99,6 +112,22 @@ class Bench:
         if workload.folder not in self._ingests:
             self._ingests[workload.folder] = self.median(lambda: {"whole": self.ingest(workload)})["whole"]
         return self._ingests[workload.folder]
+
+    def update(self, workload: Workload) -> Usage:
+        """Return the median of ingests that find one run grown. The warehouse must hold the workload."""
+        kept = shutil.copytree(self.warehouse, self.scratch / "kept", symlinks=True)
+
+        def once() -> Parts:
+            os.sync()
+            with workload.growing():
+                usage = self.ingest(workload, again=True, grown=True)
+            shutil.rmtree(self.warehouse)
+            shutil.copytree(kept, self.warehouse, symlinks=True)
+            return {"whole": usage}
+
+        usage = self.median(once)["whole"]
+        shutil.rmtree(kept)
+        return usage
 
     def peer(self, script: str, folder: Path, expected: Rows) -> Parts:
         def once() -> Parts:

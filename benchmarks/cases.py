@@ -4,29 +4,15 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from benchmarks import workloads
-from benchmarks.bench import Bench, Parts, Usage
+from benchmarks import changes, workloads
+from benchmarks.bench import Bench, Line, Parts
 from benchmarks.mlflow_stores import fill_database, mlflow_files
 from benchmarks.totals import Rows, require_same
 from benchmarks.workloads import Recipe, Workload
 
 MEMORY_LIMIT = 1024
 _CURVES = "select environment, algorithm, env_step, reward_mean, run_count, ci_low, ci_high from reward_vs_steps"
-
-
-class Line(NamedTuple):
-    work: str
-    ours: Usage
-    against: str = ""
-    theirs: Usage | None = None
-    judged: Literal["cpu", "wall"] = "wall"
-    target: float | None = None
-    """The least that their figure divided by ours may be. None for a line that only informs."""
-    note: str = ""
-    ingest: bool = True
-    """Whether ours is an ingest, which is held to the memory limit."""
 
 
 def scalars(bench: Bench) -> Iterator[Line]:
@@ -52,7 +38,7 @@ def tensors(bench: Bench) -> Iterator[Line]:
 
 def histograms(bench: Bench) -> Iterator[Line]:
     """ML-Agents' event files against the Rust server."""
-    yield _against_server(bench, workloads.HISTOGRAMS, "ML-Agents scalars, with histograms,", 1)
+    yield _against_server(bench, workloads.HISTOGRAMS, "ML-Agents scalars, with histograms,", 1.5)
 
 
 def monitors(bench: Bench) -> Iterator[Line]:
@@ -95,24 +81,20 @@ def small_runs(bench: Bench) -> Iterator[Line]:
     """Small mixed runs against json, yaml and pandas."""
     workload = bench.workload(workloads.SMALL_RUNS)
     ours, theirs = bench.first_ingest(workload), bench.peer("with_yaml", workload.results, workload.expected)
-    yield Line(f"{len(workload.expected):,} small mixed runs", ours, "json, yaml and pandas", theirs["whole"], target=1)
+    yield Line(f"{len(workload.expected):,} small mixed runs", ours, "json, yaml and pandas", theirs["whole"], "cpu", 1)
 
 
-def again(bench: Bench) -> Iterator[Line]:
-    """The small runs with nothing changed, and with one run grown."""
-    workload = bench.workload(workloads.SMALL_RUNS)
-    taken = bench.median(lambda: _three_ingests(bench, workload))
-    for name, change in (("unchanged", "nothing changed"), ("grown", "one grown")):
-        work = f"{len(workload.expected):,} small runs, {change}"
-        yield Line(work, taken[name], "the first ingest", taken["first"], target=10)
-
-
-def append(bench: Bench) -> Iterator[Line]:
-    """Records appended to a 1 GB event file."""
-    workload = bench.workload(workloads.ONE_GB)
-    taken = bench.median(lambda: _three_ingests(bench, workload))
-    work = f"{workloads.APPENDED:,} records appended to {_gigabytes(workload)}"
-    yield Line(work, taken["grown"], "the first ingest", taken["first"], target=10)
+def views(bench: Bench) -> Iterator[Line]:
+    """Two views of the monitor episodes against a trivial query."""
+    workload = bench.workload(workloads.MONITORS)
+    bench.ingest(workload)
+    queries = {"select 1": "select 1", **{view: f"from {view}" for view in ("leaderboard", "reward_vs_steps")}}
+    taken = bench.median(lambda: {name: bench.sql(query)[0] for name, query in queries.items()})
+    trivial = taken.pop("select 1")
+    for view, ours in taken.items():
+        yield Line(
+            f"`{view}`, {_title(workload, 'episodes')}", ours, "`select 1`", trivial, "cpu", 1 / 2, is_bounded=False
+        )
 
 
 def curves(bench: Bench) -> Iterator[Line]:
@@ -129,7 +111,7 @@ def curves(bench: Bench) -> Iterator[Line]:
         "pandas",
         bench.peer("with_parquet", snapshot, rows)["whole"],
         target=5,
-        ingest=False,
+        is_bounded=False,
     )
 
 
@@ -145,25 +127,21 @@ def start(bench: Bench) -> Iterator[Line]:
     # These take a fraction of a second, so one disturbance would decide the result.
     taken = bench.median(once, at_least=9)
     yield Line(
-        '`runlake sql "select 1"`', taken["ours"], "`import duckdb`", taken["theirs"], target=1 / 2, ingest=False
+        '`runlake sql "select 1"`', taken["ours"], "`import duckdb`", taken["theirs"], target=1 / 2, is_bounded=False
     )
 
 
 def scaling(bench: Bench) -> Iterator[Line]:
-    """Ten times the runs, and ten times the points."""
-    for more, large, small in (
-        ("runs", workloads.SMALL_RUNS, workloads.SMALL_RUNS.scaled(runs=0.1)),
-        ("points", workloads.SCALARS, workloads.SCALARS.scaled(points=0.1)),
-    ):
-        whole, tenth = bench.workload(large), bench.workload(small)
-        work = f"{len(whole.expected):,} small runs" if more == "runs" else _title(whole, "scalars")
-        yield Line(work, bench.first_ingest(whole), f"a tenth of the {more}", bench.first_ingest(tenth), target=1 / 12)
+    """Ten times the points."""
+    whole, tenth = bench.workload(workloads.SCALARS), bench.workload(workloads.SCALARS.scaled(points=0.1))
+    ours, theirs = bench.first_ingest(whole), bench.first_ingest(tenth)
+    yield Line(_title(whole, "scalars"), ours, "a tenth of the points", theirs, target=1 / 12)
 
 
 def memory(bench: Bench) -> Iterator[Line]:
     """Peak memory for a 2 GB event file."""
     workload = bench.workload(workloads.TWO_GB)
-    yield Line(f"One event file of {_gigabytes(workload)}", bench.first_ingest(workload))
+    yield Line(f"One event file of {workload.event_bytes / 1e9:.2g} GB", bench.first_ingest(workload))
 
 
 _ALL = (
@@ -176,11 +154,14 @@ _ALL = (
     mlflow,
     joyrl,
     small_runs,
-    again,
-    append,
+    changes.again,
+    changes.images,
+    changes.append,
+    views,
     curves,
     start,
     scaling,
+    changes.many_runs,
     memory,
 )
 CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {case.__name__.replace("_", "-"): case for case in _ALL}
@@ -196,19 +177,9 @@ def _against_server(bench: Bench, recipe: Recipe, what: str, target: float) -> L
     return Line(_title(workload, what), ours, "TensorBoard's Rust server", theirs["loading"], "cpu", target, note)
 
 
-def _three_ingests(bench: Bench, workload: Workload) -> Parts:
-    taken = {"first": bench.ingest(workload), "unchanged": bench.ingest(workload, again=True)}
-    with workload.growing():
-        return taken | {"grown": bench.ingest(workload, again=True, grown=True)}
-
-
 def _points(workload: Workload) -> int:
     return sum(row[-3] for row in workload.expected)
 
 
 def _title(workload: Workload, what: str) -> str:
     return f"{_points(workload):,} {what} in {len({row[0] for row in workload.expected}):,} runs"
-
-
-def _gigabytes(workload: Workload) -> str:
-    return f"{sum(path.stat().st_size for path in workload.results.rglob('events.*')) / 1e9:.2g} GB"

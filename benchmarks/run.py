@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.bench import Bench, CommandError, Usage
-from benchmarks.cases import CASES, MEMORY_LIMIT, Line
+from benchmarks.bench import Bench, CommandError, Line, Usage
+from benchmarks.cases import CASES, MEMORY_LIMIT
 from benchmarks.totals import DifferentDataError
 
 _HEADINGS = ("Work", "CPU s", "Wall s", "MiB", "Against", "CPU s", "Wall s", "MiB", "Ratio", "Target", "Result")
@@ -78,7 +78,7 @@ def _format(line: Line, mark: str) -> str:
         ratio = f"{value:.3g} {'CPU' if line.judged == 'cpu' else 'wall'}"
         target, met = (f"{line.target:.2g}", value >= line.target) if line.target else ("", True)
     result = "" if not target else "met" if met else "missed"
-    if line.ingest and line.ours.memory > MEMORY_LIMIT:
+    if line.is_bounded and line.ours.memory > MEMORY_LIMIT:
         result = "missed: memory" if met else "missed, and memory"
     return _row(line.work, *_figures(line.ours), line.against + mark, *_figures(line.theirs), ratio, target, result)
 

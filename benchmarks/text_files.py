@@ -80,6 +80,25 @@ def small_run(run: Path, seed: int, points: int) -> Rows:
     return [[run.name, GAMMA, count, total]]
 
 
+def with_images(run: Path, seed: int, points: int) -> Rows:
+    """A small RL Zoo run, with `points` empty images beside it. Returns `totals.EPISODES`."""
+    (run / "frames").mkdir(parents=True)
+    for number in range(points):
+        (run / "frames" / f"{number:06}.png").touch()
+    return zoo(run, seed, 100)
+
+
+def shared_table(run: Path, seed: int, points: int) -> Rows:
+    """One table of many runs of ten episodes, told apart by their seeds. Returns `totals.EPISODES`."""
+    episodes, row = _episodes(points, np.random.default_rng(seed), decimals=3), np.arange(points)
+    frame = pl.DataFrame(
+        {"seed": row // 10, "episode": row % 10 + 1, "reward": episodes.rewards, "length": episodes.lengths}
+    )
+    names = {"algorithm": pl.lit(_ALGORITHMS[seed % 5]), "env": pl.lit(_ENVIRONMENTS[seed % 7])}
+    _write(run / "sweep.csv", frame.with_columns(**names).write_csv())
+    return _episode_totals(run, episodes)
+
+
 def ml_agents_settings(name: str, seed: int, steps: int) -> str:
     return _settings("configuration.yaml", name=name, seed=seed, steps=steps, rate=_RATES[seed % 6])
 

@@ -41,8 +41,12 @@ MLFLOW = Recipe(mlflow_stores.mlflow_files, mlflow_stores.QUERY, 1, 1_000_000)
 MONITORS = Recipe(text_files.monitors, totals.EPISODES, 100, 100_000)
 JOYRL = Recipe(text_files.joyrl, totals.EPISODES, 100, 20_000)
 SMALL_RUNS = Recipe(text_files.small_run, totals.REWARDS, 10_000, 100)
+MANY_RUNS = SMALL_RUNS.scaled(runs=10)
+WITH_IMAGES = Recipe(text_files.with_images, totals.EPISODES, 10, 20_000)
+SHARED_TABLES = Recipe(text_files.shared_table, totals.EPISODES, 1000, 10_000)
 CURVES = Recipe(text_files.zoo, totals.EPISODES, 10_000, 2000)
 ONE_GB = Recipe(event_files.cleanrl, totals.SCALARS, 1, 16_700_000)
+ONE_MB = ONE_GB.scaled(points=0.001)
 TWO_GB = ONE_GB.scaled(points=2)
 
 
@@ -56,6 +60,10 @@ class Workload(NamedTuple):
     @property
     def results(self) -> Path:
         return self.folder / "results"
+
+    @property
+    def event_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.results.rglob("events.*"))
 
     @contextmanager
     def growing(self) -> Iterator[None]:

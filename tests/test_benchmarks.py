@@ -20,6 +20,8 @@ FRAMEWORKS = {
     "WANDB": {"wandb"},
     "MLFLOW": {"mlflow"},
     "JOYRL": {"joyrl"},
+    "WITH_IMAGES": {"sb3"},
+    "SHARED_TABLES": {"csv"},
     "CURVES": {"sb3"},
     "SMALL_RUNS": {"sb3", "joyrl", "spinningup", "ml-agents"},
 }

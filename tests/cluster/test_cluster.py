@@ -13,11 +13,12 @@ import pytest
 
 pytest.importorskip("prefect_dask", reason="the dask extra is not installed")
 
+import runlake
 from helpers.cluster import Cluster
-from helpers.lake import DATA, command, tables
+from helpers.lake import DATA, TRAINERS, command, tables
 from helpers.prefect import prefect_server, until  # noqa: F401
 from helpers.results import START, assert_same_rows, monitor
-from helpers.s3 import free_ports
+from helpers.s3 import free_ports, s3, settings  # noqa: F401
 from runlake.core.prefect_setup import NO_TELEMETRY
 
 # ruff: noqa: F811
@@ -93,6 +94,26 @@ def test_tables_equal_a_local_ingests_and_workers_do_all_the_heavy_steps(lab, cl
         return {name: os.environ.get(name) for name in names}
 
     assert [*cluster.client.run(telemetry).values(), cluster.client.run_on_scheduler(telemetry)] == [NO_TELEMETRY] * 3
+
+
+def test_workers_read_a_bucket_with_their_own_credentials(lab, cluster, plugin, prefect_server, s3):
+    def ingest(**changed):
+        cluster.client.run(lambda values: os.environ.update(values), settings(s3.port) | changed)
+        env = prefect_server.env | plugin | settings(s3.port)
+        return lab.command("ingest", s3.url("results"), "--dask", cluster.address, env=env)
+
+    cluster.wait_for(2)
+    for trainer in ("cleanrl", "sb3-zoo"):
+        s3.put_folder(TRAINERS / trainer, f"results/{trainer}")
+    refused = ingest(AWS_SECRET_ACCESS_KEY="a-wrong-secret")
+    assert_refused(refused, "s3://lab/", lab)
+    assert "a-wrong-secret" not in refused.stderr
+
+    done = ingest()
+    assert done.returncode == 0, done.stderr
+    assert lab.column("select distinct framework from runs order by all") == ["cleanrl", "sb3"]
+    runlake.ingest(s3.url("results"), lab.folder / "local", config=lab.config)
+    assert_same_rows(lab.tables(), tables(lab.folder / "local"))
 
 
 def test_workers_that_do_not_see_the_sources_are_refused(lab, on_cluster):

@@ -1,0 +1,66 @@
+"""The cases in which runlake is compared with itself: cost must follow what changed, and not what is stored."""
+
+from collections.abc import Iterator
+
+from benchmarks import workloads
+from benchmarks.bench import Bench, Line, Parts, Usage
+from benchmarks.workloads import Workload, make
+
+
+def again(bench: Bench) -> Iterator[Line]:
+    """The small runs with nothing changed, and with one run grown."""
+    workload, ten = bench.workload(workloads.SMALL_RUNS), make(workloads.SMALL_RUNS.scaled(runs=0.001), bench.cache)
+    work = f"{len(workload.expected):,} small runs"
+    bench.ingest(workload)
+    yield Line(
+        f"{work}, nothing changed", _unchanged(bench, workload), "`scandir`", _listing(bench, workload), "cpu", 1 / 3
+    )
+    ours = bench.update(workload)
+    bench.ingest(ten)
+    yield Line(f"{work}, one grown", ours, "one of 10 grown", bench.update(ten), "cpu", 1 / 1.5)
+
+
+def images(bench: Bench) -> Iterator[Line]:
+    """Ten runs beside many images, against listing them."""
+    workload = bench.workload(workloads.WITH_IMAGES)
+    work, listing = f"{_file_count(workload):,} files, nearly all images", _listing(bench, workload)
+    yield Line(f"{work}, first ingest", bench.first_ingest(workload), "`scandir`", listing, "cpu")
+    yield Line(f"{work}, nothing changed", _unchanged(bench, workload), "`scandir`", listing, "cpu")
+
+
+def append(bench: Bench) -> Iterator[Line]:
+    """Records appended to a 1 GB event file, and to one of 1 MB."""
+    large, small = bench.workload(workloads.ONE_GB), make(workloads.ONE_MB, bench.cache)
+    taken = []
+    for workload in (large, small):
+        bench.ingest(workload)
+        taken.append(bench.update(workload))
+    work = f"{workloads.APPENDED:,} records appended to {large.event_bytes / 1e9:.2g} GB"
+    yield Line(work, taken[0], f"to {small.event_bytes / 1e6:.2g} MB", taken[1], "cpu", 1 / 1.3)
+
+
+def many_runs(bench: Bench) -> Iterator[Line]:
+    """100,000 small runs against 10,000: the first ingest, an update and the leaderboard."""
+    many = bench.workload(workloads.MANY_RUNS)
+    ours = _life(bench, many)
+    theirs = _life(bench, bench.workload(workloads.SMALL_RUNS))
+    for job, usage in ours.items():
+        yield Line(f"{len(many.expected):,} small runs, {job}", usage, "a tenth of them", theirs[job], "cpu", 1 / 12)
+
+
+def _life(bench: Bench, workload: Workload) -> Parts:
+    first = bench.median(lambda: {"first ingest": bench.ingest(workload)})
+    query = bench.median(lambda: {"`leaderboard`": bench.sql("from leaderboard")[0]})
+    return first | {"one grown": bench.update(workload)} | query
+
+
+def _unchanged(bench: Bench, workload: Workload) -> Usage:
+    return bench.median(lambda: {"whole": bench.ingest(workload, again=True)})["whole"]
+
+
+def _listing(bench: Bench, workload: Workload) -> Usage:
+    return bench.peer("with_scandir", workload.results, [[_file_count(workload)]])["whole"]
+
+
+def _file_count(workload: Workload) -> int:
+    return sum(path.is_file() for path in workload.results.rglob("*"))
