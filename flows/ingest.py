@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +10,9 @@ import duckdb
 
 from runlake.core.config import Settings
 from runlake.core.errors import RunlakeError
-from runlake.flows.crawl.plan import Plan, ReadJob, make_plan
+from runlake.flows.caller import IngestResult, Observer
+from runlake.flows.crawl.jobs import ReadJob
+from runlake.flows.crawl.plan import Plan, make_plan
 from runlake.flows.crawl.sources import check_before_starting, check_sources
 from runlake.flows.history import update
 from runlake.flows.history.holdings import FILE_ROWS
@@ -19,13 +21,15 @@ from runlake.flows.history.opening import open_stored
 from runlake.flows.history.state import State
 from runlake.flows.publish.advice import advice_on_runs
 from runlake.flows.publish.commit import Change, publish
-from runlake.flows.publish.result import IngestResult, closing_notes, receipt, retirement_notes, set_aside, summarise
+from runlake.flows.publish.result import closing_notes, receipt, retirement_notes, set_aside, summarise
 from runlake.flows.publish.views import extras_digest, load_extras
 from runlake.flows.read.batch import Batch
 from runlake.flows.read.pool import WorkerDiedError
 from runlake.flows.read.runner import Runner
 from runlake.flows.read.status import Clock
 from runlake.flows.read.tally import Tally
+from runlake.flows.remember import remember
+from runlake.flows.unchanged import Listed
 from runlake.flows.upgrade import upgrade
 from runlake.transforms.model.files import TransientError
 from runlake.warehouse import catalog
@@ -39,18 +43,12 @@ from runlake.warehouse.snapshot.tidy import tidy
 __all__ = ["IngestResult", "Observer", "changing", "ingest"]
 
 
-class Observer:
-    """Hears how an ingest is getting on. This one keeps it to itself."""
-
-    def say(self, message: str) -> None:
-        pass
-
-    def progress(self, done: int, total: int) -> None:
-        """Counts the folders and lone files to be read."""
-
-
 def ingest(
-    settings: Settings, runner: Runner | None = None, observer: Observer | None = None, repair: bool = False
+    settings: Settings,
+    runner: Runner | None = None,
+    observer: Observer | None = None,
+    repair: bool = False,
+    listed: Listed | None = None,
 ) -> IngestResult:
     """Bring the warehouse up to date with the sources. With `repair`, check every stored file's checksum first."""
     warehouse = Warehouse(settings.warehouse)
@@ -60,7 +58,7 @@ def ingest(
             raise RunlakeError("Nothing to ingest: name a folder, or list `sources` in runlake.toml.")
         check_before_starting(settings)
     with changing(warehouse, settings, observer) as recovery, closing(runner or Runner()) as runner:
-        result = _run_steps(settings, warehouse, runner, observer, repair)
+        result = _run_steps(settings, warehouse, runner, observer, repair, listed)
     result.notes += recovery
     return result
 
@@ -92,7 +90,7 @@ def changing(warehouse: Warehouse, settings: Settings, observer: Observer) -> It
 
 
 def _run_steps(
-    settings: Settings, warehouse: Warehouse, runner: Runner, observer: Observer, repair: bool
+    settings: Settings, warehouse: Warehouse, runner: Runner, observer: Observer, repair: bool, listed: Listed | None
 ) -> IngestResult:
     started_at = time.time()
     previous = warehouse.latest()
@@ -101,10 +99,12 @@ def _run_steps(
     check_sources(settings, state)
 
     # 1. Crawl
-    plan = runner.step("crawl", make_plan, settings, state)
+    listing = listed.listing if listed and previous and listed.snapshot == previous.id else None
+    plan = runner.step("crawl", make_plan, settings, state, None if repair or stored.notes else previous, listing)
     plan.notes += stored.notes
     if previous and not stored.notes and _is_current(previous, state, plan, settings, repair):
         record_checks(warehouse.root, plan.reached(settings.sources))
+        remember(settings, plan, previous)
         return summarise(None, previous.path, plan, Tally())
 
     with Draft(warehouse, previous) as draft:
@@ -130,6 +130,8 @@ def _run_steps(
         change.receipt = receipt(result, settings, started_at)
         runner.step("publish", publish, draft, state, change, runner)
     record_checks(warehouse.root, plan.reached(settings.sources))
+    with suppress(OSError):  # the snapshot is published, whatever becomes of the cache
+        remember(settings, plan, warehouse.current())
     result.problems += new_problems + [row for row in stored.losses if row["run_id"] not in change.replaced]
     return result
 
@@ -155,7 +157,7 @@ def _read(
         parts = change.holdings.among(change.stored, [record.run_id for job in jobs for record in job.earlier])
         return Batch(jobs, draft.id, draft.staging, snapshot, parts, clock)
 
-    batches = map(batch_of, runner.split(plan.jobs, len(plan.jobs), sum(job.size for job in plan.jobs)))
+    batches = map(batch_of, runner.split(plan.jobs, len(plan.jobs), plan.bytes_to_read))
     tallies, done = {}, 0
     observer.progress(done, len(plan.jobs))
     for number, finished in runner.read(batches):

@@ -8,17 +8,18 @@ from pathlib import Path
 import polars as pl
 
 from runlake.core.errors import RunlakeError
-from runlake.flows.crawl.claims import find_claims, recognise
+from runlake.flows.crawl.claims import recognise
 from runlake.flows.crawl.listing import Listing
+from runlake.flows.crawl.offering import Offering
 from runlake.flows.history.pairing import rows_of
 from runlake.transforms.kit.hydra import read_with_hydra
 from runlake.transforms.kit.run_names import RunNames
 from runlake.transforms.model.problems import Problem
-from runlake.transforms.model.reader import Claim, Reader
+from runlake.transforms.model.reader import Reader
 from runlake.transforms.model.redaction import redact
 from runlake.transforms.model.run import Run
 from runlake.transforms.model.secrets import mask
-from runlake.transforms.readers import registry
+from runlake.transforms.readers import bulk_folders, registry
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,14 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
         raise TypeError(f"Pass an instance of the reader: {reader.__name__}().")
     root = Path(folder).resolve().as_posix()
     readers = [reader] if reader else list(registry().readers.values())
-    top, problems = Listing({root}).tree(root)
-    for file in top.walk():
+    tree = Listing({root: None}, bulk_folders()).trees[root]
+    offering = Offering(tree, readers)
+    for location in tree.folders:
+        offering.reopen(location)
+    claims = {(found.location, found.reader): found.claim() for found in offering.find_claims()}
+    problems = tree.problems + offering.problems
+    for file in (file for claim in claims.values() for file in claim.files if file.recogniser):
         file.recogniser = partial(recognise, readers=readers)
-
-    # As in an ingest, a reader's claims at one location are one claim.
-    claims: dict[tuple[str, str], Claim] = {}
-    for claimant, claim in find_claims(top, readers, problems):
-        whole = claims.setdefault((claim.location, claimant.name), Claim(claim.location, []))
-        whole.take_in(claim)
     by_name = {reader.name: reader for reader in readers}
     runs = []
     for (location, name), claim in sorted(claims.items()):

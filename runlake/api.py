@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import duckdb
 
     from runlake.core.config import Settings
-    from runlake.flows.ingest import IngestResult, Observer
+    from runlake.flows.caller import IngestResult, Observer
 
 Location = str | os.PathLike[str]
 
@@ -29,7 +29,7 @@ def ingest(
     A file that cannot be read is listed in the result's `problems`. RunlakeError means that nothing was published.
     """
     from runlake.core.config import load_settings
-    from runlake.flows.ingest import Observer
+    from runlake.flows.caller import Observer
 
     settings = load_settings([paths] if isinstance(paths, str | os.PathLike) else paths, warehouse, config)
     return run_ingest(settings, Observer(), workers, prefect, dask, repair)
@@ -40,8 +40,8 @@ def run_ingest(
 ) -> "IngestResult":
     """Run the steps as a Prefect flow if that was asked for or a server is configured, and otherwise directly."""
     from runlake.core import prefect_setup
-    from runlake.flows.ingest import ingest
-    from runlake.flows.read.runner import Runner
+    from runlake.flows.caller import IngestResult
+    from runlake.flows.unchanged import look_first
 
     if workers is not None and workers < 1:
         raise ValueError("workers must be 1 or more")
@@ -50,7 +50,13 @@ def run_ingest(
         from runlake.flows.prefect_flow import run_flow
 
         return run_flow(settings, observer, workers, dask, repair)
-    return ingest(settings, Runner(workers), observer, repair)
+    seen = None if repair else look_first(settings, observer)
+    if isinstance(seen, IngestResult):
+        return seen
+    from runlake.flows.ingest import ingest
+    from runlake.flows.read.runner import Runner
+
+    return ingest(settings, Runner(workers), observer, repair, seen)
 
 
 def connect(

@@ -1,7 +1,7 @@
 """What has become of a stored claim's files."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from runlake.flows.history.losses import FileChanges
 from runlake.flows.history.records import ClaimRecord, KnownFile, RunRecord
@@ -15,10 +15,10 @@ def files_digest(files: Iterable[File]) -> str:
 
 
 def file_changes(
-    claim: ClaimRecord, runs: Sequence[RunRecord], claimed: Sequence[File], listed: Mapping[str, File]
+    claim: ClaimRecord, runs: Sequence[RunRecord], claimed: Sequence[File], listed: Callable[[str], File | None]
 ) -> FileChanges:
-    """`claimed` are the files of the claim that takes its place, and `listed` all that the crawl saw."""
-    there = [listed[file.location] for file in claim.files if file.location in listed]
+    """`claimed` are the files of the claim that takes its place, and `listed` gives any that the crawl saw."""
+    there = list(filter(None, map(listed, claim.file_locations())))
     # A change of owner or of permissions changes every stamp, and leaves the files' times alone.
     times = {record.digest.modified for record in runs if record.digest and record.is_present}
     sizes = {file.location: file.size for file in claim.files if file.stamp}  # format 1 did not store them
@@ -31,7 +31,7 @@ def file_changes(
     departed = [
         file
         for file in claim.files
-        if file.location not in still_claimed and _is_lost(file, listed.get(file.location), untouched)
+        if file.location not in still_claimed and _is_lost(file, listed(file.location), untouched)
     ]
     is_installed = claim.reader in registry().readers
     if not is_installed:  # it knew more of these files than the readers that are left

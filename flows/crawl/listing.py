@@ -1,74 +1,122 @@
-"""Listing a source's files into a tree. Nothing is opened."""
+"""Listing a source's files. Nothing is opened, no reader is loaded, and no object is kept for a file."""
 
+import hashlib
 import os
 import re
 import stat
 import sys
 import time
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
 from runlake.core import storage
 from runlake.core.paths import upwards, within_any
+from runlake.flows.crawl.entries import BETWEEN, object_entry
 from runlake.flows.crawl.skipping import SkipRules
-from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.problems import Problem
 from runlake.warehouse.export import target as export_target
 
 _JUNCTION_TAG = 0xA0000003
 """IO_REPARSE_TAG_MOUNT_POINT, which `stat` has only on Windows."""
 
+Roots = dict[str, set[str] | None]
+"""Folders to list, each with the only files wanted from it, if not all. No two overlap."""
+
+
+@dataclass
+class Tree:
+    """What was listed of one root."""
+
+    top: str
+    """The root, or the folder of the one object that it names."""
+    folders: dict[str, str] = field(default_factory=dict)
+    """Each folder's entries, by its location."""
+    problems: list[Problem] = field(default_factory=list)
+
 
 class Listing:
-    """Lists the sources of one ingest, and notes what it could not see. `roots` are the folders among them."""
+    """Lists the sources of one ingest, and notes what it could not see."""
 
-    def __init__(self, roots: set[str], exclude: Sequence[re.Pattern[str]] = (), live_seconds: float = 0) -> None:
+    def __init__(
+        self, roots: Roots, bulk_folders: Iterable[tuple[str, str]], exclude: Sequence[re.Pattern[str]] = ()
+    ) -> None:
         self.now = time.time()
-        self.skip_rules = SkipRules(exclude)
+        self.roots = roots
+        self.skip_rules = SkipRules(exclude, bulk_folders)
         self.unreadable: set[str] = set()
-        self._live_seconds = live_seconds
+        self.trees: dict[str, Tree] = {}
+        """By root. One that is gone has none."""
         self._problems: list[Problem] = []
-        self._reached = set(roots)
-        self._above = {place for root in roots for place in upwards(root)}
+        self._reached = {root for root, only in roots.items() if only is None}
+        self._above = {place for root in self._reached for place in upwards(root)}
+        for root, only in roots.items():
+            with suppress(FileNotFoundError):
+                self.trees[root] = self.tree(root, only)
 
-    def tree(self, root: str, only: Collection[str] | None = None) -> tuple[Folder, list[Problem]]:
+    def has_all(self, sources: Iterable[str]) -> bool:
+        """Whether the sources are there, and every root is a whole folder."""
+        if not all(storage.is_url(source) or os.path.exists(source) for source in sources):
+            return False
+        tops = {tree.top for root, tree in self.trees.items() if tree.top == root}
+        return all(only is None and root in tops for root, only in self.roots.items())
+
+    @cached_property
+    def digest(self) -> str:
+        """Return text that changes with anything that was seen."""
+        problems = [tree.problems for tree in self.trees.values()]
+        digest = hashlib.sha256(ascii((list(self.trees), problems, sorted(self.skip_rules.excluded))).encode())
+        for tree in self.trees.values():
+            entries = iter(tree.folders.values())  # they name the folders, and so settle their order
+            while some := list(islice(entries, 4096)):
+                digest.update(f"{BETWEEN}/".join([*some, ""]).encode(errors="surrogatepass"))
+        return digest.hexdigest()
+
+    def tree(self, root: str, only: Collection[str] | None = None) -> Tree:
         """List a folder and all below it, or `only` the files of these names in it."""
-        self._problems = []
-        top = _folder(root)
+        tree = Tree(root)
+        self._problems = tree.problems
         if storage.is_url(root):
-            top = self._list_objects(top)
+            self._list_objects(tree)
         elif only is None:
-            self._list_disk(top)
+            self._list_disk(tree)
         else:
-            for name in sorted(only):
-                self._add_file(top, name, os.stat(f"{root}/{name}"))
-        return top, self._problems
+            entries = (_file_entry(name, os.stat(f"{root}/{name}")) for name in sorted(only))
+            tree.folders[root] = BETWEEN.join(filter(None, entries))
+        return tree
 
-    def _list_disk(self, top: Folder) -> None:
-        waiting = deque([top])
+    def _list_disk(self, tree: Tree) -> None:
+        waiting = deque([tree.top])
         while waiting:
-            folder = waiting.popleft()
+            location = waiting.popleft()
             try:
-                self._list_folder(folder, is_top=folder is top)
-            except FileNotFoundError:  # any other was deleted since its parent was listed
-                if folder is top:
-                    raise
+                tree.folders[location] = self._list_folder(location, location == tree.top, waiting)
             except OSError as error:
-                self._cannot_read(folder.location, error)
-            waiting += folder.folders.values()
+                tree.folders[location] = ""
+                if not isinstance(error, FileNotFoundError):
+                    self._cannot_read(location, error)
+                elif location == tree.top:  # any other was deleted since its parent was listed
+                    raise
 
-    def _list_folder(self, folder: Folder, is_top: bool) -> None:
-        with os.scandir(folder.location) as listing:
-            entries = {entry.name: entry for entry in listing}
-        if not is_top and self.skip_rules.skips_content(folder.name, entries):
-            return
-        if export_target.RECORD in entries:  # exported rows must not come back as the user's own tables
-            for name in export_target.DiskFolder(folder.location).record().files:
-                entries.pop(name, None)
-        prefix = folder.location.rstrip("/") + "/"
+    def _list_folder(self, location: str, is_top: bool, waiting: deque[str]) -> str:
+        """Return the folder's entries, and add its subfolders to `waiting`."""
+        rules = self.skip_rules
+        with os.scandir(location) as listing:
+            inside = {entry.name: entry for entry in listing}
+        if not is_top and rules.skips_content(location, inside):
+            return ""
+        if export_target.RECORD in inside:  # exported rows must not come back as the user's own tables
+            for name in export_target.DiskFolder(location).record().files:
+                inside.pop(name, None)
+        prefix = location.rstrip("/") + "/"
         on_windows = sys.platform == "win32"
-        for name, entry in sorted(entries.items()):
-            if self.skip_rules.skips_name(prefix + name, name):
+        entries = []
+        for name in sorted(inside):
+            entry = inside[name]
+            if (rules.has_patterns or name[0] == ".") and rules.skips_name(prefix, name):
                 continue
             try:
                 is_link = entry.is_symlink() or (on_windows and _is_junction(entry))
@@ -76,22 +124,16 @@ class Listing:
                     continue
                 if not entry.is_dir():
                     # Windows lists the size and time that a file had when it was last closed.
-                    self._add_file(folder, name, os.stat(entry.path) if on_windows else entry.stat())
-                elif not self.skip_rules.skips_folder(prefix + name, name, entries):
-                    folder.add_folder(name)
+                    if text := _file_entry(name, os.stat(entry.path) if on_windows else entry.stat()):
+                        entries.append(text)
+                elif not rules.skips_folder(prefix + name, name, inside):
+                    entries.append(name + "/")
+                    waiting.append(prefix + name)
             except FileNotFoundError:
                 continue
             except OSError as error:
                 self._cannot_read(prefix + name, error)
-
-    def _add_file(self, folder: Folder, name: str, status: os.stat_result) -> None:
-        if stat.S_ISREG(status.st_mode):  # opening a named pipe or a device could wait for ever
-            location = f"{folder.location.rstrip('/')}/{name}"
-            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-            folder.add_file(self._file(location, name, status.st_size, status.st_mtime, stamp))
-
-    def _file(self, location: str, name: str, size: int, modified: float, stamp: str) -> File:
-        return File(location, name, size, modified, stamp, fresh=abs(self.now - modified) < self._live_seconds)
+        return BETWEEN.join(entries)
 
     def _should_follow(self, link: os.DirEntry[str]) -> bool:
         """Follow a link only to what no other way reaches: that ends loops, and counts nothing twice."""
@@ -113,35 +155,46 @@ class Listing:
         self.unreadable.add(location)
         self._problems.append(Problem(location, None, "error", "unreadable", f"could not be listed: {error.strerror}"))
 
-    def _list_objects(self, top: Folder) -> Folder:
-        entries = sorted(storage.list_objects(top.location))
-        if [entry.url for entry in entries] == [top.location]:  # the URL names one object
-            top = _folder(top.location.rpartition("/")[0])
-        paths = [tuple(filter(None, entry.url[len(top.location) + 1 :].split("/"))) for entry in entries]
+    def _list_objects(self, tree: Tree) -> None:
+        objects = sorted(storage.list_objects(tree.top))
+        if [stored.url for stored in objects] == [tree.top]:  # the URL names one object
+            tree.top = tree.top.rpartition("/")[0]
+        paths = [tuple(filter(None, stored.url[len(tree.top) + 1 :].split("/"))) for stored in objects]
         names_in: dict[tuple[str, ...], set[str]] = {}
         for path in paths:
             for depth, name in enumerate(path):
                 names_in.setdefault(path[:depth], set()).add(name)
-        folders = self._folders_of_keys(top, names_in)
-        for entry, path in zip(entries, paths, strict=True):
-            stands_for_a_folder = entry.url.endswith(("/", "_$folder$")) or (path in names_in and not entry.size)
-            folder = None if stands_for_a_folder else folders.get(path[:-1])
-            if folder and not self.skip_rules.skips_name(entry.url, path[-1]):
-                folder.add_file(self._file(entry.url, path[-1], entry.size, entry.modified, entry.version))
-        return top
+        locations = self._folders_of_keys(tree.top, names_in)
+        entries: dict[tuple[str, ...], list[str]] = {path: [] for path in locations}
+        for path in filter(None, locations):
+            entries[path[:-1]].append(f"{path[-1]}/")
+        for stored, path in zip(objects, paths, strict=True):
+            stands_for_a_folder = stored.url.endswith(("/", "_$folder$")) or (path in names_in and not stored.size)
+            if stands_for_a_folder or path[:-1] not in locations:
+                continue
+            if not self.skip_rules.skips_name(stored.url.removesuffix(path[-1]), path[-1]):
+                entries[path[:-1]].append(object_entry(path[-1], stored, locations[path[:-1]]))
+        tree.folders = {location: BETWEEN.join(entries[path]) for path, location in locations.items()}
 
-    def _folders_of_keys(self, top: Folder, names_in: dict[tuple[str, ...], set[str]]) -> dict[tuple[str, ...], Folder]:
-        """Keys are flat. Make the folders that they imply and that are not skipped. Each comes after its parent."""
-        folders: dict[tuple[str, ...], Folder] = {(): top}
+    def _folders_of_keys(self, top: str, names_in: Mapping[tuple[str, ...], set[str]]) -> dict[tuple[str, ...], str]:
+        """Keys are flat. Locate the folders that they imply and that are not skipped. Each comes after its parent."""
+        locations: dict[tuple[str, ...], str] = {(): top}
         for path, inside in names_in.items():
-            parent = folders.get(path[:-1]) if path else None
-            if parent and not (
-                self.skip_rules.skips_name(f"{parent.location}/{path[-1]}", path[-1])
-                or self.skip_rules.skips_folder(f"{parent.location}/{path[-1]}", path[-1], names_in[path[:-1]])
-                or self.skip_rules.skips_content(path[-1], inside)
-            ):
-                folders[path] = parent.add_folder(path[-1])
-        return folders
+            if path and path[:-1] in locations:
+                prefix, name = locations[path[:-1]].rstrip("/") + "/", path[-1]
+                if not (
+                    self.skip_rules.skips_name(prefix, name)
+                    or self.skip_rules.skips_folder(prefix + name, name, names_in[path[:-1]])
+                    or self.skip_rules.skips_content(prefix + name, inside)
+                ):
+                    locations[path] = prefix + name
+        return locations
+
+
+def _file_entry(name: str, status: os.stat_result) -> str | None:
+    if stat.S_ISREG(status.st_mode):  # opening a named pipe or a device could wait for ever
+        return f"{name}/{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return None
 
 
 def _is_junction(entry: os.DirEntry[str]) -> bool:
@@ -149,7 +202,3 @@ def _is_junction(entry: os.DirEntry[str]) -> bool:
     if getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) != _JUNCTION_TAG:
         return False
     return os.path.realpath(entry.path) != os.path.join(os.path.realpath(os.path.dirname(entry.path)), entry.name)
-
-
-def _folder(location: str) -> Folder:
-    return Folder(location, location.rstrip("/").rpartition("/")[2])

@@ -1,8 +1,9 @@
 """The files that no reader claimed, though their names promise results. None is opened."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
+from runlake.flows.crawl.offering import Offering
 from runlake.transforms.kit.name_parts import read_name
 from runlake.transforms.model.files import Folder
 
@@ -19,14 +20,17 @@ _NO_RESULTS_IN = re.compile(
 _CODE = (".py", ".cs", ".js", ".cpp")
 
 
-def passed_over(top: Folder, runs: Container[str]) -> Iterator[str]:
-    """Yield their locations. `top` holds only unclaimed files, and `runs` the locations of claims.
+def passed_over(offering: Offering) -> Iterator[str]:
+    """Yield their locations, once the claims are made.
 
     What lies in a run's folder is taken to be a by-product of that run.
     """
+    top: Folder = offering.folder(offering.tree.top)
     folders = [top]
     for folder in folders:
-        if folder.location in runs or (folder is not top and "__init__.py" in folder.files):
+        if not offering.may_have_results_left(folder.location) or offering.is_claimed(folder.location):
+            continue
+        if folder is not top and "__init__.py" in folder.files:
             continue
         folders += [below for name, below in folder.folders.items() if not _holds_no_results(name, below)]
         for name, file in folder.files.items():

@@ -2,51 +2,35 @@
 
 import hashlib
 import json
+import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from zoneinfo import ZoneInfo
+from itertools import chain
 
 from runlake.core.config import Settings
 from runlake.core.paths import joined, upwards, within, within_any
 from runlake.core.rules import RuleFacts, facts_for
-from runlake.flows.crawl.changes import can_be_opened_now, file_changes, files_digest
-from runlake.flows.crawl.find import Crawl, Found, crawl_sources
+from runlake.flows.crawl.changes import can_be_opened_now, file_changes
+from runlake.flows.crawl.find import Crawl, crawl_sources
+from runlake.flows.crawl.found import Found
+from runlake.flows.crawl.jobs import Jobs, PlannedJob
+from runlake.flows.crawl.listing import Listing
+from runlake.flows.crawl.memory import Memory
 from runlake.flows.crawl.sources import is_known
-from runlake.flows.history.losses import FileChanges
+from runlake.flows.crawl.stored import StoredClaims
 from runlake.flows.history.records import ClaimRecord, ProblemRow, RunRecord, problem_row
 from runlake.flows.history.state import ClaimSummary, State
 from runlake.transforms.model.problems import Problem
-from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.secrets import mask
-from runlake.transforms.readers import is_never_opened, registry, revision
-
-
-@dataclass
-class ReadJob:
-    """One claim to read."""
-
-    key: str
-    reader: str
-    claim: Claim
-    source: str
-    facts: RuleFacts
-    files_digest: str
-    reading_digest: str
-    earlier: list[RunRecord] = field(default_factory=list)
-    """The runs that these files, or others at this place, gave before."""
-    changes: dict[str, FileChanges] = field(default_factory=dict)
-    """What became of the files of those runs' claims, by key."""
-
-    @property
-    def size(self) -> int:
-        return sum(file.size for file in self.claim.files if not is_never_opened(file))
+from runlake.transforms.readers import registry, revision
+from runlake.warehouse.snapshot.store import Snapshot
 
 
 @dataclass
 class Plan:
     now: float
-    jobs: list[ReadJob] = field(default_factory=list)
+    jobs: Jobs = field(default_factory=Jobs)
     unchanged: Counter[str] = field(default_factory=Counter)
     """The runs that need no reading, by framework."""
     troubled: int = 0
@@ -60,6 +44,32 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     passed_over: list[tuple[str, str]] = field(default_factory=list)
     """See `Crawl.passed_over`."""
+    excluded: list[ClaimSummary] = field(default_factory=list)
+    """The claims whose runs stay present, though the user's patterns now keep the crawl from them."""
+    memory: Memory | None = None
+    """What the next ingest can build on, once this one is done."""
+    if_unchanged: "Plan | None" = None
+    """The next ingest's plan if it lists the same, less its counts. None if it must try something again."""
+
+    @property
+    def bytes_to_read(self) -> int:
+        return sum(job.found.size for job in self.jobs.planned)
+
+    def leave_all_alone(self, stored: StoredClaims, frameworks: Iterable[str], but: Iterable[ClaimSummary]) -> None:
+        """`frameworks` gives the order in which they are named."""
+        self.unchanged = Counter({name: self.unchanged[name] for name in (*frameworks, *self.unchanged)})
+        for reader, present, troubled in stored.totals():
+            self.unchanged[reader] += present
+            self.troubled += troubled
+        for known in but:
+            self.unchanged[known.reader] -= known.present_runs
+            self.troubled -= known.troubled_runs
+
+    def leave_unsettled(self, known: ClaimSummary) -> None:
+        """For a claim that stays as it is stored only because something of it cannot be seen."""
+        self.leave_alone(known)
+        if self.memory:
+            self.memory.unsettled.append(known.location)
 
     def leave_alone(self, known: ClaimSummary) -> None:
         self.unchanged[known.reader] += known.present_runs
@@ -72,67 +82,84 @@ class Plan:
         return [source for source in sources if not within_any(source, out_of_reach)]
 
 
-def make_plan(settings: Settings, state: State) -> Plan:
-    """Crawl the sources, and pick the claims that are new, changed or due. Load the records of those alone."""
-    crawl = crawl_sources(settings, state)
+def make_plan(
+    settings: Settings, state: State, snapshot: Snapshot | None = None, listing: Listing | None = None
+) -> Plan:
+    """Crawl the sources, and pick the claims that are new, changed or due. Load the records of those alone.
+
+    With the sound `snapshot` that the state is of, only the folders that have changed since are offered.
+    """
+    crawl = crawl_sources(settings, state, snapshot, listing)
     plan = Plan(crawl.listing.now, problems=crawl.problems, notes=crawl.notes, passed_over=crawl.passed_over)
+    plan.memory = crawl.memory
+    has_failures = not plan.memory or bool(plan.memory.unsettled)
     known = crawl.known
     used_rules: set[str] = set()
-    for key, found in crawl.found.items():
-        facts = facts_for(found.claim.location, settings.rules, settings.time_zone, used_rules)
-        job = _job(key, found, facts, known.get(key))
+    for key, (found, source) in crawl.found.items():
+        facts = facts_for(found.location, settings.rules, settings.time_zone, used_rules)
+        job = _job(found, source, facts, known.get(key))
         if key in known and not _is_needed(job, known[key], state, crawl):
             plan.leave_alone(known[key])
         else:
-            plan.jobs.append(job)
+            plan.jobs.planned.append(job)
 
     # A claim whose runs are all missing already matters only if its files have come back under a new one.
-    new_files = (file.location for job in plan.jobs if job.key not in known for file in job.claim.files)
-    new_places = {place for location in new_files for place in upwards(location)} if known else set()
+    new = (job for job in plan.jobs.planned if job.key not in known) if known or crawl.stored else ()
+    new_places = {place for job in new for file in job.found.claim().files for place in upwards(file.location)}
+    if crawl.stored:
+        known |= crawl.stored.at(new_places)
+        plan.leave_all_alone(crawl.stored, plan.memory.frameworks if plan.memory else (), known.values())
     unfound = {
         key: claim
         for key, claim in known.items()
         if key not in crawl.found and within_any(claim.location, crawl.scope)
         if claim.present_runs or claim.location in new_places
     }
-    state.load([*(job.claim.location for job in plan.jobs), *(claim.location for claim in unfound.values())])
+    state.load(chain((job.found.location for job in plan.jobs.planned), (claim.location for claim in unfound.values())))
     runs = state.runs_by_claim()
     vanished = {key: state.claims[key] for key in unfound if not crawl.could_not_read(state.claims[key])}
     for key in unfound.keys() - vanished.keys():
-        plan.leave_alone(unfound[key])
+        plan.leave_unsettled(unfound[key])
     _add_history(plan, state, vanished, runs, crawl)
     for key, claim in vanished.items():
         _plan_vanished(plan, claim, runs.get(key, []), crawl)
 
     plan.problems += _problems_elsewhere(state, crawl)
-    unused = [rule.path for rule in settings.rules if rule.path not in used_rules]
-    plan.notes += [f"The rule for {path!r} matches no run here." for path in unused]
+    plan.notes += [f"The rule for {path!r} matches no run here." for path in _unused(settings, used_rules, crawl)]
     plan.notes += [
         f"The reader {name!r} could not be loaded: {mask(fault)}" for name, fault in registry().faults.items()
     ]
+    if not has_failures:
+        plan.if_unchanged = Plan(plan.now, notes=list(plan.notes), passed_over=crawl.always_passed_over)
     return plan
 
 
-def _job(key: str, found: Found, facts: RuleFacts, known: ClaimSummary | None) -> ReadJob:
-    reader, claim, source = found
+def _job(found: Found, source: str, facts: RuleFacts, known: ClaimSummary | None) -> PlannedJob:
     if known and not within(known.source, source):  # of overlapping sources, a run keeps the widest
         source = known.source
-    claim.time_zone = ZoneInfo(facts.time_zone) if facts.time_zone else None
-    reading = revision(reader) + json.dumps(facts, sort_keys=True)
-    reading_digest = hashlib.blake2b(reading.encode(), digest_size=8).hexdigest()
-    return ReadJob(key, reader, claim, source, facts, files_digest(claim.files), reading_digest)
+    reading = revision(found.reader) + json.dumps(facts, sort_keys=True)
+    return PlannedJob(found, source, facts, sys.intern(hashlib.blake2b(reading.encode(), digest_size=8).hexdigest()))
 
 
-def _is_needed(job: ReadJob, known: ClaimSummary, state: State, crawl: Crawl) -> bool:
-    if (known.files_digest, known.reading_digest, known.source) != (job.files_digest, job.reading_digest, job.source):
+def _is_needed(job: PlannedJob, known: ClaimSummary, state: State, crawl: Crawl) -> bool:
+    now = (job.found.files_digest, job.reading_digest, job.source)
+    if (known.files_digest, known.reading_digest, known.source) != now:
         return True
     if known.read_again_at is not None and known.read_again_at <= crawl.listing.now:
         return True
     if not known.has_unreadable:
         return False
     state.load([known.location])  # unlocking a file, or restoring an archived object, leaves its stamp as it is
-    unreadable = (file.location for file in state.claims[job.key].files if file.unreadable)
-    return any(can_be_opened_now(crawl.files[location]) for location in unreadable)
+    unreadable = (crawl.file(file.location) for file in state.claims[job.key].files if file.unreadable)
+    return any(map(can_be_opened_now, filter(None, unreadable)))
+
+
+def _unused(settings: Settings, used: set[str], crawl: Crawl) -> Iterator[str]:
+    """Yield the pattern of each rule that matches no claim. `used` are those that match one that was found."""
+    for rule in settings.rules:
+        others = (place for offering in crawl.offerings.values() for place in offering.places()) if crawl.stored else ()
+        if rule.path not in used and all(rule.match(place) is None for place in others):
+            yield rule.path
 
 
 def _add_history(
@@ -145,33 +172,39 @@ def _add_history(
     """
     owners = {path: key for key, claim in vanished.items() for path in (claim.location, *claim.file_locations())}
     jobs = []
-    for job in plan.jobs:
+    for job in plan.jobs.planned:
         claims = []
         if own := state.claims.get(job.key):
             if crawl.could_not_list(own):
-                plan.leave_alone(crawl.known[job.key])
+                plan.leave_unsettled(crawl.known[job.key])
                 continue
             claims.append(own)
             if own.reading_digest == job.reading_digest:
-                job.claim.memo = own.resume_state
-        for path in (job.claim.location, *(file.location for file in job.claim.files)) if owners else ():
-            if owners.get(path) in vanished and path not in job.claim.shared:
-                claims.append(vanished.pop(owners[path]))
-        for claim in claims:
-            job.earlier += runs.get(claim.key, [])
-            job.changes[claim.key] = file_changes(claim, runs.get(claim.key, []), job.claim.files, crawl.files)
+                job.memo = own.resume_state
+        if own or owners:
+            new = job.found.claim()
+            for path in (new.location, *(file.location for file in new.files)) if owners else ():
+                if owners.get(path) in vanished and path not in new.shared:
+                    claims.append(vanished.pop(owners[path]))
+            job.earlier = [record for claim in claims for record in runs.get(claim.key, [])]
+            job.changes = {
+                claim.key: file_changes(claim, runs.get(claim.key, []), new.files, crawl.file) for claim in claims
+            }
         jobs.append(job)
-    plan.jobs = jobs
+    plan.jobs.planned = jobs
 
 
 def _plan_vanished(plan: Plan, claim: ClaimRecord, runs: list[RunRecord], crawl: Crawl) -> None:
     present = [record for record in runs if record.is_present]
-    changes = file_changes(claim, runs, [], crawl.files)
+    changes = file_changes(claim, runs, [], crawl.file)
     if not crawl.excluded(claim):
         saw_all = within_any(claim.source, crawl.scope) and not crawl.reader_failed
         for record in present:
             (plan.retired if saw_all and changes.may_retire(record) else plan.gone).append(record)
     elif present:
+        plan.excluded.append(crawl.known[claim.key])
+        if plan.memory:
+            plan.memory.unsettled.append(claim.location)
         message = "is excluded now, but its run stays in the warehouse until `runlake forget` removes it"
         plan.problems.append(problem_row(Problem(claim.location, None, "warning", "excluded", message), claim.source))
 
@@ -185,4 +218,4 @@ def _problems_elsewhere(state: State, crawl: Crawl) -> list[ProblemRow]:
 
 def _is_still_gone(source: str, state: State, crawl: Crawl) -> bool:
     """A file in it shows that it is back. Once its runs are forgotten, nobody misses it."""
-    return is_known(source, state) and not any(within(location, source) for location in crawl.files)
+    return is_known(source, state) and not crawl.has_files_in(source)

@@ -7,13 +7,11 @@ from runlake.core import storage
 from runlake.core.config import Settings
 from runlake.core.errors import RunlakeError
 from runlake.core.paths import upwards, within, within_any
+from runlake.flows.crawl.listing import Roots
 from runlake.flows.history.records import ClaimRecord
 from runlake.flows.history.state import State
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import FORMAT, Warehouse
-
-Roots = dict[str, set[str] | None]
-"""Folders to list, each with the only files wanted from it, if not all. No two overlap."""
 
 
 def check_sources(settings: Settings, state: State) -> None:

@@ -112,15 +112,22 @@ class State:
     def run_count(self) -> int:
         return sum(page.parts[STATE_RUNS].rows for page in self.pages if page.is_readable)
 
-    def summaries(self, scope: Collection[str]) -> dict[str, ClaimSummary]:
-        """Return, by key, at least the stored claims that lie at, below or above these locations."""
+    def scan_summaries(self, scope: Collection[str]) -> pl.LazyFrame:
+        """The columns of ClaimSummary, for at least the stored claims that lie at, below or above these locations."""
         wanted = {self._page_at(to_bytes(above)) for location in scope for above in upwards(location)}
         for location in map(to_bytes, scope):
             wanted.update(range(self._page_at(location), self._page_at(location.rstrip(b"/") + b"/\xff") + 1))
+        stored = self._scan(STATE_CLAIMS, self._numbered(wanted)).select(ClaimSummary._fields)
+        if not self.claims:
+            return stored
         rebuilt = columns.claims_frame(list(self.claims.values()), self.runs_by_claim())
-        stored = self._scan(STATE_CLAIMS, self._numbered(wanted)).select(ClaimSummary._fields).collect()
+        both = pl.concat([stored, rebuilt.lazy().select(ClaimSummary._fields)])
+        return both.unique(["location", "reader"], keep="last", maintain_order=True)
+
+    def summaries(self, scope: Collection[str]) -> dict[str, ClaimSummary]:
+        """Return the same by key."""
         found = {}
-        for reader, location, source, *rest in (*stored.iter_rows(), *rebuilt.select(stored.columns).iter_rows()):
+        for reader, location, source, *rest in self.scan_summaries(scope).collect().iter_rows():
             summary = ClaimSummary(reader, to_text(location), to_text(source), *rest)
             found[claim_key(reader, summary.location)] = summary
         return found

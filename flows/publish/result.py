@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,36 +10,12 @@ from typing import Any
 import polars as pl
 
 from runlake.core.config import Settings
+from runlake.flows.caller import IngestResult
 from runlake.flows.crawl.plan import Plan
-from runlake.flows.history.records import ProblemRow, RunRecord
+from runlake.flows.history.records import RunRecord
 from runlake.flows.history.state import State
 from runlake.flows.publish.advice import advice_on_files
 from runlake.flows.read.tally import Tally
-
-
-@dataclass
-class IngestResult:
-    """What an ingest did."""
-
-    ingest_id: str | None
-    """None if nothing had changed, so that nothing was published."""
-    snapshot: Path
-    runs_read: int = 0
-    runs_unchanged: int = 0
-    runs_failed: int = 0
-    runs_missing: int = 0
-    """Runs that were on disk at the last ingest and are not now."""
-    frameworks: dict[str, int] = field(default_factory=dict)
-    """The runs found in these sources, by framework."""
-    problems: list[ProblemRow] = field(default_factory=list)
-    """The rows of `problems` for what was read this time."""
-    notes: list[str] = field(default_factory=list)
-    advice: list[str] = field(default_factory=list)
-    """Lines on what was guessed, what could not be told and what was passed over, with a rule to paste."""
-
-    @property
-    def has_errors(self) -> bool:
-        return any(problem["severity"] == "error" for problem in self.problems)
 
 
 def summarise(ingest_id: str | None, snapshot: Path, plan: Plan, read: Tally) -> IngestResult:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runlake.core import storage
 from runlake.flows.crawl.claims import failure
-from runlake.flows.crawl.plan import ReadJob
+from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.history.columns import Edit
 from runlake.flows.history.stored import StoredRows
 from runlake.flows.history.update import as_edit

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from runlake.core.paths import relative
-from runlake.flows.crawl.plan import ReadJob
+from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.history.carry_over import Kept
 from runlake.flows.history.identity import Match
 from runlake.flows.history.kept_checkpoints import complete_checkpoints, pruned_checkpoints

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from runlake.core.paths import relative
 from runlake.flows.crawl.claims import failure
-from runlake.flows.crawl.plan import ReadJob
+from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.history.carry_over import Kept, carry_over, row_counts
 from runlake.flows.history.continuity import Evidence, has_results
 from runlake.flows.history.course import course_of

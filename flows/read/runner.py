@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from runlake.flows.crawl.plan import ReadJob
+from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
 from runlake.flows.read.job import Refusal
 from runlake.flows.read.pool import WorkerDiedError, WorkerPool

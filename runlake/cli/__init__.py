@@ -38,11 +38,12 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        import duckdb
-
         try:
             return super().invoke(ctx)
-        except (RunlakeError, duckdb.Error) as error:
+        except Exception as error:
+            duckdb = sys.modules.get("duckdb")  # an ingest that finds nothing new does without it
+            if not isinstance(error, (RunlakeError, duckdb.Error) if duckdb else RunlakeError):
+                raise
             raise click.ClickException("\n".join(map(printable, str(error).splitlines()))) from error
 
 

@@ -16,8 +16,8 @@ from runlake.core.escaping import printable, shell_word
 from runlake.warehouse.snapshot.store import Warehouse
 
 if TYPE_CHECKING:
+    from runlake.flows.caller import IngestResult, Observer
     from runlake.flows.history.records import ProblemRow
-    from runlake.flows.ingest import IngestResult, Observer
 
 SHOWN_PROBLEMS = 20
 
@@ -52,7 +52,7 @@ def ingest(paths: tuple[str, ...], warehouse: str | None, config: str | None, **
 
 @contextmanager
 def terminal_observer() -> "Iterator[Observer]":
-    from runlake.flows.ingest import Observer
+    from runlake.flows.caller import Observer
 
     class Speaking(Observer):
         def say(self, message: str) -> None:

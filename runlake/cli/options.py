@@ -10,7 +10,6 @@ import click
 
 from runlake.core.config import find_warehouse
 from runlake.core.escaping import printable
-from runlake.warehouse.snapshot.source import Source
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
@@ -48,6 +47,8 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_source(warehouse: str | None, config: str | None, snapshot: str | None, **others: Any) -> None:
+        from runlake.warehouse.snapshot.source import Source  # it loads DuckDB, which an ingest may not need
+
         command(source=Source(find_warehouse(warehouse, config), snapshot, warn), **others)
 
     return _snapshot_option(warehouse_options(with_source))

@@ -59,6 +59,7 @@ def test_an_export_that_is_up_to_date_runs_no_query(first, folder, monkeypatch):
 
 def test_new_definitions_of_the_views_are_exported(first, folder, monkeypatch):
     monkeypatch.setattr(definitions, "digest", lambda: "upgraded")
+    monkeypatch.setattr("runlake.flows.crawl.memory.software", lambda: "upgraded")
     assert exported(first, target=folder).changed
 
 

@@ -6,7 +6,7 @@ import runlake
 from helpers import ml_agents
 from helpers.events import EventFile
 from helpers.results import START, assert_same_rows, monitor
-from runlake.flows.crawl import plan
+from runlake.flows.crawl import memory, plan
 from runlake.transforms.model.files import File
 
 
@@ -39,6 +39,7 @@ def test_an_improved_reader_reads_its_runs_again(lab, monkeypatch):
     lab.ingest()
     revision = plan.revision
     monkeypatch.setattr(plan, "revision", lambda name: revision(name) + ("+" if name == "sb3" else ""))
+    monkeypatch.setattr(memory, "software", lambda: "newer")
     result = lab.ingest()
     assert (result.runs_read, result.runs_unchanged) == (1, 1)
     assert lab.column(f"select name from runs where ingest_id = '{result.ingest_id}'") == ["a"]

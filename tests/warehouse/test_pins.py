@@ -70,6 +70,7 @@ def test_sql_keeps_the_pinned_views_and_other_commands_say_that_they_do_not(lake
     texts = sql.definitions() | {"leaderboard": "create view leaderboard as select -1 as reward_mean"}
     monkeypatch.setattr(sql, "definitions", lambda: texts)
     monkeypatch.setattr(definitions, "digest", lambda: "newer")
+    monkeypatch.setattr("runlake.flows.crawl.memory.software", lambda: "newer")
     move(lake)
     assert pinned(lake, best) == before != lake.sql(best)
     assert lake.invoke("sql", best, "--snapshot", "paper", "--format", "csv").stdout.split()[1] == str(before[0][0])

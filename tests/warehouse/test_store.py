@@ -68,6 +68,7 @@ def test_a_newer_runlake_brings_its_views_without_the_sources(lake, monkeypatch)
     texts = sql.definitions() | {"novel": "create view novel as select sum(reward) from episodes"}
     monkeypatch.setattr(sql, "definitions", lambda: texts)
     monkeypatch.setattr(definitions, "digest", lambda: "newer")
+    monkeypatch.setattr("runlake.flows.crawl.memory.software", lambda: "newer")
     assert lake.sql("from novel") == [(3,)]
     result = runlake.ingest([], lake.warehouse, config=lake.config)
     with duckdb.connect(result.snapshot / "runlake.duckdb", read_only=True) as stock:

@@ -1,14 +1,14 @@
 """The settings that Hydra saves in a job's folder. They describe any log in or below it, and alone they are no run."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping, Sequence
 
 from runlake.core.paths import relative, upwards
 from runlake.transforms.kit.own_settings import add_own_settings, experiment_words, names_a_seed, take_facts
 from runlake.transforms.kit.references import resolve_references
 from runlake.transforms.kit.settings import read_settings
 from runlake.transforms.kit.tracker_tags import drop_personal
-from runlake.transforms.model.files import File, Folder
+from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import Claim, Reader
 from runlake.transforms.model.run import Run
 
@@ -19,33 +19,23 @@ _NOT_GIVEN = re.compile(r"\?\?\?|.*\$\{.*", re.DOTALL)
 """A value that was left to be filled in, or that only a resolver could give."""
 
 
-def hydra_files(folders: Iterable[Folder]) -> dict[str, File]:
-    """Return the settings of each job among these folders, by the job's location."""
-    jobs = (folder for folder in folders if ".hydra" in folder.folders)
-    return {job.location: file for job in jobs if (file := job.file(HYDRA_SETTINGS))}
+def in_job(claim: Claim, jobs: Mapping[str, File]) -> str | None:
+    """Return the nearest job at or above a claim, unless its reader has taken that job's settings itself."""
+    job = next((place for place in upwards(claim.location) if place in jobs), None) if jobs else None
+    return None if job is None or any(file.location == jobs[job].location for file in claim.files) else job
 
 
-def with_hydra_files(claims: Iterable[tuple[Reader, Claim]], jobs: dict[str, File]) -> Iterator[tuple[Reader, Claim]]:
-    """Add the nearest job's settings to each claim, unless its reader has taken them itself.
+def add_hydra_file(claims: Sequence[Claim], job: str, settings: File) -> None:
+    """Add a job's settings to all the claims that one reader has in it.
 
     Hydra overwrites the file at each launch into a folder. So where a reader finds runs of several experiments there,
     it is given to none of them.
     """
-    in_jobs: dict[tuple[str, Reader], list[Claim]] = {}
-    for reader, claim in claims:
-        job = next((place for place in upwards(claim.location) if place in jobs), None) if jobs else None
-        if job is None or jobs[job] in claim.files:
-            yield reader, claim
-        else:
-            in_jobs.setdefault((job, reader), []).append(claim)
-    for (job, reader), own in in_jobs.items():
-        experiments = {experiment_words(_path_in_job(claim, job)) for claim in own}
-        for claim in own:
-            if len(experiments) == 1:
-                claim.hydra_file = jobs[job].location
-                claim.files = [*claim.files, jobs[job]]
-                claim.shared |= {claim.hydra_file}
-            yield reader, claim
+    if len({experiment_words(_path_in_job(claim, job)) for claim in claims}) == 1:
+        for claim in claims:
+            claim.hydra_file = settings.location
+            claim.files = [*claim.files, settings]
+            claim.shared |= {settings.location}
 
 
 def read_with_hydra(reader: Reader, claim: Claim) -> list[Run]:

@@ -1,6 +1,7 @@
 """Files and folders as readers see them: on a disk or in object storage, listed once by the crawl, never written."""
 
 import errno
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -166,6 +167,13 @@ class Folder:
         parent, _, name = path.lower().rpartition("/")
         folder = self.folder(parent) if parent else self
         return folder.files.get(name) if folder else None
+
+    def may_have(self, part: re.Pattern[str]) -> bool:
+        """Whether the lower-case name of a file or folder in it may have this part. The pattern has no anchors.
+
+        A crawl answers from its listing, so a glance into each of many subfolders makes no object for their files.
+        """
+        return True
 
     def walk(self) -> list[File]:
         """Return the files here and in all folders below."""

@@ -60,7 +60,8 @@ class Claim:
 
     def take_in(self, other: "Claim") -> None:
         """Add the files of another claim at this location."""
-        self.files = sorted({*self.files, *other.files}, key=lambda file: file.location)
+        files = {file.location: file for file in (*self.files, *other.files)}
+        self.files = [files[location] for location in sorted(files)]
         self.shared |= other.shared
         self.hydra_file = self.hydra_file or other.hydra_file
 

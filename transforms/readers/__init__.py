@@ -5,7 +5,7 @@ import importlib
 import inspect
 import pkgutil
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
@@ -57,13 +57,22 @@ def registry() -> Registry:
     return Registry({reader.name: reader for reader in ordered}, faults)
 
 
+def is_plug_in(reader: Reader) -> bool:
+    return not type(reader).__module__.startswith(f"{__name__}.")
+
+
 def bulk_folders() -> list[BulkFolder]:
     return [folder for reader in registry().readers.values() for folder in reader.bulk_folders]
 
 
 def is_never_opened(file: File) -> bool:
     """Whether the name is that of weights, media or code, whose content says nothing about a run."""
-    name = file.name.lower()
+    return _is_never_opened(file.name.lower(), revision_of_all())
+
+
+@lru_cache(maxsize=4096)
+def _is_never_opened(name: str, readers: str) -> bool:
+    """The answer is kept for as long as the `readers` have this revision."""
     if "tfevents" in name:
         return False
     if _WEIGHTS_MEDIA_AND_CODE.search(name):
@@ -82,6 +91,11 @@ def revision(name: str) -> str:
 def revision_of_all() -> str:
     """Return text that changes whenever any reader does, and when one is installed or removed."""
     return hashlib.sha256(repr([(name, revision(name)) for name in registry().readers]).encode()).hexdigest()[:12]
+
+
+def revision_of_registry() -> str:
+    """Return text that also changes with what is wrong with the plug-ins that did not load."""
+    return hashlib.sha256(ascii((revision_of_all(), registry().faults)).encode()).hexdigest()[:12]
 
 
 @cache

@@ -4,18 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import duckdb
 
 from runlake.warehouse.catalog import definitions
 from runlake.warehouse.catalog.quoting import literal
+from runlake.warehouse.snapshot.clients import open_here
 from runlake.warehouse.snapshot.store import CATALOG, Snapshot
 
 Connection = duckdb.DuckDBPyConnection
-
-open_here: WeakKeyDictionary[Connection, Path] = WeakKeyDictionary()
-"""The snapshot of each connection that this process made."""
 
 _idle: dict[int, Connection] = {}
 """The database that `scratch` lends next, by process id, since a fork cannot use its parent's."""

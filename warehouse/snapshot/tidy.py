@@ -7,9 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import duckdb
-
-from runlake.warehouse.catalog.connections import open_here
+from runlake.warehouse.snapshot.clients import open_here
 from runlake.warehouse.snapshot.store import CATALOG, STAGING, Snapshot, Warehouse
 
 
@@ -73,6 +71,8 @@ def _is_open(folder: Path) -> bool:
     """Whether a DuckDB client has the snapshot open, as far as can be told."""
     for connection, path in list(open_here.items()):
         if path == folder:
+            import duckdb  # here, since an ingest that finds nothing new does without it
+
             with suppress(duckdb.ConnectionException):
                 connection.cursor().close()
                 return True

@@ -4,6 +4,7 @@ import re
 
 from runlake.transforms.model.files import File, Folder
 
+_IN_EVERY_NAME = re.compile("tfevents")
 _TIME = re.compile(r"tfevents\.(\d{9,11})(?!\d)", re.IGNORECASE | re.ASCII)
 _WRITER = re.compile(r"tfevents\.\d+\.(.+)\.(\d+)\.(\d+)(?:\.v2)?$", re.IGNORECASE | re.ASCII)
 _ADDRESS = re.compile(r"tfevents\.\d+\.\d+\.\d+\.\d+\.\d+$", re.IGNORECASE | re.ASCII)
@@ -28,7 +29,7 @@ def is_event_name(name: str) -> bool:
 
 
 def event_files(folder: Folder) -> list[File]:
-    return [file for file in folder.files.values() if is_event_file(file)]
+    return list(filter(is_event_file, folder.files.values())) if folder.may_have(_IN_EVERY_NAME) else []
 
 
 def time_in_name(file: File) -> int | None:

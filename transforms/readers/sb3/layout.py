@@ -30,7 +30,11 @@ _ZOO_CLASSES = {
 """RL Zoo's folder for each algorithm, and the class name that TensorBoard's folder starts with."""
 # fmt: on
 _ZOO_FILES = ("args.yml", "config.yml", "command.txt")
+_ZOO_CLASS = re.compile("|".join(_ZOO_CLASSES))
+_ZOO_ARGUMENTS = re.compile(r"args\.yml")
 _WORKER_FOLDER = re.compile(r"(env|rank|worker)[-_]?\d+")
+_PART_NAME = re.compile(rf"[\W_]*+(?:(?:{'|'.join(sorted(_PART_WORDS))})(?:[\W_]++|\Z))+")
+"""Of one or more words, all of which name a part."""
 _NUMBERED = re.compile(r"(.+)_(\d+)")
 _LONE = (*kinds.MONITORS, *kinds.PROGRESSES, kinds.EVALUATIONS, kinds.EVENTS)
 _NO_SCALARS_BYTES = 100
@@ -76,7 +80,7 @@ def _words(name: str) -> tuple[str, ...]:
 
 
 def _is_part(name: str) -> bool:
-    return _PART_WORDS.issuperset(_words(name)) and bool(_words(name))
+    return _PART_NAME.fullmatch(name.lower()) is not None
 
 
 def _claim_of(folder: Folder, event_folder: Folder | None = None) -> Claim | None:
@@ -138,7 +142,7 @@ def _age_order(events: list[File]) -> tuple[int, int, str]:
 
 def _zoo_settings(folder: Folder) -> Folder | None:
     """Return the folder that has RL Zoo's arguments: one named after the environment or, in a hub upload, this one."""
-    below = [child for child in folder.folders.values() if "args.yml" in child.files]
+    below = [child for child in folder.folders.values() if child.may_have(_ZOO_ARGUMENTS) and "args.yml" in child.files]
     if len(below) == 1:
         child = below[0]
         named = folder.name.startswith(f"{child.name}_") and "config.yml" in child.files
@@ -215,8 +219,8 @@ def _zoo_runs_with_events(folder: Folder) -> Iterator[Claim]:
     The two trees count on their own, so they are joined only while they have counted alike. The times are compared
     when the files are read.
     """
-    places = [folder, *(child for child in folder.folders.values() if child.folders)]
-    logs = [place for place in places if any(name in place.folders for name in _ZOO_CLASSES)]
+    places = [folder, *folder.folders.values()]
+    logs = [place for place in places if place.may_have(_ZOO_CLASS) and place.folders.keys() & _ZOO_CLASSES]
     if len(logs) != 1:
         return
     for algorithm in sorted(_ZOO_CLASSES.keys() & logs[0].folders.keys(), key=_ZOO_CLASSES.__getitem__):

@@ -1,0 +1,106 @@
+"""What the last ingest left for the next: whether its notes hold for a snapshot, and its answer if nothing changes.
+
+This imports no reader and no table library.
+"""
+
+import hashlib
+import json
+import os
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from runlake import core, flows, sql, transforms, warehouse
+from runlake.core.config import Settings
+from runlake.warehouse.snapshot.disk import replace_file
+from runlake.warehouse.snapshot.store import MANIFEST, Snapshot
+
+CACHE = "crawl.cache"
+ENTRY_POINT_GROUP = "runlake.readers"
+
+
+@dataclass
+class Memory:
+    setting: str
+    """See `setting_of`."""
+    revision: str
+    """See `revision_of_registry`."""
+    roots: list[str]
+    bulk_folders: list[tuple[str, str]]
+    listing: str
+    """Its digest."""
+    notes: int | None
+    """The checksum of the folders' notes."""
+    frameworks: list[str] = field(default_factory=list)
+    """In the order in which they were first found."""
+    unsettled: list[str] = field(default_factory=list)
+    """Locations that every crawl must look at, since something there is unreadable, excluded or failing."""
+    snapshot: str = ""
+    """The `identity` of the one that holds exactly the claims in the notes."""
+    answer: dict[str, Any] | None = None
+    """The fields of the IngestResult of an ingest that lists the same, unless only trying can tell."""
+    reached: list[str] = field(default_factory=list)
+    """The sources whose check that ingest records."""
+    expires_at: float | None = None
+    """When the first live run is due to be read again."""
+
+    def save(self, folder: Path) -> None:
+        content = json.dumps(vars(self)).encode()
+        with suppress(OSError):
+            replace_file(folder / CACHE, zlib.crc32(content).to_bytes(4) + content)
+
+
+def recall(snapshot: Snapshot, setting: str) -> Memory | None:
+    """Return what is remembered, if that is whole and holds for this snapshot and this setting."""
+    if snapshot.recovery:
+        return None
+    with suppress(OSError, ValueError):
+        content = (snapshot.root / CACHE).read_bytes()
+        if content[:4] == zlib.crc32(content[4:]).to_bytes(4):
+            stored = json.loads(content[4:])
+            if (stored.get("snapshot"), stored.get("setting")) == (identity(snapshot), setting):
+                return Memory(**stored)
+    return None
+
+
+def identity(snapshot: Snapshot) -> str:
+    """A manifest that was rebuilt, or that came with a copy of the warehouse, counts as another snapshot's."""
+    return ascii(_stamp(str(snapshot.path / MANIFEST)))
+
+
+def setting_of(settings: Settings) -> str:
+    """Return text that changes with the settings, the user's views, runlake's code and the list of plug-ins."""
+    # The text of a compiled pattern is cut short.
+    patterns = [(pattern.pattern, pattern.flags) for pattern in settings.exclude]
+    views = None
+    if settings.views and settings.views.is_dir():
+        views = [_stamp(str(file)) for file in sorted(settings.views.glob("*.[sS][qQ][lL]"))]
+    return hashlib.sha256(ascii((settings, patterns, views, software())).encode()).hexdigest()
+
+
+@cache
+def software() -> str:
+    stamps = [
+        _stamp(os.path.join(folder, name))
+        for package in (core, flows, sql, transforms, warehouse)
+        for folder, _, names in os.walk(package.__path__[0])
+        for name in names
+        if name.endswith((".py", ".sql"))
+    ]
+    return hashlib.sha256(ascii((sorted(stamps), plug_ins())).encode()).hexdigest()
+
+
+@cache
+def plug_ins() -> list[tuple[str, str]]:
+    return sorted((entry.name, entry.value) for entry in entry_points(group=ENTRY_POINT_GROUP))
+
+
+def _stamp(path: str) -> tuple[str, int, int, int]:
+    with suppress(OSError):
+        status = os.stat(path)
+        return path, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return path, -1, 0, 0
