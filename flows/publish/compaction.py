@@ -16,6 +16,8 @@ from runlake.warehouse.snapshot.store import Part
 
 SMALL_BYTES = 1 << 17
 MERGED_ROWS = 1 << 20
+MERGED_RUNS = 1024
+"""A change to one run rewrites its parts, so none is merged beyond this many, or a 256th of all if that is more."""
 MERGE_AT = 4
 GROUP_ROWS = 1 << 17
 
@@ -51,21 +53,24 @@ def _groups_to_merge(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
     So a run that grows at every tick keeps replacing a small part of its own, and leaves the large ones alone.
     """
     total = sum(candidate.part.rows for candidate in candidates)
+    most_runs = max(MERGED_RUNS, sum(candidate.part.run_count for candidate in candidates) // 256)
 
     def is_small(part: Part) -> bool:
-        return not part.slab and part.rows < MERGED_ROWS // 2 and (part.size < SMALL_BYTES or part.rows < total // 32)
+        has_room = part.rows < MERGED_ROWS // 2 and part.run_count < most_runs // 2
+        return not part.slab and has_room and (part.size < SMALL_BYTES or part.rows < total // 32)
 
     small = [candidate for candidate in candidates if is_small(candidate.part)]
     if len(small) < MERGE_AT:
         return []
     groups: list[list[Candidate]] = [[]]
-    rows = 0
+    rows = runs = 0
     for candidate in small:
-        if rows >= MERGED_ROWS:
+        if rows >= MERGED_ROWS or runs >= most_runs:
             groups.append([])
-            rows = 0
+            rows = runs = 0
         groups[-1].append(candidate)
         rows += candidate.part.rows
+        runs += candidate.part.run_count
     return [group for group in groups if len(group) > 1]
 
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from runlake.warehouse.schema.tables import INT, TABLES, TEXT, TIME
 from runlake.warehouse.snapshot.disk import checksum, flush
-from runlake.warehouse.snapshot.store import Part
+from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part
 
 ROW_GROUP_ROWS = 1 << 20
 _SAMPLE_ROWS = 4096
@@ -83,7 +83,7 @@ def _codec(name: str, opening: list[pa.Table]) -> str:
 def write_state_part(folder: Path, table: str, content: pa.Table) -> Part:
     path = folder / f"{secrets.token_hex(8)}.parquet"
     with open(path, "xb") as stream:
-        pq.write_table(content, stream, write_statistics=False)
+        pq.write_table(content, stream, write_statistics=False, use_dictionary=table == STATE_HOLDINGS)
         stream.flush()
         os.fsync(stream.fileno())
     return describe_part(path, table, content.num_rows)
