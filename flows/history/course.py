@@ -83,9 +83,12 @@ def _of_tag(rows: Rows, tag: str | None) -> Rows | None:
     if "tag" not in rows.frame:
         return rows if rows.constants.get("tag") == tag else None
     names = rows.frame["tag"]
-    if isinstance(names.dtype, pl.Enum) and tag not in names.dtype.categories:
+    if not isinstance(names.dtype, pl.Enum):
+        is_its = names == tag
+    elif tag in (known := names.dtype.categories.to_list()):
+        is_its = names.to_physical() == known.index(tag)  # many times quicker than comparing with the text
+    else:
         return None
-    is_its = names == tag
     columns = [rows.frame[name].filter(is_its) for name in ("step", "value") if name in rows.frame]
     return Rows(pl.DataFrame(columns), {}) if columns and len(columns[0]) else None
 

@@ -26,7 +26,8 @@ class Head:
     @cached_property
     def text(self) -> str:
         """The same bytes as clean text. Empty for a binary file."""
-        return decode_head(self.data)
+        is_event_file = self.data[4:8] == bytes(4) and b"brain.Event:" in self.data[:48]  # spares the slow guessing
+        return "" if is_event_file else decode_head(self.data)
 
 
 FirstRows = Callable[[str, list[str], int], Any]
