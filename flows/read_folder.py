@@ -54,8 +54,7 @@ def read_folder(folder: str | os.PathLike[str], reader: Reader | None = None) ->
     readers = [reader] if reader else list(registry().readers.values())
     tree = Listing({root: None}, bulk_folders()).trees[root]
     offering = Offering(tree, readers)
-    for location in tree.folders:
-        offering.reopen(location)
+    offering.open_all()
     claims = {(found.location, found.reader): found.claim() for found in offering.find_claims()}
     problems = tree.problems + offering.problems
     for file in (file for claim in claims.values() for file in claim.files if file.recogniser):

@@ -1,6 +1,6 @@
 """Asking the readers what a file is, and what they claim in a folder."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from runlake.core import storage
 from runlake.transforms.model.files import File, Folder, TransientError
@@ -34,9 +34,11 @@ def failure(reader: Reader, error: BaseException) -> str:
     return f"the {reader.name} reader failed: {type(error).__name__}: {error}"
 
 
-def claims_in(folder: Folder, readers: Iterable[Reader], problems: list[Problem]) -> Iterator[tuple[Reader, Claim]]:
-    """Offer a folder to one reader after another. The caller takes each claim's files out of the tree."""
-    if _is_bare(folder):
+def claims_in(
+    folder: Folder, readers: Iterable[Reader], is_bare: Callable[[Folder], bool], problems: list[Problem]
+) -> Iterator[tuple[Reader, Claim]]:
+    """Offer a folder to one reader after another, until it is bare. The caller takes claimed files out of it."""
+    if is_bare(folder):
         return
     for reader in readers:
         try:
@@ -48,15 +50,5 @@ def claims_in(folder: Folder, readers: Iterable[Reader], problems: list[Problem]
             continue
         for claim in claims:
             yield reader, claim
-        if claims and _is_bare(folder):
+        if claims and is_bare(folder):
             return
-
-
-def _is_bare(folder: Folder) -> bool:
-    """Whether no unclaimed file is left in or below the folder."""
-    folders = [folder]
-    for below in folders:
-        if below.files:
-            return False
-        folders += below.folders.values()
-    return True

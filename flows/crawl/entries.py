@@ -4,7 +4,6 @@ An entry is `name/` for a folder and `name/details` for a file. They are joined 
 """
 
 import json
-from collections.abc import Iterator
 
 from runlake.core import storage
 from runlake.transforms.model.files import File
@@ -23,11 +22,15 @@ def split(entries: str) -> list[str]:
 
 
 def folder_names(entries: str) -> list[str]:
-    return [entry[:-1] for entry in split(entries) if entry[-1] == "/"]
+    return [entry[:-1] for entry in split(entries) if entry[-1] == "/"] if _count_folders(entries) else []
 
 
-def file_names(entries: str) -> Iterator[str]:
-    return (name for name, _, details in (entry.partition("/") for entry in split(entries)) if details)
+def count_files(entries: str) -> int:
+    return entries.count(BETWEEN) + 1 - _count_folders(entries) if entries else 0
+
+
+def _count_folders(entries: str) -> int:
+    return entries.count(f"/{BETWEEN}") + entries.endswith("/")
 
 
 def file_on_disk(location: str, name: str, details: str) -> File:

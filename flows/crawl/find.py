@@ -97,37 +97,51 @@ def crawl_sources(settings: Settings, state: State, snapshot: Snapshot | None, l
         listing = Listing(roots, bulk_folders(), settings.exclude)
     crawl = _begin(settings, state, listing)
     is_whole = listing.has_all(settings.sources)
-    earlier = recall(snapshot, setting) if snapshot and is_whole else None
     checksum, noted = notes.load(settings.warehouse, revision_of_all())
     changed, elsewhere = _take_over(crawl, noted)
-    if earlier and checksum is not None and (earlier.notes, earlier.revision) == (checksum, revision_of_registry()):
-        crawl.stored = StoredClaims(state, roots) if earlier.roots == list(roots) else None
-    unsettled = [*earlier.unsettled, *crawl.stored.due(listing.now)] if earlier and crawl.stored else []
-    for location in (*changed, *unsettled):
-        for offering in crawl.around(location):
-            offering.reopen(location)
 
-    found_in = {root: _find_claims(crawl, root) for root in crawl.offerings}
-    if crawl.stored:
-        before = (offering.places_before for offering in crawl.offerings.values())
-        crawl.known = crawl.stored.at(chain(unsettled, (found.location for found, _ in crawl.found.values()), *before))
+    earlier = recall(snapshot, setting) if snapshot and is_whole and checksum is not None else None
+    if earlier and (earlier.notes, earlier.revision, earlier.roots) == (checksum, revision_of_registry(), list(roots)):
+        frameworks, found_in = earlier.frameworks, _offer_changes(crawl, state, changed, earlier.unsettled)
     else:
-        crawl.known = state.summaries(roots)
+        frameworks, found_in = [], _offer_all(crawl, state)
     for root, keys in found_in.items():
         _add_passed_over(crawl, crawl.offerings[root], keys)
     _add_gone(crawl, settings)
 
-    if any(offering.open for offering in crawl.offerings.values()):
+    offerings = crawl.offerings.values()
+    if any(offering.open for offering in offerings):
         checksum = notes.save(settings.warehouse, revision_of_all(), chain(elsewhere, _noted(crawl)))
-    if is_whole and all(offering.is_repeatable for offering in crawl.offerings.values()):
-        bulk = [(folder[0], folder[1]) for folder in bulk_folders()]
+    if is_whole and all(offering.is_repeatable for offering in offerings):
+        bulk = [(path, beside) for path, beside in bulk_folders()]
         crawl.memory = Memory(setting, revision_of_registry(), list(roots), bulk, listing.digest, checksum)
-        readers = (found.reader for found, _ in crawl.found.values())
         crawl.memory.frameworks = list(
-            dict.fromkeys(chain(earlier.frameworks if earlier and crawl.stored else (), readers))
+            dict.fromkeys([*frameworks, *(found.reader for found, _ in crawl.found.values())])
         )
-        crawl.memory.unsettled = [location for offering in crawl.offerings.values() for location in offering.failures]
+        crawl.memory.unsettled = [location for offering in offerings for location in offering.failures]
     return crawl
+
+
+def _offer_all(crawl: Crawl, state: State) -> dict[str, list[str]]:
+    """Return the keys of each root's claims."""
+    for offering in crawl.offerings.values():
+        offering.open_all()
+    found_in = {root: _find_claims(crawl, root) for root in crawl.offerings}
+    crawl.known = state.summaries(crawl.listing.roots)
+    return found_in
+
+
+def _offer_changes(crawl: Crawl, state: State, changed: list[str], unsettled: list[str]) -> dict[str, list[str]]:
+    """Likewise, of the folders that differ, that must be tried again, or that have a claim which is due."""
+    crawl.stored = StoredClaims(state, crawl.listing.roots)
+    unsettled = [*unsettled, *crawl.stored.due(crawl.listing.now)]
+    for location in (*changed, *unsettled):
+        for offering in crawl.around(location):
+            offering.reopen(location)
+    found_in = {root: _find_claims(crawl, root) for root in crawl.offerings}
+    before = (offering.places_before for offering in crawl.offerings.values())
+    crawl.known = crawl.stored.at(chain(unsettled, (found.location for found, _ in crawl.found.values()), *before))
+    return found_in
 
 
 def _begin(settings: Settings, state: State, listing: Listing) -> Crawl:
@@ -185,8 +199,6 @@ def _find_claims(crawl: Crawl, root: str) -> list[str]:
     """Return the keys of those that no other root gave."""
     offering, only = crawl.offerings[root], crawl.listing.roots[root]
     top, keys, siblings = offering.tree.top, [], []
-    for folder in () if crawl.stored else offering.tree.folders:
-        offering.reopen(folder)
     for found in offering.find_claims():
         key = claim_key(found.reader, found.location)
         if first := crawl.found.get(key):

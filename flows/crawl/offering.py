@@ -111,6 +111,10 @@ class Offering:
             kinds = {name: kind for name, kind in before.kinds.items() if name in names}
             self.notes[folder] = before._replace(kinds=kinds).text()
 
+    def open_all(self) -> None:
+        self.open = set(self.tree.folders)
+        self._jobs = {folder: file for folder in self.tree.folders if (file := self._hydra_settings(folder))}
+
     def _open_with(self, folder: str) -> list[str]:
         before = self.notes_of(folder)
         self.places_before.update(folder + place for place in before.places)
@@ -171,13 +175,15 @@ class Offering:
             self._recognise_side_by_side()
         while True:
             found, self.problems, self._in_jobs = FoundClaims(), [], {}
+            before = len(self.open)
             self._offer(_TRAINERS, found)
-            opened = len(self.open)
+            opened = len(self.open) if self.is_repeatable else before
             self._offer(_GENERAL, found)
             for location in self.troubled:
                 self.reopen(location)
-            for location in () if self.is_repeatable else self.tree.folders:
-                self.reopen(location)
+            if not self.is_repeatable:
+                self.places_before.update(self.places())
+                self.open_all()
             if len(self.open) == opened:  # or else the first pass left out a folder that is open now
                 break
         for (job, reader), claims in self._in_jobs.items():
@@ -225,13 +231,28 @@ class Offering:
             return (child for child in folder.folders.values() if child.location in self.open)
         return map(self.folder, self._below(folder.location))
 
+    def _is_bare(self, top: Folder) -> bool:
+        """Whether no unclaimed file is left in or below a folder. This pass has taken none from one not yet filled."""
+        folders = [top]
+        for folder in folders:
+            if not isinstance(folder, ListedFolder) or folder.is_filled:
+                if folder.files:
+                    return False
+                folders += folder.folders.values()
+            elif self._pass == _GENERAL:
+                if self.notes_of(folder.location).has_leftovers:
+                    return False
+            elif any(entries.count_files(self.tree.folders[below]) for below in self._at_and_below(folder.location)):
+                return False
+        return True
+
     def _has_only_media(self, top: str) -> bool:
         """None of runlake's readers makes a run of pictures and recordings, which come in great numbers."""
         texts = (entries.BETWEEN + self.tree.folders[folder].lower() for folder in self._at_and_below(top))
         return not any(_NO_MEDIA.search(text) or "tfevents" in text for text in texts)
 
     def _take_claims(self, folder: Folder, readers: list[Reader], found: FoundClaims, depth: int) -> Iterator[Claim]:
-        for reader, claim in claims_in(folder, readers, self.problems):
+        for reader, claim in claims_in(folder, readers, self._is_bare, self.problems):
             for location in _whereabouts(claim):
                 self.is_repeatable &= within(location, folder.location)
                 if location not in self.open:
@@ -266,7 +287,7 @@ class Offering:
         reach = sorted({self._folder_of(location)[len(folder) :] for location in locations} - {""})
         kinds = {**before.kinds, **self._kinds.pop(folder, {})}
         if self._pass == _TRAINERS:
-            has_leftovers = any(name not in taken for name in entries.file_names(self.tree.folders[folder]))
+            has_leftovers = entries.count_files(self.tree.folders[folder]) > len(taken)
             below = set(map(self.notes.get, self._below(folder)))
             has_leftovers = has_leftovers or any(parse(text).has_leftovers for text in below if text)
             notes = FolderNotes(kinds, taken, places, reach, has_leftovers, folder in self._jobs)
@@ -323,6 +344,8 @@ class Offering:
         """Return the listed folder at or nearest above a location."""
         if location in self.tree.folders:
             return location
+        if (parent := location.rpartition("/")[0]) in self.tree.folders:
+            return parent
         return next(filter(self.tree.folders.__contains__, upwards(_single_slashes(location))), self.tree.top)
 
     def _below(self, folder: str) -> Iterable[str]:
