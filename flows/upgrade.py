@@ -29,6 +29,7 @@ def upgrade(warehouse: Warehouse) -> str | None:
     for part in old.parts:
         if part.path in damaged and part.runs:
             update.note_lost_rows(state, part.table, part.runs)
+    state.outdated_summaries.update(state.runs)  # format 1 has none
     sound = [part for part in old.parts if part.path not in damaged and part.table not in PAGED]
     receipts = [part for part in sound if part.table == "ingests"]
     (warehouse.root / "kinds.json").unlink(missing_ok=True)  # format 1's cache

@@ -107,8 +107,8 @@ def axis_of_budget(connection: Connection, choices: Choices, runs: Sequence[List
     """Settle the one axis of a budget or a bin width: steps, unless the runs that can be drawn all count updates."""
     query = f"""
         select list(distinct unit is not null)
-        from internal.axis_points('auto', {literal(choices.phase)}, {literal(choices.metric)})
-        where x is not null and run_id in (select unnest({literal([run.run_id for run in runs])}::varchar[]))
+        from internal.axis_extents('auto', {literal(choices.phase)}, {literal(choices.metric)}, null)
+        where end_x is not null and run_id in (select unnest({literal([run.run_id for run in runs])}::varchar[]))
     """
     return choices._replace(axis="logged" if connection.execute(query).fetchall() == [([True],)] else "steps")
 

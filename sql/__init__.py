@@ -1,7 +1,8 @@
 """Plain DuckDB SQL, one definition to a file.
 
 `views/` and `macros/` are public. They are built from the definitions of the schema `internal`: `staging/` chooses runs
-and points, `statistics/` reduces them, and `caveats/` says what to beware of. `audits/` checks rows before a publish.
+and points, `summaries/` reduces each curve, `statistics/` compares the runs, and `caveats/` says what to beware of.
+`audits/` checks rows before a publish.
 
 Many table macros read `from (select ...) arguments` first. Meeting an argument stops DuckDB from binding the rest of
 the body when the macro is created, which takes time for every catalog.
@@ -21,7 +22,7 @@ def _texts(*folders: str) -> dict[str, str]:
 
 def definitions() -> dict[str, str]:
     """Return the SQL of every view and macro by file name."""
-    return _texts("staging", "statistics", "caveats", "macros", "views")
+    return _texts("staging", "summaries", "statistics", "caveats", "macros", "views")
 
 
 def public_views() -> list[str]:
@@ -35,6 +36,18 @@ def audits() -> dict[str, str]:
 
 def in_dependency_order(texts: dict[str, str]) -> list[str]:
     """Order definitions so that each follows those that it names outside comments and strings."""
+    return list(TopologicalSorter(_needs(texts)).static_order())
+
+
+def needed_for(name: str) -> list[str]:
+    """Return the SQL of one definition, after that of all on which it stands."""
+    texts = definitions()
+    needs, wanted = _needs(texts), [name]
+    for known in wanted:
+        wanted += set(needs[known]).difference(wanted)
+    return [texts[name] for name in in_dependency_order(texts) if name in wanted]
+
+
+def _needs(texts: dict[str, str]) -> dict[str, list[str]]:
     code = {name: re.sub(r"--.*|'[^']*'", "", text) for name, text in texts.items()}
-    needs = {name: sorted(set(re.findall(r"\w+", text)) & texts.keys() - {name}) for name, text in code.items()}
-    return list(TopologicalSorter(needs).static_order())
+    return {name: sorted(set(re.findall(r"\w+", text)) & texts.keys() - {name}) for name, text in code.items()}

@@ -21,6 +21,7 @@ def link_changed(state: State, rows_of: Callable[[Collection[str]], StoredRows],
             group = state.excerpt(members)
             before = {run_id: (record.row["seed"], _links(record)) for run_id, record in group.runs.items()}
             link(group, rows_of(group.runs))
+            state.outdated_summaries.update(pieces.with_other_pieces(group.runs.values()))
             altered = [record for run_id, record in group.runs.items() if _links(record) != before[run_id][1]]
             again |= {record.run_id for record in altered if record.row["seed"] != before[record.run_id][0]}
             state.amend(columns.runs_frame(altered, group.claims), staging)

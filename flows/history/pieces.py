@@ -3,7 +3,8 @@
 Every piece stays a run with its own rows. One stands for the whole, and `part_of` in the others points to it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from runlake.flows.history.companions import Companions, are_equal_reruns
@@ -77,6 +78,24 @@ def unlink_pieces(records: Sequence[RunRecord]) -> None:
         record.row.update(part_of=None, continued_at=None)
         for name in record.as_read.pop("borrowed", ()):
             _set_guess(record, name, None)
+
+
+def with_other_pieces(records: Collection[RunRecord]) -> Iterator[str]:
+    """Yield the runs whose curves have gained or lost a piece, or one that has changed, since they were last linked.
+
+    A piece adds nothing to the curves of its whole unless it has a stretch of them, evaluations, or a step size.
+    """
+    pieces: dict[str, list[tuple[str, str, int | None]]] = {}
+    for record in records:
+        row = record.row
+        if row["part_of"] and (row["continued_at"] is not None or record.counts.get("evaluations") or row["step_size"]):
+            pieces.setdefault(row["part_of"], []).append((record.run_id, row["ingest_id"], row["continued_at"]))
+    for record in records:
+        own = sorted(pieces.get(record.run_id, ()))
+        digest = hashlib.sha256(repr(own).encode()).hexdigest()[:16] if own else None
+        if digest != record.as_read.get("pieces"):
+            record.as_read["pieces"] = digest
+            yield record.run_id
 
 
 def _ties(runs: Mapping[str, RunRecord], signs: Mapping[str, Signs], cost_of: Cost, by_steps: bool) -> list[_Tie]:

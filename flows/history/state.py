@@ -81,6 +81,8 @@ class State:
         self.runs: dict[str, RunRecord] = {}
         self.problems: list[ProblemRow] = []
         """Those that concern no claim."""
+        self.outdated_summaries: set[str] = set()
+        """The runs whose summaries this change must make again from their points."""
         self._folder = snapshot.path if snapshot else Path()
         self._staging = Path()
         self._loaded: set[bytes] = set()

@@ -29,12 +29,21 @@ class StoredRows:
         """Return a run's rows in a table's columns, less those of the segments with these keys."""
         parts = self._parts.get((table, run_id), ())
         pieces = [
-            self._scan(part).collect() if part.slab else self._by_run(part.name).get((run_id,))
+            self.scan_part(part).collect() if part.slab else self._by_run(part.name).get((run_id,))
             for part in parts
             if part.slab not in without_segments
         ]
         found = [piece for piece in pieces if piece is not None]
         return pl.concat(found) if found else frames.empty(table)
+
+    def scan(self, table: str, run_ids: Iterable[str]) -> pl.LazyFrame:
+        """The rows of several runs."""
+        held: dict[str, list[str]] = {}
+        for run_id in run_ids:
+            for part in self._parts.get((table, run_id), ()):
+                held.setdefault(part.name, []).append(run_id)
+        scans = (self.scan_part(self._by_name[name]).filter(pl.col("run_id").is_in(ids)) for name, ids in held.items())
+        return pl.concat([frames.empty(table).lazy(), *scans])
 
     def segments(self, run_ids: Iterable[str]) -> dict[str, Part]:
         """Return the parts that each hold one segment of a large file, by the segment's key."""
@@ -44,7 +53,7 @@ class StoredRows:
     def recall(self, run_ids: Iterable[str], key: str) -> pl.LazyFrame | None:
         """Serves as `Claim.recall`."""
         part = self.segments(run_ids).get(key)
-        return self._scan(part) if part else None
+        return self.scan_part(part) if part else None
 
     def recall_first(self, run_ids: Iterable[str], key: str, columns: list[str], rows: int) -> pa.RecordBatch | None:
         """Serves as `Claim.recall_first`."""
@@ -55,7 +64,12 @@ class StoredRows:
 
     def _read_by_run(self, name: str) -> dict[tuple[object, ...], pl.DataFrame]:
         part = self._by_name[name]
-        return self._scan(part).filter(pl.col("run_id").is_in(part.runs)).collect().partition_by("run_id", as_dict=True)
+        return (
+            self.scan_part(part)
+            .filter(pl.col("run_id").is_in(part.runs))
+            .collect()
+            .partition_by("run_id", as_dict=True)
+        )
 
-    def _scan(self, part: Part) -> pl.LazyFrame:
+    def scan_part(self, part: Part) -> pl.LazyFrame:
         return pl.scan_parquet(self._locate(part), glob=False, hive_partitioning=False)

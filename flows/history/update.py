@@ -10,6 +10,7 @@ from runlake.flows.history.columns import Edit, edit_of
 from runlake.flows.history.identity import Fate
 from runlake.flows.history.records import ClaimRecord, ProblemRow, RunRecord
 from runlake.flows.history.state import State
+from runlake.warehouse.schema.summaries import SUMMARIES
 
 
 @dataclass
@@ -78,6 +79,9 @@ def _remove(state: State, run_ids: Iterable[str]) -> None:
 def note_lost_rows(state: State, table: str, run_ids: list[str]) -> list[ProblemRow]:
     """Have the runs of a damaged part read again. Those that cannot be keep the problem that says what they lost."""
     message = f"its rows in {table} were in a damaged file of the warehouse; ingest its source to restore them"
+    state.outdated_summaries.update(run_ids)
+    if table == SUMMARIES.name:  # they are made again from the points, so nothing is lost
+        return []
     state.load_runs(pl.col("run_id").is_in(run_ids))
     problems = []
     for run_id in run_ids:

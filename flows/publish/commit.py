@@ -1,7 +1,7 @@
 """The last step of any change to a warehouse: bring the parts in line with the state, audit them, and commit."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -14,7 +14,9 @@ from runlake.flows.publish.compaction import Candidate, rewrite, select_rewrites
 from runlake.flows.publish.pages import write_pages
 from runlake.flows.read.parts import write_frames
 from runlake.flows.read.runner import Runner
+from runlake.flows.summaries import redo
 from runlake.transforms import frames
+from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
@@ -51,6 +53,7 @@ class Change:
 def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snapshot:
     replaced = {part.name: part.runs for part in change.holdings.among(change.stored, change.replaced)}
     parts = [part for table in OF_RUNS for part in _compacted(draft, table, change, replaced, runner)]
+    parts += _summaries(draft, state, change, runner)
     parts = change.holdings.settle(parts, draft.staging)
     parts += write_pages(state, draft.staging)
     parts.append(write_frames(draft.staging, "ingests", [_receipts(draft, state, change)], []))
@@ -64,13 +67,28 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
     return draft.publish(parts, change.extras, change.extras_digest)
 
 
+def _summaries(draft: Draft, state: State, change: Change, runner: Runner) -> list[Part]:
+    """Return the parts of the summaries. Those that no longer hold are made again, even if a worker just wrote them."""
+    stored, new = ([part for part in parts if part.table == SUMMARIES.name] for parts in (change.stored, change.new))
+    run_ids: set[str] = set()
+    redone = []
+    for runs in redo.portions(state):
+        run_ids.update(runs["run_id"])
+        redone += redo.summarise(runs, change.rows_of(runs["run_id"], draft), draft.staging)
+    replaced = {part.name: part.runs for part in change.holdings.among(stored, run_ids | change.replaced)}
+    fresh = {part.name: part.runs for part in change.holdings.among(new, run_ids)}
+    return _compacted(draft, SUMMARIES.name, replace(change, new=new + redone), replaced | fresh, runner)
+
+
 def _compacted(
     draft: Draft, table: str, change: Change, replaced: Mapping[str, list[str]], runner: Runner
 ) -> list[Part]:
     """Return a table's parts. A table with no rows has an empty one, which gives it its columns."""
     stored = [part for part in change.stored if part.table == table and part.page is None]
     candidates = [Candidate(part, draft.source_of(part), replaced.get(part.name, [])) for part in stored]
-    candidates += [Candidate(part, draft.source_of(part), []) for part in change.new if part.table == table]
+    for part in change.new:
+        if part.table == table:  # a segment that still holds is among both the stored parts and the new ones
+            candidates.append(Candidate(part, draft.source_of(part), [] if part.slab else replaced.get(part.name, [])))
     parts, groups = select_rewrites(candidates)
     for group in groups:
         parts.append(runner.call(rewrite, table, group, draft.staging))

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from runlake.core.errors import RunlakeError
-from runlake.warehouse.schema.tables import TABLES, TEXT
+from runlake.warehouse.schema.summaries import STORED_TABLES
+from runlake.warehouse.schema.tables import TEXT
 from runlake.warehouse.snapshot import disk
 from runlake.warehouse.snapshot.parquet import BULK, write_part
 from runlake.warehouse.snapshot.store import Part
@@ -86,7 +87,7 @@ def rewrite(table: str, group: Sequence[Candidate], staging: Path) -> Part:
 
 
 def _row_groups(table: str, group: Sequence[Candidate]) -> Iterator[pa.Table]:
-    texts = [column.name for column in TABLES[table].columns if column.type == TEXT]
+    texts = [column.name for column in STORED_TABLES[table].columns if column.type == TEXT]
     for part, path, replaced in group:
         if found := disk.fault(path, part.sha256):  # or the damage would get a new, matching checksum
             raise RunlakeError(f"{path} is damaged: {found}. `runlake ingest --repair` reads its rows again.")

@@ -8,8 +8,10 @@ import polars as pl
 
 from runlake.flows.history.carry_over import Kept
 from runlake.flows.history.stored import StoredRows
+from runlake.flows.summaries.points import BatchSummaries
 from runlake.transforms import frames
 from runlake.transforms.model.run import Run
+from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.snapshot.parquet import write_part
 from runlake.warehouse.snapshot.store import Part
 
@@ -25,12 +27,14 @@ class NewParts:
         self._staging = staging
         self._stored = stored
         self._segments: list[Part] = []
+        self._summaries = BatchSummaries()
         self._series: dict[str, list[frames.Block]] = {"episodes": [], "evaluations": [], "metrics": []}
         self._checkpoints: list[dict[str, Any]] = []
         self._configs: list[tuple[Any, ...]] = []
         self._attributes: list[tuple[Any, ...]] = []
 
     def add(self, run_id: str, run: Run, checkpoints: list[dict[str, Any]], kept: Kept) -> None:
+        self._summaries.add_run(run_id, run)
         self._checkpoints += checkpoints
         self._configs += [(run_id, key, *setting, kept.settings.get(key)) for key, setting in run.settings.items()]
         self._attributes += [(run_id, *name, text, kept.attributes.get(name)) for name, text in run.attributes.items()]
@@ -46,18 +50,24 @@ class NewParts:
         for segment in run.slabs:
             part = stored.pop(segment.key, None)
             if part is None:
-                groups = frames.stack("metrics", [frames.Block(run_id, segment.load())])
-                part = write_frames(self._staging, "metrics", groups, [run_id], segment.key)
+                part = self._write_series("metrics", [frames.Block(run_id, segment.load())], segment.key)
+            elif run.reward_tag is not None:
+                self._summaries.add_stored_metrics(self._stored.scan_part(part), run.reward_tag)
             self._segments.append(part)
 
+    def _write_series(self, table: str, blocks: list[frames.Block], segment: str | None = None) -> Part:
+        groups = self._summaries.watch(table, frames.stack(table, blocks))
+        return write_frames(self._staging, table, groups, [block.run_id for block in blocks], segment)
+
     def write(self) -> list[Part]:
-        parts = list(self._segments)
-        for table, blocks in self._series.items():
-            if blocks:
-                run_ids = [block.run_id for block in blocks]
-                parts.append(write_frames(self._staging, table, frames.stack(table, blocks), run_ids))
+        parts = self._segments + [self._write_series(table, blocks) for table, blocks in self._series.items() if blocks]
+        checkpoints = frames.from_records("checkpoints", self._checkpoints)
+        if checkpoints.height:
+            self._summaries.add_checkpoints(checkpoints)
+        if (summaries := self._summaries.table()).num_rows:
+            parts.append(write_part(self._staging, SUMMARIES.name, [summaries], summaries["run_id"].to_pylist()))
         for table, frame in (
-            ("checkpoints", frames.from_records("checkpoints", self._checkpoints)),
+            ("checkpoints", checkpoints),
             ("configs", frames.from_rows("configs", self._configs)),
             ("run_attributes", frames.from_rows("run_attributes", self._attributes)),
         ):

@@ -1,11 +1,7 @@
 -- Question: which runs are in no curve of reward_vs with these arguments, and why?
 -- Grain: one such run. is_excluded says that nobody expects it there, as with a test or a duplicate.
 create or replace macro internal.runs_without_a_curve(axis, phase, metric, budget) as table
-with starts as (
-    select p.run_id, min(p.x) as first_x from internal.axis_points(axis, phase, metric) p group by p.run_id
-),
-
-reasons as (
+with reasons as (
     select
         r.run_id,
         internal.exclusion(r.mode, r.duplicate_of, r.source_state, r.part_of) as excluded,
@@ -19,7 +15,7 @@ reasons as (
             when s.first_x is null then 'no_' || axis
             when s.first_x > budget then 'past_budget'
         end as code
-    from starts s
+    from internal.axis_extents(axis, phase, metric, null) s
     right join main.runs r on r.run_id = s.run_id
 )
 

@@ -2,8 +2,8 @@
 -- Grain: one compared run. A name is unique within its environment and algorithm.
 -- Caveat: names depend on the other runs, so they can change when runs are added.
 create or replace view internal.named_runs as
-with members as (
-    select * from internal.compared_runs
+with members as materialized (
+    select * from internal.judged_runs
 ),
 
 -- Settings are compared within a family: trainers spell their keys too differently to compare across them.

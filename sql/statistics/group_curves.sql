@@ -2,30 +2,16 @@
 -- Grain: one row of reward_vs, with its group's size and the caveats that all of the group's rows have.
 -- Caveat: runs whose steps count different things are never one group.
 create or replace macro internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) as table
-with extents as (
+with members as materialized (
     select
-        p.run_id,
-        max(case when budget is null or p.x <= budget then p.x end) as last_x,
-        max(p.x) as end_x,
-        count(*) as point_count,
-        any_value(p.unit) as unit,
-        any_value(p.reward_kind) as reward_kind,
-        bool_or(p.estimated) as estimated
-    from internal.axis_points(axis, phase, metric) p
-    group by p.run_id
-),
-
-members as materialized (
-    select
-        g.member, g.group_name, e.* exclude (run_id),
+        g.member, g.group_name, e.* exclude (run_id, first_x),
         dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name, e.unit) as group_number,
         -- An aborted run is drawn if there is no mean of its repeats to keep it out of.
-        a.run_id is not null and bool_or(a.run_id is null and e.last_x is not null) over (
+        g.member.is_aborted and bool_or(not g.member.is_aborted and e.last_x is not null) over (
             partition by g.member.environment, g.member.algorithm, g.group_name, g.member.variant_key
         ) as is_aborted
     from internal.run_groups(group_by, run_ids) g
-    join extents e on e.run_id = g.member.run_id
-    left join internal.aborted_runs a on a.run_id = g.member.run_id
+    join internal.axis_extents(axis, phase, metric, budget) e on e.run_id = g.member.run_id
     -- A budget or a bin width has one unit: environment steps, if any of the runs has them.
     qualify axis <> 'auto' or e.unit is null or (budget is null and bin_width is null)
         or not bool_or(e.unit is null and e.end_x is not null) over ()
@@ -74,13 +60,27 @@ widths as (
     where not is_aborted
 ),
 
+-- A stored bin counts as a point at its end, since the group's width is a whole number of such bins.
+sums as (
+    select w.run_number, w.width, unnest(s.bins) * s.width as x, unnest(s.sums) as total, unnest(s.counts) as n
+    from internal.stored_bins(phase) s
+    join widths w on w.run_id = s.run_id
+    where internal.summaries_serve(axis, metric, bin_width, budget)
+
+    union all
+
+    select w.run_number, w.width, p.x, p.reward, 1
+    from internal.axis_points(axis, phase, metric) p
+    join widths w on w.run_id = p.run_id
+    where not internal.summaries_serve(axis, metric, bin_width, budget)
+        and p.x is not null and (budget is null or p.x <= budget)
+),
+
 binned as materialized (
     select run_number, run_number >> 32 as group_number, bin::bigint as bin, reward
     from (
-        select w.run_number, ceil(case when p.x > 0 then p.x / w.width else 1 end) as bin, avg(p.reward) as reward
-        from internal.axis_points(axis, phase, metric) p
-        join widths w on w.run_id = p.run_id
-        where p.x is not null and (budget is null or p.x <= budget)
+        select run_number, ceil(case when x > 0 then x / width else 1 end) as bin, sum(total) / sum(n::double) as reward
+        from sums
         group by all
     )
 ),
@@ -124,7 +124,7 @@ described as (
             internal.caveat_when(g.clipped, 'clipped'),
             internal.caveat_when(g.fell_back, 'counts_updates'),
             caps.caveat,
-            case when axis = 'steps' then repeats.caveat end,
+            case when axis in ('steps', 'auto') and g.unit is null then repeats.caveat end,
             case when metric is null then weights.caveat end,
             internal.caveat_when(len(rival_units) > 1, 'mixed_units', facts := [array_to_string(rival_units, ', ')]),
             internal.caveat_when(

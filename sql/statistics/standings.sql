@@ -10,27 +10,16 @@ with scored as materialized (
     from (select pooled as is_pooled) arguments, internal.scored_runs s
 ),
 
-final_evaluations as (
-    select run_id, avg(reward) as evaluation
-    from (
-        select run_id, reward, coalesce(env_step, step) as place
-        from internal.reward_points
-        where reward_kind = 'evaluation'
-        qualify place >= 0.9 * max(place) over (partition by run_id)
-    )
-    group by run_id
-),
-
 grouped as (
     select
         group_number,
         any_value(member.environment) as environment,
         any_value(member.algorithm) as algorithm,
-        min(member.run_id) as sample_run,
+        any_value(member.variant) as variant,
         count(*) as run_count,
         list_sort(list(final_reward)) as scores,
         avg(final_reward) as score,
-        avg(e.evaluation) as evaluation,
+        avg(e.final_evaluation) as evaluation,
         bool_or(member.self_play) as self_play,
         avg(member.elo) as elo,
         min(total_steps) as steps_min,
@@ -47,10 +36,11 @@ grouped as (
         internal.group_caveats(member, env_step_estimated) as own_caveats,
         list(member.name) filter (internal.ends_early(last_env_step, point_count, total_steps)) as ending_early,
         min(point_count) <= 2 as has_few_points,
-        bool_or(member.run_id in (select run_id from internal.resume_jumps)) as jumps,
+        bool_or(run_jumps) as jumps,
         bool_or(internal.may_be_clipped(member, reward_kind)) as clipped
     from scored s
-    left join final_evaluations e on e.run_id = s.member.run_id
+    left join (select run_id, final_evaluation from internal.curve_summaries where reward_kind = 'evaluation') e
+        on e.run_id = s.member.run_id
     where counts
     group by group_number
 ),
@@ -84,7 +74,8 @@ contexts as (
 )
 
 select
-    g.environment, g.algorithm, g.sample_run, g.run_count, g.scores, g.steps_min, g.steps_max, g.self_play, g.elo,
+    g.environment, g.algorithm, case when pooled then 'all' else g.variant end as variant,
+    g.run_count, g.scores, g.steps_min, g.steps_max, g.self_play, g.elo,
     [internal.caveat_when(g.run_count = 1, case when pooled then 'one_run_somewhere' else 'one_run' end)]
     || g.own_caveats
     || [

@@ -2,7 +2,7 @@
 -- Grain: one row of standings. caveats is a list of texts, which the report shows one by one.
 create or replace macro internal.variant_scores(pooled := false) as table
 select
-    s.environment, s.algorithm, case when pooled then 'all' else n.variant end as variant, s.run_count,
+    s.environment, s.algorithm, s.variant, s.run_count,
     list_avg(s.scores) as reward_mean,
     iqm(s.scores) as reward_iqm,
     reward_mean - internal.t_margin(list_stddev_samp(s.scores), s.run_count) as ci_low,
@@ -10,5 +10,4 @@ select
     s.steps_min, s.steps_max,
     internal.caveat_texts(s.caveats) as caveats,
     s.self_play, s.elo
-from internal.standings(pooled) s
-join internal.named_runs n on n.run_id = s.sample_run;
+from internal.standings(pooled) s;

@@ -4,30 +4,38 @@
 --   the gain up to its best tenth, and more than noise explains.
 create or replace view run_health as
 with tenths as (
-    select *, arg_max(tenth, (mean_reward, -tenth)) over (partition by run_id) as peak_tenth from internal.curve_tenths
+    select *, arg_max(tenth, (tenth_mean, -tenth)) over (partition by run_id) as peak_tenth
+    from (
+        select run_id, unnest(tenths) as tenth, unnest(tenth_counts) as tenth_count, unnest(tenth_means) as tenth_mean
+        from internal.curve_summaries
+        where is_main
+    )
+),
+
+peaks as (
+    select
+        run_id,
+        max(tenth_mean) as peak,
+        min(tenth_mean) filter (tenth <= peak_tenth) as lowest_before,
+        sum(tenth_count * tenth_mean * tenth_mean) as squared_means,
+        sum(1 / tenth_count) filter (tenth in (peak_tenth, 10)) as error_share
+    from tenths
+    group by run_id
 ),
 
 shapes as materialized (
     select
-        run_id,
-        any_value(phase) as phase,
-        any_value(reward_kind) as reward_kind,
-        sum(point_count) as points,
-        min(lowest_reward) as lowest,
-        max(highest_reward) as highest,
-        max(last_env_step) as last_env_step,
-        max(last_update) as last_update,
-        max(mean_reward) as peak,
-        max(mean_reward) filter (tenth = 10) as ending,
-        least(arg_min(first_reward, tenth), min(mean_reward) filter (tenth <= peak_tenth)) as start,
+        run_id, phase, reward_kind, last_env_step, last_update, peak,
+        point_count as points, lowest_reward as lowest, highest_reward as highest, final_reward as ending,
+        least(first_reward, lowest_before) as start,
         -- The standard deviation within tenths, and the standard error of the fall from the peak.
-        sqrt(greatest(0, sum(square_sum - point_count * mean_reward * mean_reward))
-            / greatest(1, sum(point_count - 1))) as noise,
-        noise * sqrt(sum(1 / point_count) filter (tenth in (peak_tenth, 10))) as fall_error,
+        sqrt(greatest(0, square_sum - squared_means) / greatest(1, point_count - len(tenths))) as noise,
+        noise * sqrt(error_share) as fall_error,
         peak - ending as fall,
         points >= 10 and peak > start and fall > greatest((peak - start) / 2, noise, 4 * fall_error) as has_fallen
-    from tenths
-    group by run_id
+    from internal.curve_summaries
+    join peaks using (run_id)
+    where is_main
 ),
 
 -- Logged means often share their episodes, as in a mean of the last 100, and then wander far in small moves. So their
@@ -129,7 +137,7 @@ findings as (
     from (
         select run_id, series, max(point_count) as point_count,
             max(case when diverged then 3 when has_infinity then 2 else 1 end) as gravity
-        from internal.nan_series
+        from internal.nan_series_of('runs')
         group by run_id, series
         qualify gravity = max(gravity) over (partition by run_id)
     )

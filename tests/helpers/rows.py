@@ -3,13 +3,14 @@
 import duckdb
 
 from runlake import sql
+from runlake.warehouse.catalog.definitions import UNSTORED_SUMMARIES
 from runlake.warehouse.schema.tables import TABLES
 
 
 def define(connection):
     """Create the views and macros over tables that already exist."""
     connection.execute("create schema if not exists internal")
-    texts = sql.definitions()
+    texts = sql.definitions() | {"curve_summaries": UNSTORED_SUMMARIES}
     for name in sql.in_dependency_order(texts):
         connection.execute(texts[name])
 

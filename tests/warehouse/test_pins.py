@@ -132,9 +132,10 @@ def test_format_1_is_upgraded_before_it_is_pinned(lab):
 def test_a_kill_leaves_a_whole_pin_or_none(lake):
     with moments_of(lake) as moments:
         lake.invoke("pin", "second")
+        made = len(moments)
         lake.invoke("pin", "second", "--remove")
     seen = set()
-    for name in moments[::5]:
+    for name in [*moments[::5], *moments[made - 1 : made + 1]]:
         restore(lake, name)
         seen.add(len(listed(lake)))
         assert lake.invoke("pin", "second").returncode == 0

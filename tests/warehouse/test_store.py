@@ -17,6 +17,7 @@ from helpers.lake import query
 from helpers.results import START, assert_same_rows, monitor
 from runlake import sql
 from runlake.flows.read.parts import write_frames
+from runlake.flows.summaries.points import BatchSummaries
 from runlake.transforms import frames
 from runlake.transforms.model.run import Rows
 from runlake.warehouse.catalog import definitions
@@ -163,6 +164,7 @@ def test_rows_that_no_source_can_restore_are_reported_as_lost(lake):
 def test_rows_that_fail_an_audit_are_not_published(lake, monkeypatch):
     blocks = frames.episode_blocks
     monkeypatch.setattr(frames, "episode_blocks", lambda _, run: 2 * blocks("nobody", run))
+    monkeypatch.setattr(BatchSummaries, "watch", lambda _, table, groups: groups)  # it would refuse them first
     monitor(lake.results / "a", [1, 2, 3])
     with pytest.raises(runlake.RunlakeError, match=r"episodes key repeats.*rows without a run"):
         lake.ingest()

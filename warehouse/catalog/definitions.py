@@ -8,14 +8,18 @@ from pathlib import Path
 
 from runlake import sql
 from runlake.warehouse.catalog.quoting import identifier, literal
-from runlake.warehouse.schema.tables import TABLES, Column
+from runlake.warehouse.schema.summaries import STORED_TABLES, SUMMARIES
+from runlake.warehouse.schema.tables import TABLES, Column, TableSpec
 from runlake.warehouse.snapshot.store import FORMAT, Part
+
+UNSTORED_SUMMARIES = f"create or replace view internal.{SUMMARIES.name} as from internal.summaries_from_points"
+"""Where no summaries are stored, each query works them out."""
 
 
 @cache
 def digest() -> str:
     """Tell apart the views of different versions of runlake."""
-    return hashlib.sha256(repr((TABLES, sql.definitions())).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((STORED_TABLES, sql.definitions())).encode()).hexdigest()[:16]
 
 
 def script(*statements: str) -> str:
@@ -32,6 +36,7 @@ def common() -> str:
     return script(
         "create schema internal",
         table_views(Path(), []),
+        _stored_summaries(Path(), []),
         reference_scores({}),
         *(texts[name] for name in sql.in_dependency_order(texts)),
         *(f"comment on view {name} is {literal(describe(texts[name]))}" for name in sql.public_views()),
@@ -42,25 +47,31 @@ def particular(
     folder: Path, parts: Sequence[Part], scores: Mapping[str, Sequence[float]], stored_format: int = FORMAT
 ) -> str:
     """Turn the common definitions into one snapshot's, apart from the user's views."""
-    return script(reference_scores(scores), table_views(folder, parts, stored_format), _table_comments())
+    summaries = UNSTORED_SUMMARIES if stored_format == 1 else _stored_summaries(folder, parts)
+    return script(reference_scores(scores), table_views(folder, parts, stored_format), summaries, _table_comments())
 
 
 def table_views(folder: Path, parts: Sequence[Part], stored_format: int = FORMAT) -> str:
-    """Define each table as a view. It lists its files, so that a lost one is an error and not fewer rows."""
+    """Define each public table as a view."""
+    return script(*(_view(name, table, folder, parts, stored_format) for name, table in TABLES.items()))
+
+
+def _stored_summaries(folder: Path, parts: Sequence[Part]) -> str:
+    return _view(f"internal.{SUMMARIES.name}", SUMMARIES, folder, parts, FORMAT)
+
+
+def _view(name: str, table: TableSpec, folder: Path, parts: Sequence[Part], stored_format: int) -> str:
+    """It lists its files, so that a lost one is an error and not fewer rows."""
     base = f"coalesce(getvariable('runlake_dir'), {literal(folder.as_posix())})"
     unglobbed = rf"regexp_replace({base}, '([\[*?])', '[\1]', 'g')"
-    statements = []
-    for table in TABLES.values():
-        names = ", ".join(literal(f"/{part.path}") for part in parts if part.table == table.name)
-        if names:
-            files = f"list_transform([{names}], lambda file: {unglobbed} || file)"
-            later = "".join(f", {_null(column)}" for column in table.columns if column.since > stored_format)
-            query = f"select *{later} from read_parquet({files}, hive_partitioning = false)"
-        else:
-            columns = ", ".join(map(_null, table.columns))
-            query = f"select {columns} where false"
-        statements.append(f"create or replace view {table.name} as {query}")
-    return script(*statements)
+    names = ", ".join(literal(f"/{part.path}") for part in parts if part.table == table.name)
+    if names:
+        files = f"list_transform([{names}], lambda file: {unglobbed} || file)"
+        later = "".join(f", {_null(column)}" for column in table.columns if column.since > stored_format)
+        query = f"select *{later} from read_parquet({files}, hive_partitioning = false)"
+    else:
+        query = f"select {', '.join(map(_null, table.columns))} where false"
+    return f"create or replace view {name} as {query}"
 
 
 def _null(column: Column) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Type = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMPTZ"]
+Type = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMPTZ", "BIGINT[]", "DOUBLE[]"]
 TEXT: Type = "VARCHAR"
 INT: Type = "BIGINT"
 DOUBLE: Type = "DOUBLE"

@@ -10,7 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from runlake.warehouse.schema.tables import INT, TABLES, TEXT, TIME
+from runlake.warehouse.schema.summaries import STORED_TABLES
+from runlake.warehouse.schema.tables import INT, TEXT, TIME
 from runlake.warehouse.snapshot.disk import checksum, flush
 from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part
 
@@ -25,21 +26,25 @@ _TYPES = {
     "DOUBLE": pa.float64(),
     "BOOLEAN": pa.bool_(),
     "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
+    "BIGINT[]": pa.list_(pa.int64()),
+    "DOUBLE[]": pa.list_(pa.float64()),
 }
 
 
 @cache
 def arrow_schema(table: str) -> pa.Schema:
     types = (_TYPES | {TEXT: pa.dictionary(pa.uint32(), pa.large_string())}) if table in BULK else _TYPES
-    return pa.schema([(column.name, types[column.type]) for column in TABLES[table].columns])
+    return pa.schema([(column.name, types[column.type]) for column in STORED_TABLES[table].columns])
 
 
 def write_part(
     folder: Path, table: str, groups: Iterable[pa.Table], runs: Iterable[str], slab: str | None = None
 ) -> Part:
     """Write `groups`, each as at least one row group, to a new file in `folder`, and flush it to disk."""
-    schema, columns = arrow_schema(table), TABLES[table].columns
+    schema, columns = arrow_schema(table), STORED_TABLES[table].columns
     path = folder / f"{secrets.token_hex(8)}.parquet"
+    whole_numbers = [column.name for column in columns if column.type in (INT, TIME)]
+    whole_numbers += [f"{column.name}.list.element" for column in columns if column.type == "BIGINT[]"]
     rows, groups = 0, iter(groups)
     opening = list(islice(groups, 1))
     with (
@@ -51,7 +56,7 @@ def write_part(
             data_page_version="1.0",  # version 2 pages encode booleans in a way that some BI tools refuse
             store_schema=False,
             use_dictionary=[column.name for column in columns if column.type == TEXT],
-            column_encoding={column.name: "DELTA_BINARY_PACKED" for column in columns if column.type in (INT, TIME)},
+            column_encoding=dict.fromkeys(whole_numbers, "DELTA_BINARY_PACKED"),
             write_statistics=[column.name for column in columns if column.name in ("run_id", "tag", "phase")],
             write_batch_size=16384,
             max_rows_per_page=1 << 17,

@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot.disk import checksum
 from runlake.warehouse.snapshot.parquet import describe_part
@@ -110,12 +111,13 @@ def _manifest(folder: Path) -> tuple[Manifest, list[str]]:
 def _rebuilt(folder: Path) -> Manifest:
     """The files do not say which page or segment they hold, so the next ingest reads their runs again."""
     parts = []
-    for table in TABLES:
+    has_state = (folder / "state").is_dir()
+    for table in STORED_TABLES if has_state else TABLES:
         files = sorted((folder / table).glob("[!.]*.parquet"), key=lambda file: (file.stat().st_mtime_ns, file))
         if not files:
             raise ValueError(f"{table} has no file")
         parts += [_part(file, table) for file in files]
-    if (folder / "state").is_dir():
+    if has_state:
         return Manifest(parts, Extras({}, {}), {}, [], "", FORMAT)
     state = folder / FORMAT_1_STATE
     zlib.decompress(state.read_bytes())  # format 1 wrote it after all tables, so no half-written draft has it whole

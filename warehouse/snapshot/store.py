@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import msgspec
 
 from runlake.core.errors import RunlakeError
+from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.schema.tables import TABLES
 
 FORMAT = 2
@@ -110,7 +111,7 @@ class Manifest(NamedTuple):
         with _reading(path := folder / MANIFEST):
             manifest = cls._parse(path.read_bytes(), path)
             listed = [*manifest.parts, *manifest.state_parts]
-            for table in (*TABLES, *STATE_TABLES):
+            for table in (*STORED_TABLES, *STATE_TABLES):
                 names = {part.name for part in listed if part.table == table}
                 there = {file.name for file in (folder / table).glob("[!.]*.parquet")}
                 if there - names and not (names and names < there):
@@ -126,7 +127,7 @@ class Manifest(NamedTuple):
             stored[name] = [Part(**part) for part in stored[name]]
         stored["extras"] = Extras(**stored["extras"])
         manifest = _checked(cls(**stored))
-        if {part.table for part in manifest.parts} != TABLES.keys():
+        if {part.table for part in manifest.parts} != (TABLES if manifest.format == 1 else STORED_TABLES).keys():
             raise ValueError("it does not list each table")
         if manifest.format == 1 and FORMAT_1_STATE not in manifest.checksums:
             raise KeyError(FORMAT_1_STATE)

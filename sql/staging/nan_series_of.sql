@@ -1,9 +1,15 @@
 -- Question: which series hold NaN or infinity, and did the training end on it?
--- Grain: one such series of a run, or of a piece of it.
+-- Grain: one such series of a run, or of a piece of it. `chosen` names a table with the run_ids to look at.
 -- Caveat: many logs write NaN for "not measured", before or between their numbers. So a series has diverged only if its
 --   numbers are unbroken and NaN follows them to the end, or if it is a loss that is logged once or twice, as NaN.
-create or replace view internal.nan_series as
-with logged as not materialized (
+create or replace macro internal.nan_series_of(chosen) as table
+with owners as materialized (
+    select r.run_id, c.run_id as whole_id
+    from query_table(chosen) c
+    join main.runs r on coalesce(r.part_of, r.run_id) = c.run_id
+),
+
+logged as not materialized (
     select run_id, tag as series, step as place, value from main.metrics where not superseded
     union all
     select run_id, 'episode reward', episode, reward from main.episodes where not superseded
@@ -16,6 +22,7 @@ with logged as not materialized (
 faults as materialized (
     select run_id, series, list(place) as places, bool_or(isinf(value)) as has_infinity
     from logged
+    semi join owners using (run_id)
     where not isfinite(value)
     group by run_id, series
 ),
@@ -29,7 +36,7 @@ numbers as (
 )
 
 select
-    coalesce(r.part_of, r.run_id) as run_id, f.series, len(f.places) as point_count, f.has_infinity,
+    o.whole_id as run_id, f.series, len(f.places) as point_count, f.has_infinity,
     coalesce(case
         when contains(f.series, 'explained_var') then false  -- NaN whenever all returns are equal
         when n.run_id is null then point_count < 3 and contains(lower(f.series), 'loss')
@@ -39,4 +46,4 @@ select
     end, false) as diverged
 from faults f
 left join numbers n on n.run_id = f.run_id and n.series = f.series
-join main.runs r on r.run_id = f.run_id;
+join owners o on o.run_id = f.run_id;

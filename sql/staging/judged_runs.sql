@@ -1,9 +1,9 @@
 -- Question: which runs were cut too short to count in the mean of their repeats?
--- Grain: one run that was stopped, or is running, before half the median steps of its finished repeats.
---   Runs with no step counts are measured in episodes, or else in updates.
+-- Grain: one compared run. is_aborted says that it was stopped, or is running, before half the median steps of its
+--   finished repeats. Runs with no step counts are measured in episodes, or else in updates.
 -- Caveat: leaving out runs for how they did would be a bias, so one that ended on NaN or on a reward threshold is not
---   listed. Few trainers log their threshold. It shows in a last evaluation above all those of the finished repeats.
-create or replace view internal.aborted_runs as
+--   aborted. Few trainers log their threshold. It shows in a last evaluation above all those of the finished repeats.
+create or replace view internal.judged_runs as
 with episode_counts as (
     select run_id, count(*) as episode_count
     from main.episodes
@@ -23,10 +23,10 @@ update_counts as (
 
 members as materialized (
     select
-        run_id, status, coalesce(total_steps, episode_count, last_update) as length,
+        r.*, coalesce(total_steps, episode_count, last_update) as length,
         min(run_id) over repeats as variant_id,
         median(length) filter (status = 'finished') over repeats as usual_length
-    from internal.compared_runs
+    from internal.compared_runs r
     left join episode_counts using (run_id)
     left join update_counts using (run_id)
     window repeats as (partition by environment, algorithm, variant_key, total_steps is null, last_update is null)
@@ -42,7 +42,7 @@ evaluated as materialized (
         max(v.reward) as best_reward, arg_max(v.reward, coalesce(v.env_step, v.step)) as last_reward
     from main.evaluations v
     join main.runs r on r.run_id = v.run_id
-    join (select * from members semi join short using (variant_id)) m on m.run_id = coalesce(r.part_of, r.run_id)
+    join (select run_id, variant_id, status from members semi join short using (variant_id)) m on m.run_id = coalesce(r.part_of, r.run_id)
     where not v.superseded and isfinite(v.reward)
     group by all
 ),
@@ -56,18 +56,24 @@ thresholds as (
 ),
 
 solved as (
-    select p.run_id
-    from internal.own_points p
-    join thresholds t on t.run_id = p.run_id and p.reward >= t.threshold
+    select s.run_id
+    from internal.curve_summaries s
+    join thresholds t on t.run_id = s.run_id and s.highest_own_reward >= t.threshold
 
     union all
 
     select run_id
     from evaluated
     qualify last_reward > max(best_reward) filter (status = 'finished') over (partition by variant_id)
+),
+
+aborted as (
+    select run_id
+    from short
+    anti join solved using (run_id)
+    anti join (select run_id from internal.nan_series_of('short') where diverged) using (run_id)
 )
 
-select run_id
-from short
-anti join solved using (run_id)
-anti join (select run_id from internal.nan_series where diverged) using (run_id);
+select m.* exclude (length, variant_id, usual_length), a.run_id is not null as is_aborted
+from members m
+left join aborted a on a.run_id = m.run_id;

@@ -1,0 +1,175 @@
+"""Picking the reward points out of a batch's rows as they are written, as `internal.own_points` does."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from runlake.flows.summaries.curve import Numbers, Points, summarise_run
+from runlake.transforms.model.run import Run, StepScale
+from runlake.warehouse.schema.summaries import SUMMARIES
+from runlake.warehouse.snapshot.parquet import arrow_schema
+
+_METRIC_COLUMNS = ("run_id", "tag", "step", "step_unit", "value", "logged_at", "launch", "superseded")
+_UNIT = pl.col("step_unit").cast(pl.String)
+_OF_STEPS = {
+    "episode": pl.when(_UNIT == "episode").then("step"),
+    "is_update": pl.col("env_step").is_null() & _UNIT.eq_missing("update"),
+}
+
+
+class _Facts(NamedTuple):
+    """What decides which of a run's rows are rewards, and where they lie."""
+
+    mode: str
+    reward_tag: str | None
+    scale: StepScale | None
+    is_scale_estimated: bool
+    started_at: float | None
+    pauses: list[tuple[float, float]]
+
+
+class BatchSummaries:
+    """Give it each run, and then the run's rows."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, _Facts] = {}
+        self._tags: set[str] = set()
+        self._curves: dict[str, dict[tuple[str, str], list[Points]]] = {}
+        self._means: list[pl.DataFrame] = []
+        self._with_episodes: set[str] = set()
+
+    def add_run(self, run_id: str, run: Run) -> None:
+        attributes = run.attributes.items()
+        pauses = [(float(start), float(length or 0)) for (kind, start), length in attributes if kind == "pause"]
+        estimated = "step_size" in run.inferred
+        self._runs[run_id] = _Facts(run.mode, run.reward_tag, run.step_scale, estimated, run.started_at, pauses)
+        if run.reward_tag is not None:
+            self._tags.add(run.reward_tag)
+
+    def watch(self, table: str, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Pass on the frames of a series table, noting their rewards."""
+        add = {"episodes": self._add_episodes, "evaluations": self._add_evaluations, "metrics": self._add_metrics}[
+            table
+        ]
+        for frame in frames:
+            add(frame)
+            yield frame
+
+    def add_stored_metrics(self, rows: pl.LazyFrame, tag: str) -> None:
+        self._add_metrics(rows.filter(tag=pl.lit(tag)).select(_METRIC_COLUMNS).collect())
+
+    def add_checkpoints(self, frame: pl.DataFrame) -> None:
+        """They come after the episodes, which take their place."""
+        frame = _counted(frame).with_columns(**_OF_STEPS)
+        for (run_id,), points in _split(frame, ["run_id"], ["step", "is_update"]):
+            run = self._runs[run_id]
+            if run.mode == "train" and run.reward_tag is None and run_id not in self._with_episodes:
+                self._add(run_id, "train", "checkpoint", points)
+
+    def _add_episodes(self, frame: pl.DataFrame) -> None:
+        self._with_episodes.update(run_id for run_id, phase, lost in _stretches(frame) if phase == "train" and not lost)
+        for (run_id, phase), points in _split(_counted(frame), ["run_id", "phase"], ["launch"]):
+            run = self._runs[run_id]
+            if run.reward_tag is None or phase != run.mode:
+                if run.reward_tag is not None or phase != "train":  # only the training curve can jump at a resume
+                    points = points._replace(launch=None)
+                self._add(run_id, _phase(phase), "episode", points)
+
+    def _add_evaluations(self, frame: pl.DataFrame) -> None:
+        frame = _counted(frame.filter(~frame["best_only"])).with_columns(**_OF_STEPS)
+        for (run_id,), points in _split(frame, ["run_id"], ["step", "is_update"]):
+            self._add(run_id, "eval", "evaluation", points)
+
+    def _add_metrics(self, frame: pl.DataFrame) -> None:
+        tags = frame["tag"]
+        wanted = self._tags.intersection(tags.dtype.categories) if isinstance(tags.dtype, pl.Enum) else self._tags
+        if wanted:
+            rows = frame.select(_METRIC_COLUMNS).filter(tags.is_in(list(wanted)))
+            self._means.append(rows.cast(dict.fromkeys(("run_id", "tag", "step_unit"), pl.String)))
+
+    def _add_means(self) -> None:
+        runs = pl.DataFrame(
+            [
+                (run_id, run.reward_tag, *(run.scale or (None, None, None)), run.is_scale_estimated)
+                for run_id, run in self._runs.items()
+                if run.reward_tag is not None
+            ],
+            {"run_id": str, "tag": str, "size_unit": str, "size": float, "offset": float, "is_estimate": bool},
+            orient="row",
+        )
+        scaled = ((pl.col("step") + pl.col("offset")) * pl.col("size")).cast(pl.Int64, strict=False)
+        frame = (
+            _counted(pl.concat(self._means).rename({"value": "reward"}))
+            .join(runs, on=["run_id", "tag"], maintain_order="left")
+            .with_columns(
+                env_step=pl.when(_UNIT == "env_step").then("step").when(pl.col("size_unit") == _UNIT).then(scaled),
+                env_step_estimated=pl.col("is_estimate") & _UNIT.eq_missing(pl.col("size_unit")),
+                seconds=pl.col("logged_at").dt.epoch("us"),
+            )
+            .with_columns(**_OF_STEPS)
+        )
+        for (run_id,), points in _split(frame, ["run_id"], ["step", "is_update", "launch", "seconds"]):
+            run = self._runs[run_id]
+            self._add(run_id, _phase(run.mode), "mean", points._replace(seconds=_training_seconds(points.seconds, run)))
+
+    def _add(self, run_id: str, phase: str, kind: str, points: Points) -> None:
+        self._curves.setdefault(run_id, {}).setdefault((phase, kind), []).append(points)
+
+    def table(self) -> pa.Table:
+        if self._means:
+            self._add_means()
+        rows: list[dict[str, Any]] = []
+        with np.errstate(all="ignore"):  # a sum may be infinite
+            for run_id, curves in self._curves.items():
+                whole = {name: _joined(pieces) for name, pieces in curves.items()}
+                rows += summarise_run(run_id, self._runs[run_id].mode, whole)
+        return pa.Table.from_pylist(rows, arrow_schema(SUMMARIES.name))
+
+
+def _phase(mode: str) -> str:
+    return "train" if mode == "train" else "eval"
+
+
+def _counted(frame: pl.DataFrame) -> pl.DataFrame:
+    counts = frame["reward"].is_finite() & ~frame["superseded"]
+    return frame if counts.all(ignore_nulls=False) else frame.filter(counts)
+
+
+def _starts(frame: pl.DataFrame, keys: list[str]) -> list[int]:
+    """Return the rows whose keys differ from those of the row before."""
+    starts = {0} if frame.height else set()
+    for column in (frame[key] for key in keys):
+        starts.update((column[1:].ne_missing(column[:-1]).arg_true() + 1).to_list())
+    return sorted(starts)
+
+
+def _stretches(episodes: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
+    keys = ["run_id", "phase", "superseded"]
+    return episodes[keys][_starts(episodes, keys)].iter_rows()
+
+
+def _split(frame: pl.DataFrame, keys: list[str], optional: list[str]) -> Iterator[tuple[tuple[Any, ...], Points]]:
+    """Yield each stretch of rows with equal keys, and those keys."""
+    starts = _starts(frame, keys)
+    columns = {name: frame[name].to_numpy() for name in ("reward", "env_step", "episode", *optional)}
+    columns["env_step_estimated"] = frame["env_step_estimated"].fill_null(False).to_numpy()
+    for key, (start, end) in zip(frame[keys][starts].iter_rows(), pairwise([*starts, frame.height]), strict=True):
+        yield key, Points(**{name: values[start:end] for name, values in columns.items()})
+
+
+def _joined(pieces: list[Points]) -> Points:
+    if len(pieces) == 1:
+        return pieces[0]
+    columns: list[Any] = [None if own[0] is None else np.concatenate(own) for own in zip(*pieces, strict=True)]
+    return Points(*columns)
+
+
+def _training_seconds(microseconds: Numbers | None, run: _Facts) -> Numbers | None:
+    if microseconds is None or run.started_at is None:
+        return None
+    seconds: Numbers = microseconds / 1e6 - np.rint(run.started_at * 1e6) / 1e6
+    return seconds - sum(np.clip(seconds - start, 0, length) for start, length in run.pauses)  # type: ignore[no-any-return]
