@@ -14,6 +14,7 @@ from runlake.flows.history.carry_over import Kept
 from runlake.flows.history.stored import StoredRows
 from runlake.flows.read.parts import NewParts, write_frames
 from runlake.transforms import frames
+from runlake.transforms.formats.tfevents import framing
 from runlake.transforms.kit.events import log, resume
 from runlake.transforms.model.run import Checkpoint, Run, StepScale
 from runlake.warehouse.catalog import definitions, open_memory
@@ -51,7 +52,9 @@ def random_rows(generator, count):
     """Steps that end on, beside and between the edges of bins, with ties, gaps, launches and bad numbers."""
 
     def rarely(chance=0.2):
-        return generator.random(count) < generator.choice([0, 0, 0, chance, chance, 1], p=[0.2] * 3 + [0.18] * 2 + [0.04])
+        return generator.random(count) < generator.choice(
+            [0, 0, 0, chance, chance, 1], p=[0.2] * 3 + [0.18] * 2 + [0.04]
+        )
 
     last = generator.choice([0, 7, 200, 201, 400, 401, 1000, 1001, 2000, 40000, 99999, 10**12])
     steps = np.append(generator.integers(-1, last + 1, count - 1), last)
@@ -143,8 +146,9 @@ def test_an_append_to_a_run_in_segments(lab, monkeypatch):
     monkeypatch.setattr(log, "LARGE_BYTES", 0)
     monkeypatch.setattr(log, "SMALL_BYTES", 0)
     monkeypatch.setattr(resume, "SEGMENT_BYTES", 6000)
-    for last in (50000, 51000):
-        stretch(lab.results / "PPO_1", 100, last, START)
+    monkeypatch.setattr(framing, "CHUNK_BYTES", 2000)
+    for last in (1000, 1010):
+        EventFile(START).scalars(MEAN, {step: float(step) for step in range(last)}).write(lab.results / "PPO_1")
         lab.ingest()
         assert summarised_curves(lab.warehouse) == 1
     assert sum(bool(part.slab) for part in Warehouse(lab.warehouse).current().parts) > 4
