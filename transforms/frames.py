@@ -126,14 +126,18 @@ def stack(table: str, blocks: Sequence[Block]) -> Iterator[pl.DataFrame]:
             yield _complete(table, group)
             group, height = [], 0
         if large:
-            for start in range(0, block.rows.frame.height, 4 * GROUP_ROWS):
-                piece = Rows(block.rows.frame.slice(start, 4 * GROUP_ROWS), block.rows.constants)
-                yield _complete(table, [Block(block.run_id, piece, block.first_episode + start)])
+            yield from in_pieces(table, block, 4 * GROUP_ROWS)
         else:
             group.append(block)
             height += block.rows.frame.height
     if group:
         yield _complete(table, group)
+
+
+def in_pieces(table: str, block: Block, height: int) -> Iterator[pl.DataFrame]:
+    for start in range(0, block.rows.frame.height, height):
+        piece = Rows(block.rows.frame.slice(start, height), block.rows.constants)
+        yield _complete(table, [Block(block.run_id, piece, block.first_episode + start)])
 
 
 def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:

@@ -36,7 +36,13 @@ def open_stored(previous: Snapshot | None, repair: bool = False) -> Stored:
     stored.notes = [
         f"The warehouse's file {path} was damaged ({fault}), and is replaced." for path, fault in faults.items()
     ]
-    sound = (part for part in previous.parts if part.path not in faults)
+    # A run's episodes are numbered without a gap, so their segments go together.
+    torn = [part.runs for part in previous.parts if part.path in faults and _has_episode_segment(part)]
+    sound = (
+        part
+        for part in previous.parts
+        if part.path not in faults and not (_has_episode_segment(part) and part.runs in torn)
+    )
     stored.sound = [part if holdings.knows(part) else with_runs_from_rows(part, previous.path) for part in sound]
     unlisted: set[str] = set()
     for part in previous.parts:
@@ -48,6 +54,10 @@ def open_stored(previous: Snapshot | None, repair: bool = False) -> Stored:
     for table in sorted(unlisted):
         stored.losses += update.note_lost_rows(stored.state, table, _without_rows(stored, table))
     return stored
+
+
+def _has_episode_segment(part: Part) -> bool:
+    return part.table == "episodes" and part.slab is not None
 
 
 def _without_rows(stored: Stored, table: str) -> list[str]:

@@ -45,9 +45,9 @@ class StoredRows:
         scans = (self.scan_part(self._by_name[name]).filter(pl.col("run_id").is_in(ids)) for name, ids in held.items())
         return pl.concat([frames.empty(table).lazy(), *scans])
 
-    def segments(self, run_ids: Iterable[str]) -> dict[str, Part]:
+    def segments(self, run_ids: Iterable[str], table: str = "metrics") -> dict[str, Part]:
         """Return the parts that each hold one segment of a large file, by the segment's key."""
-        parts = (part for run_id in run_ids for part in self._parts.get(("metrics", run_id), ()))
+        parts = (part for run_id in run_ids for part in self._parts.get((table, run_id), ()))
         return {part.slab: part for part in parts if part.slab}
 
     def recall(self, run_ids: Iterable[str], key: str) -> pl.LazyFrame | None:

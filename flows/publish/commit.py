@@ -60,6 +60,7 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
 
     parts = draft.gather(sorted(parts, key=lambda part: part.table))
     audited = {part.name for part in change.stored if part.table != "runs"}
+    audited -= {part.name for part in change.new if part.table == "episodes"}  # a run's are numbered across segments
     unaudited = [part for part in parts if part.table in TABLES and part.name not in audited]
     for portion in _portions(unaudited):
         if findings := runner.call(integrity.audit, draft.path, portion):

@@ -1,9 +1,11 @@
 """Collecting the rows of a batch's runs, and writing them as one Parquet part for each table."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import polars as pl
 
 from runlake.flows.history.carry_over import Kept
@@ -15,11 +17,24 @@ from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.snapshot.parquet import write_part
 from runlake.warehouse.snapshot.store import Part
 
+SEGMENT_EPISODES = 1 << 17
+
 
 def write_frames(
     folder: Path, table: str, groups: Iterable[pl.DataFrame], runs: Iterable[str], segment: str | None = None
 ) -> Part:
     return write_part(folder, table, (frame.to_arrow() for frame in groups), runs, segment)
+
+
+def _digest(episodes: pl.DataFrame) -> str:
+    """A checksum for each column. The types name the texts that Enums stand for."""
+    content: list[object] = [episodes.schema, episodes.height]
+    for column in episodes:
+        known = column.to_physical().drop_nulls()
+        gaps = [column.is_null()] if 0 < len(known) < len(column) else []
+        numbers = known.hash() if known.dtype == pl.String else known
+        content.append([len(known), *(google_crc32c.value(one.to_numpy().tobytes()) for one in (numbers, *gaps))])
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:32]
 
 
 class NewParts:
@@ -38,7 +53,11 @@ class NewParts:
         self._checkpoints += checkpoints
         self._configs += [(run_id, key, *setting, kept.settings.get(key)) for key, setting in run.settings.items()]
         self._attributes += [(run_id, *name, text, kept.attributes.get(name)) for name, text in run.attributes.items()]
-        self._series["episodes"] += frames.episode_blocks(run_id, run.episodes)
+        episodes = frames.episode_blocks(run_id, run.episodes)
+        if run.slabs and sum(block.rows.frame.height for block in episodes) > SEGMENT_EPISODES:
+            self._add_episode_segments(run_id, episodes)
+        else:
+            self._series["episodes"] += episodes
         self._series["evaluations"] += [frames.Block(run_id, rows) for rows in run.evaluations]
         self._series["metrics"] += [frames.Block(run_id, rows) for rows in run.metrics]
         if run.slabs:
@@ -54,6 +73,16 @@ class NewParts:
             elif run.reward_tag is not None:
                 self._summaries.add_stored_metrics(self._stored.scan_part(part), run.reward_tag)
             self._segments.append(part)
+
+    def _add_episode_segments(self, run_id: str, blocks: list[frames.Block]) -> None:
+        """The episodes of a very large log are cut up too, so that an append writes only the last of them."""
+        stored = self._stored.segments([run_id], "episodes")
+        for block in blocks:
+            for frame in self._summaries.watch("episodes", frames.in_pieces("episodes", block, SEGMENT_EPISODES)):
+                key = _digest(frame)
+                self._segments.append(
+                    stored.get(key) or write_frames(self._staging, "episodes", [frame], [run_id], key)
+                )
 
     def _write_series(self, table: str, blocks: list[frames.Block], segment: str | None = None) -> Part:
         groups = self._summaries.watch(table, frames.stack(table, blocks))

@@ -6,8 +6,10 @@ import pytest
 
 from helpers.events import EventFile
 from helpers.results import START, assert_same_rows
+from runlake.flows.read import parts
 from runlake.transforms.formats.tfevents import framing
 from runlake.transforms.kit.events import log, resume
+from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import Warehouse
 
 
@@ -16,6 +18,7 @@ def small_thresholds(monkeypatch):
     monkeypatch.setattr(log, "LARGE_BYTES", 0)
     monkeypatch.setattr(log, "SMALL_BYTES", 0)
     monkeypatch.setattr(resume, "SEGMENT_BYTES", 6000)
+    monkeypatch.setattr(parts, "SEGMENT_EPISODES", 300)
     monkeypatch.setattr(framing, "CHUNK_BYTES", 2000)
 
 
@@ -23,8 +26,16 @@ def points(count, tag="loss", scale=1):
     return EventFile(START).scalars(tag, {step: scale * step for step in range(1, count + 1)})
 
 
-def slabs(lab):
-    return {part.name for part in Warehouse(lab.warehouse).current().parts if part.slab}
+def slabs(lab, table="metrics"):
+    return {part.name for part in Warehouse(lab.warehouse).current().parts if part.slab and part.table == table}
+
+
+def episodes(count, start=START, first=1):
+    file = EventFile(start)
+    for step in range(first, count + 1):
+        file.scalar("charts/episodic_return", 10 * step, step)
+        file.scalar("charts/episodic_length", 10 * step, 10)
+    return file
 
 
 @pytest.mark.parametrize("tag", ["loss", "charts/episodic_return"])
@@ -46,3 +57,36 @@ def test_an_earlier_copy_of_a_large_run_is_its_twin(lab):
     points(1000, scale=2).write(lab.results / "other")
     lab.ingest()
     assert lab.column("select name from runs where duplicate_of is null order by 1") == ["other", "the original"]
+
+
+@pytest.mark.slow
+def test_episodes_are_written_again_only_where_they_change(lab):
+    episodes(1000).write(lab.results / "run")
+    lab.ingest()
+    before = slabs(lab, "episodes")
+    episodes(1010).write(lab.results / "run")
+    lab.ingest()
+    grown = slabs(lab, "episodes")
+    assert (len(before), len(before & grown)) == (4, 3)
+    assert lab.sql("select point_count, mean_reward from internal.curve_summaries") == [(1010, 505.5)]
+
+    episodes(1100, START + 9000, first=700).write(lab.results / "run")  # a resume, which replaces the later ones
+    lab.ingest()
+    assert len(grown & slabs(lab, "episodes")) == 2
+    assert_same_rows(lab.tables(), lab.fresh())
+
+
+@pytest.mark.slow
+def test_a_damaged_segment_of_episodes_leaves_no_gap_in_their_numbers(lab):
+    episodes(1000).write(lab.results / "run")
+    lab.ingest()
+    (Warehouse(lab.warehouse).current().path / "episodes" / min(slabs(lab, "episodes"))).write_bytes(b"damaged")
+    (lab.results / "run").rename(lab.folder / "away")
+    episodes(5, START + 9000).write(lab.results / "other")
+    lab.ingest()
+    assert integrity.verify(Warehouse(lab.warehouse).current()) == []
+    assert "rows_lost" in lab.column("select code from problems")
+
+    (lab.folder / "away").rename(lab.results / "run")
+    lab.ingest()
+    assert lab.column("select count(*) from episodes") == [1005]
