@@ -106,9 +106,9 @@ def _spare_pandas() -> None:
             if name == "pandas":
                 raise ModuleNotFoundError(name)
 
-    sys.meta_path.insert(0, finder := NoPandas())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, finder := NoPandas())
     pa.array([])
-    sys.meta_path.remove(finder)  # type: ignore[arg-type]
+    sys.meta_path.remove(finder)
 
 
 def _block_ctrl_c() -> None:

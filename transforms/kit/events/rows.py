@@ -51,8 +51,8 @@ def _by_tag(scalars: Scalars) -> Scalars:
     rank = {tag: place for place, tag in enumerate(tags)}
     code = np.array([rank[tag] for tag in scalars.tags], np.min_scalar_type(len(tags))).take(scalars.code)
     order = code.argsort(kind="stable")
-    columns = (column.take(order) for column in (scalars.step, scalars.value, scalars.time))
-    return Scalars(tags, code.take(order).astype(np.uint32), *columns)
+    step, value, time = scalars.step.take(order), scalars.value.take(order), scalars.time.take(order)
+    return Scalars(tags, code.take(order).astype(np.uint32), step, value, time)
 
 
 def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
