@@ -4,7 +4,7 @@
 --   numbers are unbroken and NaN follows them to the end, or if it is a loss that is logged once or twice, as NaN.
 create or replace macro internal.nan_series_of(chosen) as table
 with owners as materialized (
-    select r.run_id, c.run_id as whole_id
+    select r.run_id, c.run_id as whole_id, false as is_number
     from query_table(chosen) c
     join main.runs r on coalesce(r.part_of, r.run_id) = c.run_id
 ),
@@ -19,12 +19,12 @@ logged as not materialized (
     select run_id, 'checkpoint reward', step, reward from main.checkpoints where not superseded
 ),
 
+-- The join does the filtering, so that with no owners it ends the scans at once. A where would read them to the end.
 faults as materialized (
-    select run_id, series, list(place) as places, bool_or(isinf(value)) as has_infinity
-    from logged
-    semi join owners using (run_id)
-    where not isfinite(value)
-    group by run_id, series
+    select l.run_id, series, list(place) as places, bool_or(isinf(value)) as has_infinity
+    from logged l
+    semi join owners o on o.run_id = l.run_id and o.is_number = isfinite(l.value)
+    group by l.run_id, series
 ),
 
 numbers as (

@@ -18,6 +18,11 @@ _idle: dict[int, Connection] = {}
 """The database that `scratch` lends next, by process id, since a fork cannot use its parent's."""
 
 _SETTINGS = "set autoinstall_known_extensions = false; set global timezone = 'UTC'"
+_QUICKER_PLANS = """
+    set variable runlake_slow = (select min(name) from duckdb_optimizers() where name = 'projection_pullup');
+    set disabled_optimizers = coalesce(getvariable('runlake_slow'), '')
+"""
+"""That step takes a fifth of the time of a view as deep as `leaderboard`. A later DuckDB may not have it."""
 
 
 def open_memory() -> Connection:
@@ -52,6 +57,7 @@ def connect(snapshot: Snapshot, pinned_views: str | None = None) -> Connection:
     else:
         connection = _through_file(snapshot) or _through_memory(snapshot, views_script(snapshot))
     connection.execute(f"set variable runlake_dir = {literal(snapshot.path.as_posix())}")
+    connection.execute(_QUICKER_PLANS)
     open_here[connection] = snapshot.path
     return connection
 
