@@ -96,7 +96,7 @@ def _tenth_of_each(kind: str, points: Points, place: Numbers | None, last: float
 
 def _bin_of_each(x: Numbers, width: float) -> Numbers:
     bins: Numbers = x / width
-    return np.maximum(np.ceil(bins, out=bins), 1, out=bins)  # type: ignore[no-any-return]
+    return np.maximum(np.ceil(bins, out=bins), 1, out=bins)
 
 
 def _add_up(numbers: Numbers, reward: Numbers) -> tuple[Numbers, Numbers, Numbers]:

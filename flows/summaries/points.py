@@ -172,4 +172,4 @@ def _training_seconds(microseconds: Numbers | None, run: _Facts) -> Numbers | No
     if microseconds is None or run.started_at is None:
         return None
     seconds: Numbers = microseconds / 1e6 - np.rint(run.started_at * 1e6) / 1e6
-    return seconds - sum(np.clip(seconds - start, 0, length) for start, length in run.pauses)  # type: ignore[no-any-return]
+    return seconds - sum(np.clip(seconds - start, 0, length) for start, length in run.pauses)
