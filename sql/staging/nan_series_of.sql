@@ -9,27 +9,17 @@ with owners as materialized (
     join main.runs r on coalesce(r.part_of, r.run_id) = c.run_id
 ),
 
-logged as not materialized (
-    select run_id, tag as series, step as place, value from main.metrics where not superseded
-    union all
-    select run_id, 'episode reward', episode, reward from main.episodes where not superseded
-    union all
-    select run_id, 'evaluation reward', coalesce(step, env_step), reward from main.evaluations where not superseded
-    union all
-    select run_id, 'checkpoint reward', step, reward from main.checkpoints where not superseded
-),
-
 -- The join does the filtering, so that with no owners it ends the scans at once. A where would read them to the end.
 faults as materialized (
     select l.run_id, series, list(place) as places, bool_or(isinf(value)) as has_infinity
-    from logged l
+    from internal.logged_values l
     semi join owners o on o.run_id = l.run_id and o.is_number = isfinite(l.value)
     group by l.run_id, series
 ),
 
 numbers as (
     select run_id, series, count(*) as number_count, min(place) as first_place, max(place) as last_place
-    from logged
+    from internal.logged_values
     semi join faults using (run_id, series)
     where isfinite(value)
     group by run_id, series
