@@ -1,8 +1,7 @@
 """The claims that an ingest will read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from runlake.core.rules import RuleFacts
@@ -11,6 +10,8 @@ from runlake.flows.history.losses import FileChanges
 from runlake.flows.history.records import RunRecord, claim_key
 from runlake.transforms.model.reader import Claim
 from runlake.transforms.readers import is_never_opened
+
+UNPACKED_AT_ONCE = 1024
 
 
 @dataclass
@@ -43,8 +44,8 @@ class PlannedJob:
     facts: RuleFacts
     reading_digest: str
     earlier: Sequence[RunRecord] = ()
+    """Only those of vanished claims. Its own are added when it is unpacked."""
     changes: Mapping[str, FileChanges] | None = None
-    memo: dict[str, Any] | None = None
 
     @property
     def key(self) -> str:
@@ -53,7 +54,6 @@ class PlannedJob:
     def unpack(self) -> ReadJob:
         found, claim = self.found, self.found.claim()
         claim.time_zone = ZoneInfo(self.facts.time_zone) if self.facts.time_zone else None
-        claim.memo = self.memo or {}
         job = ReadJob(self.key, found.reader, claim, self.source, self.facts, found.files_digest, self.reading_digest)
         job.earlier, job.changes = list(self.earlier), dict(self.changes or {})
         return job
@@ -61,12 +61,16 @@ class PlannedJob:
 
 @dataclass
 class Jobs:
-    """Each job is made anew when it is iterated over."""
+    """Each job is made anew when it is iterated over. Only then are its stored records loaded."""
 
     planned: list[PlannedJob] = field(default_factory=list)
+    add_own_history: Callable[[list[ReadJob]], None] = lambda jobs: None
 
     def __len__(self) -> int:
         return len(self.planned)
 
     def __iter__(self) -> Iterator[ReadJob]:
-        return map(PlannedJob.unpack, self.planned)
+        for start in range(0, len(self.planned), UNPACKED_AT_ONCE):
+            jobs = [job.unpack() for job in self.planned[start : start + UNPACKED_AT_ONCE]]
+            self.add_own_history(jobs)
+            yield from jobs

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import partial
 
 from runlake.core.config import Settings
 from runlake.core.paths import joined, upwards, within, within_any
@@ -14,7 +14,7 @@ from runlake.core.rules import RuleFacts, facts_for
 from runlake.flows.crawl.changes import can_be_opened_now, file_changes
 from runlake.flows.crawl.find import Crawl, crawl_sources
 from runlake.flows.crawl.found import Found
-from runlake.flows.crawl.jobs import Jobs, PlannedJob
+from runlake.flows.crawl.jobs import Jobs, PlannedJob, ReadJob
 from runlake.flows.crawl.listing import Listing
 from runlake.flows.crawl.memory import Memory
 from runlake.flows.crawl.sources import is_known
@@ -85,7 +85,7 @@ class Plan:
 def make_plan(
     settings: Settings, state: State, snapshot: Snapshot | None = None, listing: Listing | None = None
 ) -> Plan:
-    """Crawl the sources, and pick the claims that are new, changed or due. Load the records of those alone.
+    """Crawl the sources, and pick the claims that are new, changed or due.
 
     With the sound `snapshot` that the state is of, only the folders that have changed since are offered.
     """
@@ -115,12 +115,14 @@ def make_plan(
         if key not in crawl.found and within_any(claim.location, crawl.scope)
         if claim.present_runs or claim.location in new_places
     }
-    state.load(chain((job.found.location for job in plan.jobs.planned), (claim.location for claim in unfound.values())))
+    state.load(claim.location for claim in unfound.values())
     runs = state.runs_by_claim()
     vanished = {key: state.claims[key] for key in unfound if not crawl.could_not_read(state.claims[key])}
     for key in unfound.keys() - vanished.keys():
         plan.leave_unsettled(unfound[key])
-    _add_history(plan, state, vanished, runs, crawl)
+    _leave_out_unlisted(plan, state, crawl)
+    _add_vanished(plan, vanished, runs, crawl)
+    plan.jobs.add_own_history = partial(_add_own_history, state, crawl)
     for key, claim in vanished.items():
         _plan_vanished(plan, claim, runs.get(key, []), crawl)
 
@@ -162,36 +164,47 @@ def _unused(settings: Settings, used: set[str], crawl: Crawl) -> Iterator[str]:
             yield rule.path
 
 
-def _add_history(
-    plan: Plan, state: State, vanished: dict[str, ClaimRecord], runs: dict[str, list[RunRecord]], crawl: Crawl
-) -> None:
-    """Give each job the runs of its own claim, and of each vanished one whose files it has now.
+def _leave_out_unlisted(plan: Plan, state: State, crawl: Crawl) -> None:
+    """A claim waits while a folder of its files cannot be listed."""
+    if crawl.listing.unreadable:
+        state.load(job.found.location for job in plan.jobs.planned)
+        stored = (job.key for job in plan.jobs.planned if job.key in state.claims)
+        waiting = {key for key in stored if crawl.could_not_list(state.claims[key])}
+        for key in sorted(waiting):
+            plan.leave_unsettled(crawl.known[key])
+        plan.jobs.planned = [job for job in plan.jobs.planned if job.key not in waiting]
+
+
+def _add_vanished(plan: Plan, vanished: dict[str, ClaimRecord], runs: dict[str, list[RunRecord]], crawl: Crawl) -> None:
+    """Give each job the runs of each vanished claim whose files it has now.
 
     Files pass from one claim to another when a reader knows them once they have content, when a wider folder is
     ingested, or when the readers improve. Such a claim is taken out of `vanished`.
     """
     owners = {path: key for key, claim in vanished.items() for path in (claim.location, *claim.file_locations())}
-    jobs = []
-    for job in plan.jobs.planned:
-        claims = []
-        if own := state.claims.get(job.key):
-            if crawl.could_not_list(own):
-                plan.leave_unsettled(crawl.known[job.key])
-                continue
-            claims.append(own)
-            if own.reading_digest == job.reading_digest:
-                job.memo = own.resume_state
-        if own or owners:
-            new = job.found.claim()
-            for path in (new.location, *(file.location for file in new.files)) if owners else ():
-                if owners.get(path) in vanished and path not in new.shared:
-                    claims.append(vanished.pop(owners[path]))
+    for job in plan.jobs.planned if owners else ():
+        new, claims = job.found.claim(), []
+        for path in (new.location, *(file.location for file in new.files)):
+            if owners.get(path) in vanished and path not in new.shared:
+                claims.append(vanished.pop(owners[path]))
+        if claims:
             job.earlier = [record for claim in claims for record in runs.get(claim.key, [])]
             job.changes = {
                 claim.key: file_changes(claim, runs.get(claim.key, []), new.files, crawl.file) for claim in claims
             }
-        jobs.append(job)
-    plan.jobs.planned = jobs
+
+
+def _add_own_history(state: State, crawl: Crawl, jobs: list[ReadJob]) -> None:
+    """Give each job the runs of its own claim. The state lets go of these records once they are replaced."""
+    state.load(job.claim.location for job in jobs)
+    runs = state.runs_by_claim()
+    for job in jobs:
+        if own := state.claims.get(job.key):
+            earlier = runs.get(job.key, [])
+            job.earlier = earlier + job.earlier
+            job.changes = {job.key: file_changes(own, earlier, job.claim.files, crawl.file)} | job.changes
+            if own.reading_digest == job.reading_digest:
+                job.claim.memo = own.resume_state
 
 
 def _plan_vanished(plan: Plan, claim: ClaimRecord, runs: list[RunRecord], crawl: Crawl) -> None:

@@ -33,6 +33,8 @@ def test_a_grown_run_loads_one_record_and_rewrites_one_page(paged):
     monitor(paged.results / "run4", [4, 1, 2], START + 4)
     stored = state.State(Warehouse(paged.warehouse).current())
     plan = make_plan(load_settings([paged.results], paged.warehouse, paged.config), stored)
+    assert not stored.runs
+    assert [len(job.earlier) for job in plan.jobs] == [1]
     assert ([run.row["name"] for run in stored.runs.values()], plan.unchanged) == (["run4"], {"sb3": 9})
     paged.ingest()
     after = pages(paged)

@@ -8,6 +8,7 @@ import pytest
 from helpers.lake import DATA, TRAINERS
 from helpers.results import START, assert_same_rows, monitor
 from runlake.flows import ingest
+from runlake.flows.crawl import jobs
 from runlake.flows.history import linking, relatives, state
 from runlake.flows.publish import commit
 from runlake.flows.read import runner
@@ -45,6 +46,25 @@ def test_small_batches_pages_and_groups_give_the_same_tables_and_words(lab, monk
     assert_same_rows(lab.tables(), expected)
     for name in ("runs_read", "runs_failed", "frameworks", "problems", "notes", "advice"):
         assert getattr(streamed, name) == getattr(at_once, name)
+
+
+def test_reading_all_again_holds_the_records_of_only_a_few_runs(lab, monkeypatch):
+    def write(rewards):
+        for number in range(12):
+            monitor(lab.results / f"run{number:02}", [number, *rewards], START + number)
+
+    monkeypatch.setattr(runner, "BATCH_COST", 2 * runner.CLAIM_COST)
+    monkeypatch.setattr(jobs, "UNPACKED_AT_ONCE", 2)
+    monkeypatch.setattr(state, "PAGE_RUNS", 2)
+    monkeypatch.setattr(state, "HELD_RUNS", 2)
+    write([1])
+    lab.ingest()
+    held, replace = [], state.State.replace
+    monkeypatch.setattr(state.State, "replace", lambda self, *rest: held.append(len(self.runs)) or replace(self, *rest))
+    write([1, 2])
+    assert lab.ingest().runs_read == 12
+    assert 0 < max(held) <= 6
+    assert_same_rows(lab.tables(), lab.fresh())
 
 
 def test_runs_that_only_start_alike_are_not_compared(lab, linked):
