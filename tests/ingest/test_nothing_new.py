@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from helpers import ml_agents
+from helpers import ml_agents, plugins
 from helpers.results import START, assert_same_rows, monitor, table
 from runlake.core.config import load_settings
 from runlake.flows import unchanged
@@ -144,3 +144,35 @@ def test_an_ingest_that_fails_leaves_its_change_to_the_next(lab, monkeypatch):
         patch.setattr("runlake.flows.ingest.load_extras", lambda settings: (_ for _ in ()).throw(KeyboardInterrupt))
         lab.ingest()
     assert lab.ingest().runs_read == 1
+
+
+PLUG_IN = """
+from runlake.readers import Claim, Reader, Run
+
+class Frames(Reader):
+    name = "frames"
+    version = {version}
+
+    def claim(self, folder):
+        return [Claim(file.location, [file]) for name, file in folder.files.items() if name.endswith(".png")]
+
+    def read(self, claim):
+        return [Run(claim.name)]
+
+READER = Frames()
+"""
+
+
+def test_a_plug_in_that_comes_or_changes_is_noticed_and_is_offered_pictures(lab):
+    (lab.results / "frames").mkdir()
+    (lab.results / "frames/0.png").write_bytes(b"x")
+    lab.ingest()
+    environment = plugins.install(lab.folder / "site", PLUG_IN.format(version=1), "frames = frames:READER")
+
+    def said():
+        return lab.command("ingest", lab.results, env=environment).stdout
+
+    assert "(1 frames): 1 read" in said()
+    assert "(1 frames): 0 read" in said()
+    (lab.folder / "site/frames.py").write_text(PLUG_IN.format(version=22))
+    assert "(1 frames): 1 read" in said()

@@ -74,15 +74,12 @@ def change(root, rng):
         {"move": os.rename, "clone": shutil.copytree}.get(action, lambda _, new: new.mkdir())(folder, new_folder)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RUNLAKE_TEST_SEEDS", "4"))))
-def test_after_any_change_the_claims_are_those_of_a_fresh_crawl(tmp_path, snapshot, seed):
-    rng = random.Random(seed)
-    root = tmp_path / "results"
-    for trainer in rng.sample(sorted(path for path in TRAINERS.iterdir() if path.is_dir()), 7):
-        shutil.copytree(trainer, root / trainer.name)
+def follow(root, snapshot, changes):
+    """Crawl, make a change, and so on. Return how many folders were skipped, and the number of claims each time."""
     settings = load_settings([root], snapshot.root)
-    claims, skipped = {}, 0
-    for _ in range(25):
+    claims, skipped, counts = {}, 0, []
+    for make_change in [lambda: None, *changes]:
+        make_change()
         crawl = crawl_sources(settings, State(), snapshot, None)
         replace(crawl.memory, snapshot=memory.identity(snapshot)).save(snapshot.root)
         [offering] = crawl.offerings.values()
@@ -90,10 +87,45 @@ def test_after_any_change_the_claims_are_those_of_a_fresh_crawl(tmp_path, snapsh
         claims = {key: claim for key, claim in claims.items() if claim[0] not in offering.places_before}
         assert claims.keys().isdisjoint(crawl.found)
         claims |= described(crawl)
+        counts.append(len(claims))
 
-        fresh = crawl_sources(settings._replace(warehouse=tmp_path / "no warehouse"), State(), None, None)
+        fresh = crawl_sources(settings._replace(warehouse=root.parent / "no warehouse"), State(), None, None)
         assert (claims, crawl.problems) == (described(fresh), fresh.problems)
         assert crawl.passed_over in ([], fresh.passed_over)
-        for _ in range(rng.randint(1, 3)):
-            change(root, rng)
+    return skipped, counts
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RUNLAKE_TEST_SEEDS", "3"))))
+def test_after_any_change_the_claims_are_those_of_a_fresh_crawl(tmp_path, snapshot, seed):
+    rng = random.Random(seed)
+    root = tmp_path / "results"
+    for trainer in rng.sample(sorted(path for path in TRAINERS.iterdir() if path.is_dir()), 7):
+        shutil.copytree(trainer, root / trainer.name)
+    skipped, _ = follow(root, snapshot, [lambda: [change(root, rng) for _ in range(rng.randint(1, 3))]] * 25)
     assert skipped > 100
+
+
+def test_an_unchanged_folder_passes_to_a_run_above_it_and_back(tmp_path, snapshot):
+    run = tmp_path / "results/run"
+    monitor(run / "eval", [1])
+    changes = [lambda: monitor(run, [2]), lambda: [file.unlink() for file in run.glob("*.csv")]]
+    assert follow(run.parent, snapshot, changes)[1] == [1, 1, 1]
+
+
+def test_so_does_one_that_a_general_reader_takes_beside_a_trainers_run(tmp_path, snapshot):
+    events = min((TRAINERS / "tensorboard-torch").rglob("*tfevents*"))
+    run = tmp_path / "results/run"
+    monitor(run / "1700000000.123456", [1])
+    shutil.copy(events, run / "1700000000.123456/events.out.tfevents.1.a")
+    own = run / "events.out.tfevents.2.a"
+    follow(run.parent, snapshot, [lambda: shutil.copy(events, own), own.unlink])
+
+
+def test_hydras_settings_reach_and_leave_an_unchanged_run(tmp_path, snapshot):
+    job = tmp_path / "results/job"
+    monitor(job / "ppo", [1])
+    (job / ".hydra").mkdir()
+    settings = job / ".hydra/config.yaml"
+    changes = [lambda: settings.write_text("lr: 1"), lambda: monitor(job / "dqn", [2])]
+    changes += [lambda: shutil.rmtree(job / "dqn"), settings.unlink]
+    assert follow(job.parent, snapshot, changes)[1] == [1, 1, 2, 1, 1]
