@@ -18,7 +18,9 @@ def remember(settings: Settings, plan: Plan, snapshot: Snapshot) -> None:
         return
     memory = replace(plan.memory, snapshot=identity(snapshot), reached=plan.reached(settings.sources))
     stored = StoredClaims(State(snapshot), memory.roots)
-    if (after := plan.if_unchanged) and not stored.has_unreadable():
+    # A read that met a passing fault is due again at once.
+    must_try_again = stored.has_unreadable() or bool(plan.jobs and stored.due(plan.now))
+    if (after := plan.if_unchanged) and not must_try_again:
         after.leave_all_alone(stored, memory.frameworks, plan.excluded)
         result = summarise(None, snapshot.path, after, Tally())
         memory.answer = {name: value for name, value in vars(result).items() if name not in ("ingest_id", "snapshot")}
