@@ -65,7 +65,10 @@ def test_no_reader_erases_a_problem_of_a_fixture(damage):
     roots = (FIXTURES / "trainers", TRAINERS, DATA / "ml-agents-synthetic")
     files = {file.relative_to(root.parent).as_posix(): file for root in roots for file in root.rglob("*")}
     busy, codes = read_all({path: DAMAGE[damage](file.read_bytes()) for path, file in files.items() if file.is_file()})
-    assert busy == set(registry().readers) if damage == "whole" else codes
+    if damage == "whole":
+        assert busy == set(registry().readers)
+    else:
+        assert codes
 
 
 def npz(**arrays):

@@ -133,6 +133,7 @@ def test_the_users_views_and_scores_stay_in_their_own_snapshots(lab):
 _ASK_EVERYTHING = """
 import json, sys, duckdb
 connection = duckdb.connect(sys.argv[1], read_only=True)
+connection.execute("set enable_progress_bar = false")
 answers = {query: connection.execute(query).fetchall() for query in json.load(sys.stdin)}
 print(json.dumps([duckdb.__version__, answers]))
 """
