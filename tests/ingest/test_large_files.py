@@ -90,3 +90,12 @@ def test_a_damaged_segment_of_episodes_leaves_no_gap_in_their_numbers(lab):
     (lab.folder / "away").rename(lab.results / "run")
     lab.ingest()
     assert lab.column("select count(*) from episodes") == [1005]
+
+
+@pytest.mark.slow
+def test_segments_of_episodes_are_known_again_when_the_manifest_is_lost(lab):
+    episodes(1000).write(lab.results / "run")
+    lab.ingest()
+    for manifest in lab.warehouse.glob("snapshots/*/manifest.json*"):
+        manifest.unlink()
+    assert len(slabs(lab, "episodes")) == 3

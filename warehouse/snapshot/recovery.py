@@ -130,4 +130,8 @@ def _part(path: Path, table: str) -> Part:
         for batch in file.iter_batches():  # all columns, since the file is about to get a new checksum
             if table not in _WITHOUT_RUN_LISTS:
                 runs.update(batch["run_id"].unique().to_pylist())
-        return describe_part(path, table, file.metadata.num_rows)._replace(runs=sorted(runs))
+        part = describe_part(path, table, file.metadata.num_rows)._replace(runs=sorted(runs))
+        # A later segment of a run's episodes must not be merged, or it would be audited without the earlier ones.
+        if table == "episodes" and len(runs) == 1 and file.read(["episode"])["episode"].to_numpy().min() > 1:
+            return part._replace(slab=path.stem)
+        return part
