@@ -13,6 +13,8 @@ from runlake.transforms.model.run import Run, StepScale
 from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.snapshot.parquet import arrow_schema
 
+_SCHEMA = arrow_schema(SUMMARIES.name)
+_TYPES = {pa.large_string(): pl.String, pa.int64(): pl.Int64, pa.float64(): pl.Float64, pa.bool_(): pl.Boolean}
 _METRIC_COLUMNS = ("run_id", "tag", "step", "step_unit", "value", "logged_at", "launch", "superseded")
 _UNIT = pl.col("step_unit").cast(pl.String)
 _OF_STEPS = {
@@ -127,7 +129,19 @@ class BatchSummaries:
             for run_id, curves in self._curves.items():
                 whole = {name: _joined(pieces) for name, pieces in curves.items()}
                 rows += summarise_run(run_id, self._runs[run_id].mode, whole)
-        return pa.Table.from_pylist(rows, arrow_schema(SUMMARIES.name))
+        columns = [_array([row.get(field.name) for row in rows], field.type) for field in _SCHEMA]
+        return pa.Table.from_arrays(columns, schema=_SCHEMA)
+
+
+def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
+    """Through polars, because Arrow imports pandas, where that is installed, to look at a Python list."""
+    if not pa.types.is_list(kind):
+        return pl.Series(values, dtype=_TYPES[kind]).to_arrow().cast(kind)
+    flat = np.concatenate([np.empty(0, int), *(own for own in values if own is not None)])
+    ends = np.cumsum([0, *(0 if own is None else len(own) for own in values)], dtype=np.int32)
+    is_null = pl.Series([own is None for own in values], dtype=pl.Boolean).to_arrow()
+    items = pl.Series(flat).to_arrow().cast(kind.value_type)
+    return pa.ListArray.from_arrays(pl.Series(ends).to_arrow(), items, mask=is_null)
 
 
 def _phase(mode: str) -> str:
@@ -142,7 +156,7 @@ def _counted(frame: pl.DataFrame) -> pl.DataFrame:
 def _starts(frame: pl.DataFrame, keys: list[str]) -> list[int]:
     """Return the rows whose keys differ from those of the row before."""
     starts = {0} if frame.height else set()
-    for column in (frame[key] for key in keys):
+    for column in (frame[key].to_physical() for key in keys):
         starts.update((column[1:].ne_missing(column[:-1]).arg_true() + 1).to_list())
     return sorted(starts)
 
