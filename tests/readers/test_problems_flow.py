@@ -12,8 +12,6 @@ from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import HEAD_BYTES, Head
 from runlake.transforms.readers import registry
 
-READERS = registry().readers.values()
-
 DAMAGE = {
     "whole": lambda data: data,
     "cut": lambda data: data[: len(data) // 2],
@@ -36,12 +34,13 @@ def guarded_stand_ins(monkeypatch):
 
 def read_all(contents):
     """Offer files, given by path, to the readers. Return the names of those that read some, and the codes by path."""
+    readers = registry().readers.values()
     top = Folder("/results", "results")
     files = {}
     for path, content in contents.items():
         *parents, name = path.split("/")
         head = Head(name.lower(), content[:HEAD_BYTES])
-        kind = next(filter(None, (reader.recognise(head) for reader in READERS)), None)
+        kind = next(filter(None, (reader.recognise(head) for reader in readers)), None)
         file = files[path] = file_of(content, name=name)
         file.location, file.known_kind, file.problems = f"/results/{path}", kind, AppendOnly()
         folder = top
@@ -52,7 +51,7 @@ def read_all(contents):
     folders = [top]
     for folder in folders:
         folders += folder.folders.values()
-        for reader in READERS:
+        for reader in readers:
             for claim in list(reader.claim(folder)):
                 list(reader.read(claim))
                 busy.add(reader.name)
