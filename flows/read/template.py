@@ -27,7 +27,7 @@ _IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
 """Imports start these. They only free memory and delete spilled files, and a copy does without them."""
 
 
-class Template:
+class WorkerTemplate:
     def __init__(self, prepare: Callable[[int], None]) -> None:
         """Each worker first calls `prepare` with its parent's id."""
         self._requests, theirs = socket.socketpair()
@@ -72,13 +72,13 @@ class ForkedWorker:
         return result
 
 
-def make_template(prepare: Callable[[int], None]) -> Template | None:
+def make_template(prepare: Callable[[int], None]) -> WorkerTemplate | None:
     """Return a template, if this process can be copied safely."""
     if sys.platform != "linux" or not runs_only_own_code():
         return None
     revision_of_all()  # once, for all workers
     try:
-        return Template(prepare) if _is_at_rest() else None
+        return WorkerTemplate(prepare) if _is_at_rest() else None
     except OSError:  # no /proc, or no more processes
         return None
 

@@ -15,7 +15,7 @@ _ROUND_WIDTHS = np.array([digit * 10.0**power for power in range(18) for digit i
 _LAST_STEP = 2**63 - 1
 
 
-class Points(NamedTuple):
+class RewardPoints(NamedTuple):
     """A curve's points, as in `internal.own_points`. NULL is NaN, and a column that its kind never has is None."""
 
     reward: Numbers
@@ -28,7 +28,7 @@ class Points(NamedTuple):
     seconds: Numbers | None = None
 
 
-def summarise_run(run_id: str, mode: str, curves: Mapping[tuple[str, str], Points]) -> Iterator[dict[str, Any]]:
+def summarise_run(run_id: str, mode: str, curves: Mapping[tuple[str, str], RewardPoints]) -> Iterator[dict[str, Any]]:
     """Yield a row for each of the curves, which are given by phase and kind."""
 
     def rank(curve: tuple[str, str]) -> tuple[int, str, str]:
@@ -46,7 +46,7 @@ def summarise_run(run_id: str, mode: str, curves: Mapping[tuple[str, str], Point
         yield names | {"run_jumps": jumps} | _summarise(kind, points)
 
 
-def _summarise(kind: str, points: Points) -> dict[str, Any]:
+def _summarise(kind: str, points: RewardPoints) -> dict[str, Any]:
     reward, step = points.reward, points.step
     basis, place, last = _basis(points)
     tenth = _tenth_of_each(kind, points, place, last)
@@ -76,7 +76,7 @@ def _summarise(kind: str, points: Points) -> dict[str, Any]:
     }
 
 
-def _basis(points: Points) -> tuple[str, Numbers | None, float | None]:
+def _basis(points: RewardPoints) -> tuple[str, Numbers | None, float | None]:
     """Return the first axis on which all points lie, their places on it, and the last place."""
     for basis, place in (("steps", points.env_step), ("episodes", points.episode), ("logged steps", points.step)):
         if place is not None and not math.isnan(last := float(place.max())):
@@ -84,7 +84,7 @@ def _basis(points: Points) -> tuple[str, Numbers | None, float | None]:
     return "all points", points.step, None
 
 
-def _tenth_of_each(kind: str, points: Points, place: Numbers | None, last: float | None) -> Numbers:
+def _tenth_of_each(kind: str, points: RewardPoints, place: Numbers | None, last: float | None) -> Numbers:
     if place is not None and last is not None and last > 0:
         return _bin_of_each(place * 10.0, last)
     if last == 0 and kind == "mean" and points.seconds is not None:
@@ -124,7 +124,7 @@ def _highest(steps: Numbers) -> int | None:
     return None if math.isnan(highest) else min(int(highest), _LAST_STEP)
 
 
-def _first_reward(points: Points, place: Numbers | None) -> float | None:
+def _first_reward(points: RewardPoints, place: Numbers | None) -> float | None:
     if place is None or math.isnan(lowest := np.fmin.reduce(place)):
         return None
     (first,) = (place == lowest).nonzero()
@@ -132,14 +132,14 @@ def _first_reward(points: Points, place: Numbers | None) -> float | None:
     return float(points.reward[first[np.lexsort(ties)[0]]])
 
 
-def _final_evaluation(points: Points) -> float | None:
+def _final_evaluation(points: RewardPoints) -> float | None:
     assert points.step is not None
     place = np.where(np.isnan(points.env_step), points.step, points.env_step) * 1.0
     rewards = points.reward[place * 10 >= 9 * np.fmax.reduce(place)]
     return float(rewards.mean()) if len(rewards) else None
 
 
-def _jumps(points: Points) -> bool:
+def _jumps(points: RewardPoints) -> bool:
     """Whether `internal.resume_jumps` lists it."""
     if points.launch is None or points.launch.max() <= 1:
         return False

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from runlake.flows.summaries.curve import Numbers, Points, summarise_run
+from runlake.flows.summaries.curve import Numbers, RewardPoints, summarise_run
 from runlake.transforms.model.run import Run, StepScale
 from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.snapshot.parquet import arrow_schema
@@ -40,7 +40,7 @@ class BatchSummaries:
     def __init__(self) -> None:
         self._runs: dict[str, _Facts] = {}
         self._tags: set[str] = set()
-        self._curves: dict[str, dict[tuple[str, str], list[Points]]] = {}
+        self._curves: dict[str, dict[tuple[str, str], list[RewardPoints]]] = {}
         self._means: list[pl.DataFrame] = []
         self._with_episodes: set[str] = set()
 
@@ -118,7 +118,7 @@ class BatchSummaries:
             run = self._runs[run_id]
             self._add(run_id, _phase(run.mode), "mean", points._replace(seconds=_training_seconds(points.seconds, run)))
 
-    def _add(self, run_id: str, phase: str, kind: str, points: Points) -> None:
+    def _add(self, run_id: str, phase: str, kind: str, points: RewardPoints) -> None:
         self._curves.setdefault(run_id, {}).setdefault((phase, kind), []).append(points)
 
     def table(self) -> pa.Table:
@@ -166,20 +166,20 @@ def _stretches(episodes: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
     return episodes[keys][_starts(episodes, keys)].iter_rows()
 
 
-def _split(frame: pl.DataFrame, keys: list[str], optional: list[str]) -> Iterator[tuple[tuple[Any, ...], Points]]:
+def _split(frame: pl.DataFrame, keys: list[str], optional: list[str]) -> Iterator[tuple[tuple[Any, ...], RewardPoints]]:
     """Yield each stretch of rows with equal keys, and those keys."""
     starts = _starts(frame, keys)
     columns = {name: frame[name].to_numpy() for name in ("reward", "env_step", "episode", *optional)}
     columns["env_step_estimated"] = frame["env_step_estimated"].fill_null(False).to_numpy()
     for key, (start, end) in zip(frame[keys][starts].iter_rows(), pairwise([*starts, frame.height]), strict=True):
-        yield key, Points(**{name: values[start:end] for name, values in columns.items()})
+        yield key, RewardPoints(**{name: values[start:end] for name, values in columns.items()})
 
 
-def _joined(pieces: list[Points]) -> Points:
+def _joined(pieces: list[RewardPoints]) -> RewardPoints:
     if len(pieces) == 1:
         return pieces[0]
     columns: list[Any] = [None if own[0] is None else np.concatenate(own) for own in zip(*pieces, strict=True)]
-    return Points(*columns)
+    return RewardPoints(*columns)
 
 
 def _training_seconds(microseconds: Numbers | None, run: _Facts) -> Numbers | None:
