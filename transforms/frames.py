@@ -101,7 +101,8 @@ def uniform_episodes(run: Run) -> list[Rows]:
             pieces = frame.partition_by(varying, maintain_order=True)
         for piece in pieces:
             fixed = {name: piece[name][0] for name in varying}
-            uniform.append(Rows(piece.drop(varying) if varying else piece, {**constants, **fixed}))
+            others = [column for column in piece.get_columns() if column.name not in fixed]  # `drop` plans a query
+            uniform.append(Rows(pl.DataFrame(others) if fixed else piece, {**constants, **fixed}))
     return uniform
 
 

@@ -1,6 +1,7 @@
 """Reading a batch of claims into new Parquet parts. This is the step that runs in workers."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from runlake.flows.crawl.claims import failure
 from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.history.columns import Edit
 from runlake.flows.history.stored import StoredRows
-from runlake.flows.history.update import as_edit
+from runlake.flows.history.update import Outcome, as_edit
 from runlake.flows.read.job import Refusal, Worksite, read_job
 from runlake.flows.read.parts import NewParts
 from runlake.flows.read.status import Clock
@@ -17,6 +18,9 @@ from runlake.flows.read.tally import Tally
 from runlake.transforms.model.files import TransientError
 from runlake.transforms.readers import is_never_opened, registry
 from runlake.warehouse.snapshot.store import Part
+
+HELD_RUNS = 4096
+"""A batch is cut by its bytes, and one small table may hold thousands of runs. So many are written out at a time."""
 
 
 @dataclass
@@ -76,12 +80,25 @@ def read_batch(batch: Batch) -> BatchResult:
 def _read_and_write(batch: Batch) -> BatchResult:
     _prefetch(batch.jobs)
     stored = StoredRows(batch.parts, lambda part: batch.snapshot / part.path)
-    site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.refusal)
     # One reader at a time: for small runs, taking turns costs an eighth more, in fetching each reader's code again.
-    by_key = {job.key: read_job(job, site) for job in sorted(batch.jobs, key=lambda job: job.reader)}
-    outcomes = [by_key[job.key] for job in batch.jobs]
-    earlier = {record.run_id: record for job in batch.jobs for record in job.earlier}
-    claims = {key: changes.claim for job in batch.jobs for key, changes in job.changes.items()}
+    waiting = deque(sorted(batch.jobs, key=lambda job: job.reader))
+    result = BatchResult()
+    while waiting:
+        site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.refusal)
+        by_key: dict[str, Outcome] = {}
+        run_count = 0
+        while waiting and run_count < HELD_RUNS:
+            job = waiting.popleft()
+            by_key[job.key] = read_job(job, site)
+            run_count += len(by_key[job.key].runs)
+        result += _written([job for job in batch.jobs if job.key in by_key], by_key, site)
+    return result
+
+
+def _written(jobs: Sequence[ReadJob], by_key: Mapping[str, Outcome], site: Worksite) -> BatchResult:
+    outcomes = [by_key[job.key] for job in jobs]
+    earlier = {record.run_id: record for job in jobs for record in job.earlier}
+    claims = {key: changes.claim for job in jobs for key, changes in job.changes.items()}
     edit, replaced = as_edit(outcomes, earlier, claims)
     return BatchResult([edit], site.parts.write(), [run.run_id for run in replaced], [Tally.of(outcomes, replaced)])
 

@@ -99,3 +99,14 @@ def test_only_two_batches_for_each_worker_exist_at_a_time():
         assert len(made) <= len(results) + 6
         results.append(result)
     assert sorted(results) == [(number, number) for number in range(50)]
+
+
+def test_a_batch_of_many_runs_is_written_in_portions_with_the_same_rows(lab, monkeypatch):
+    for number in range(3):
+        rows = [f"{seed},{episode},{number + seed / episode}" for seed in range(1, 4) for episode in (1, 2, 3)]
+        (lab.results / f"sweep{number}.csv").write_text("\n".join(["seed,episode,reward", *rows, ""]))
+    whole = lab.fresh()
+    monkeypatch.setattr("runlake.flows.read.batch.HELD_RUNS", 4)
+    result = lab.ingest()
+    assert (result.runs_read, len(list(result.snapshot.glob("episodes/*")))) == (9, 2)
+    assert_same_rows(lab.tables(), whole)

@@ -1,4 +1,7 @@
-"""Turns one run's part of a user's table into episodes, evaluations and metrics."""
+"""Turns one run's part of a user's table into episodes, evaluations and metrics.
+
+A sweep's table has thousands of runs, so the usual way makes no polars query: each costs more than a small run's rows.
+"""
 
 import hashlib
 import re
@@ -21,7 +24,8 @@ def add_rows(run: Run, part: RunPart, columns: Columns, file: File) -> None:
     run.marks = [_start_fingerprint(part)]
     run.mode = "train" if "train" in part.phases else "test"
     for phase, rows in part.phases.items():
-        _Phase(run, file, columns, rows.drop(*part.keys, columns.phase or "", strict=False), phase).add(part.rare)
+        others = [column for column in rows.get_columns() if column.name not in (*part.keys, columns.phase)]
+        _Phase(run, file, columns, pl.DataFrame(others), phase).add(part.rare)
 
 
 def _add_keys(run: Run, part: RunPart, columns: Columns) -> None:
@@ -78,10 +82,11 @@ class _Phase:
         elif is_main:
             self.run.reward_tag = columns.mean_reward if self._has_values(columns.mean_reward) else reward
 
-        points = self.launches.with_columns(self._renamed(step=step, logged_at=self.clock))
+        points = self.launches.hstack(self._renamed(step=step, logged_at=self.clock))
         for column in rows.get_columns():
             if column.name not in used and column.dtype.is_numeric():
-                values = points.with_columns(column.cast(pl.Float64).alias("value")).drop_nulls("value")
+                values = points.hstack([column.cast(pl.Float64).alias("value")])
+                values = values.drop_nulls("value") if column.null_count() else values
                 tag = column.name if is_main else f"{self.phase}/{column.name}"
                 self.run.add_metrics(values, tag=tag, step_unit=unit)
         if rare is not None:
@@ -106,7 +111,8 @@ class _Phase:
         steps = self.rows[self.axis].alias("step")
         if self.worker or self.phase != "train":
             steps = steps.cum_max()
-        launches = label_launches(steps.to_frame()).drop("step")
+        launches = label_launches(steps.to_frame())
+        launches.drop_in_place("step")
         if (last := launches["launch"][-1]) > 1:
             message = (
                 f"its {self.axis} goes back, so it was read as {last} launches of one run; "
@@ -161,7 +167,7 @@ class _Phase:
             env_step=self.counter if self.unit == "env_step" else None,
         )
         counts = self._renamed(length=self.length, worker=self.worker if self.worker in numeric else None)
-        episodes = self.launches.with_columns(*measures, *(count.cast(pl.Int64, strict=False) for count in counts))
+        episodes = self.launches.hstack([*measures, *(count.cast(pl.Int64, strict=False) for count in counts)])
         # A row with no reward is an episode unless another row gives that episode's reward.
         if episodes["reward"].null_count():
             lacks, number = pl.col("reward").is_null(), pl.col("logged_episode")
@@ -201,11 +207,18 @@ class _Phase:
 
 def _with_summed_steps(episodes: pl.DataFrame, numbered_together: bool) -> pl.DataFrame:
     """Add `env_step` as the sum of lengths, unless the table holds only a sample or the tail of the episodes."""
-    counted = episodes.filter(~pl.col("superseded"))["logged_episode"].drop_nulls().to_numpy()
-    skips = np.diff(counted) != 1
-    if not len(counted) or counted[0] > 1 or (numbered_together and 2 * skips.sum() > len(skips)):
+    numbers, counts = episodes["logged_episode"].to_numpy(), ~episodes["superseded"].to_numpy()
+    numbered = np.flatnonzero(counts & ~np.isnan(numbers))
+    strides = np.diff(numbers[numbered])
+    is_sample = numbered_together and 2 * np.count_nonzero(strides != 1) > len(strides)
+    if not len(numbered) or numbers[numbered[0]] > 1 or is_sample:
         return episodes
-    length = pl.when(~pl.col("superseded")).then("length")
-    skipped = (pl.when(~pl.col("superseded")).then("logged_episode").forward_fill().diff() > 1).fill_null(False)
-    missing = (skipped | pl.col("length").is_null()).cum_max() if numbered_together else pl.lit(True)
-    return episodes.with_columns(env_step=length.cum_sum(), env_step_estimated=missing)
+    lengths = episodes["length"].to_numpy()
+    is_missing = np.isnan(lengths)
+    is_summed = counts & ~is_missing
+    steps = pl.Series("env_step", np.cumsum(np.where(is_summed, lengths, 0).astype(np.int64)))
+    if not is_summed.all():
+        steps.scatter(np.flatnonzero(~is_summed), None)
+    is_missing[numbered[1:][strides > 1]] = True
+    estimated = np.logical_or.accumulate(is_missing) | (not numbered_together)
+    return episodes.hstack([steps, pl.Series("env_step_estimated", estimated)])

@@ -166,7 +166,9 @@ def _swept_settings(frame: pl.DataFrame, keys: list[str], columns: Columns) -> l
 def _in_order(rows: pl.DataFrame, columns: Columns, training: bool) -> pl.DataFrame:
     """Return a series in the order in which it happened, undoing a spreadsheet's sort where that is certain."""
     axis = columns.axis
-    values = rows.drop_nulls(columns.reward or columns.mean_reward or axis)[axis].drop_nulls()
+    scored, values = columns.reward or columns.mean_reward or axis, rows[axis]
+    if values.null_count() or rows[scored].null_count():
+        values = rows.drop_nulls([scored, axis])[axis]
     if columns.worker or not training or len(values) < 2:
         return rows
     changes = np.diff(values.to_numpy())
