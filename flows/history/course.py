@@ -40,7 +40,11 @@ def _curve_course(run: Run) -> Course | None:
     first_round = _first_round(run.evaluations[0].frame) if run.evaluations else None
     if episodes:
         unit = "env_step" if "env_step" in episodes[0].frame else "logged_episode"
-        return _course(run, "episodes", unit, _column(episodes, unit), _column(episodes, "reward"), first_round)
+        course = _course(run, "episodes", unit, _column(episodes, unit), _column(episodes, "reward"), first_round)
+        if course.starts_late and unit == "env_step" and "length" in episodes[0].frame:
+            began_at = course.first - (episodes[0].frame["length"][0] or 0)  # a first episode may just be long
+            return course._replace(starts_late=began_at > 3 * course.interval)
+        return course
     if means := [found for rows in run.metrics if (found := _of_tag(rows, run.reward_tag))]:
         return _course(run, "metrics", "step", _column(means, "step"), _column(means, "value"), first_round)
     if run.evaluations and not run.slabs:

@@ -107,6 +107,14 @@ def test_a_gap_an_earlier_time_a_fresh_start_or_another_place_is_no_continuation
     assert set(wholes(lab).values()) == {None}
 
 
+def test_a_long_first_episode_is_no_late_start(lab):
+    for name, lengths in (("try1", [50] * 10), ("try2", [500] + [100] * 20)):
+        rows = [f"{episode},{-length},{length}\n" for episode, length in enumerate(lengths, 1)]
+        (lab.results / f"{name}.csv").write_text("episode,reward,length\n" + "".join(rows))
+    lab.ingest()
+    assert wholes(lab) == {"try1.csv": None, "try2.csv": None}
+
+
 def test_a_second_branch_is_a_warm_start_and_forgetting_the_whole_frees_its_piece(lab):
     stretch(lab, "base1", 100, 1000, 0)
     stretch(lab, "base2", 1100, 2000, 5000)
