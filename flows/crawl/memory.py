@@ -68,8 +68,9 @@ def recall(snapshot: Snapshot, setting: str) -> Memory | None:
 
 
 def identity(snapshot: Snapshot) -> str:
-    """A manifest that was rebuilt, or that came with a copy of the warehouse, counts as another snapshot's."""
-    return ascii(_stamp(str(snapshot.path / MANIFEST)))
+    """The manifest has each part's checksum. So a warehouse that is put back from a copy has the same snapshot."""
+    content = snapshot.pointer.to_bytes() + (snapshot.path / MANIFEST).read_bytes()
+    return ascii((str(snapshot.path), hashlib.sha256(content).hexdigest()))
 
 
 def setting_of(settings: Settings) -> str:

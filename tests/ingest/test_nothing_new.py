@@ -96,6 +96,20 @@ def test_a_change_offers_only_its_own_folders_and_pictures_are_never_offered(lab
     assert_same_rows(lab.tables(), lab.fresh())
 
 
+def test_a_warehouse_that_is_put_back_from_a_copy_goes_on_from_what_it_knew_then(lab, offered):
+    for seed in range(3):
+        monitor(lab.results / f"run{seed}", [seed, 5], START + seed)
+    lab.ingest()
+    backup = shutil.copytree(lab.warehouse, lab.folder / "backup")
+    monitor(lab.results / "run1", [1, 5, 6], START + 1)
+    lab.ingest()
+    shutil.rmtree(lab.warehouse)
+    shutil.copytree(backup, lab.warehouse)
+    offered.clear()
+    assert (lab.ingest().runs_read, offered) == (1, {"results", "run1"})
+    assert_same_rows(lab.tables(), lab.fresh())
+
+
 def test_a_live_run_is_read_again_when_it_is_due(lab, monkeypatch):
     lab.configure(live_minutes=10)
     monitor(lab.results / "a", [1, 2], time.time() - 10)
