@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import polars as pl
 import pyarrow as pa
@@ -186,17 +187,28 @@ def _split(
     on_invalid: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
 ) -> pl.DataFrame:
     """Return Float64 for the places in `numeric`, and String for the others."""
-    names = {place: name for name, place in columns.items()}
-    all_names = [names.get(place, f"{LINE}{place}") for place in range(header.width)]
-    types = {name: pa.float64() if place in numeric else pa.string() for name, place in columns.items()}
     block_size = limits.TABLE_LINE_BYTES + 2 if on_invalid else limits.MIB
+    reading, converting = _options(tuple(columns.items()), header.width, frozenset(numeric), block_size)
     # Not `read_csv`, which starts two threads in each call: that costs more than reading a small table.
     batches = pyarrow.csv.open_csv(
         pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(column_names=all_names, use_threads=False, block_size=block_size),
+        reading,
         pyarrow.csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False, invalid_row_handler=on_invalid),
-        pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=NULL_WORDS),
+        converting,
     )
     table = batches.read_all()
     # As one column of structs, since polars takes each column by itself at three times the cost.
     return pl.Series(table).struct.unnest() if columns else pl.DataFrame()
+
+
+@lru_cache(maxsize=8)  # the tables of a sweep have the same columns
+def _options(
+    columns: tuple[tuple[str, int], ...], width: int, numeric: frozenset[int], block_size: int
+) -> tuple[pyarrow.csv.ReadOptions, pyarrow.csv.ConvertOptions]:
+    names = {place: name for name, place in columns}
+    all_names = [names.get(place, f"{LINE}{place}") for place in range(width)]
+    types = {name: pa.float64() if place in numeric else pa.string() for name, place in columns}
+    return (
+        pyarrow.csv.ReadOptions(column_names=all_names, use_threads=False, block_size=block_size),
+        pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=NULL_WORDS),
+    )
