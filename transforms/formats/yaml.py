@@ -108,7 +108,8 @@ class _Loader(yaml.CSafeLoader):
         if node in above:
             return "<cycle>"
         above, is_mapping = (*above, node), type(node) is yaml.MappingNode
-        limits.check(len(above), limits.NESTING, "levels of nesting")
+        if len(above) > limits.NESTING:
+            limits.check(len(above), limits.NESTING, "levels of nesting")
         items = [
             _unquoted(item.value)  # as above, without a call for each of the many plain values
             if type(item) is ScalarNode and not (item.tag or item.style) and len(item.value) < _LONG_TEXT
@@ -117,7 +118,8 @@ class _Loader(yaml.CSafeLoader):
         ]
         self.values += len(items)
         value = _mapping(zip(items[::2], items[1::2], strict=True)) if is_mapping else items
-        limits.check(self.values, limits.YAML_VALUES, "values, with its aliases written out")
+        if self.values > limits.YAML_VALUES:
+            limits.check(self.values, limits.YAML_VALUES, "values, with its aliases written out")
         return _tagged(node, value) if node.tag else value
 
 
@@ -161,7 +163,9 @@ def _scalar(tag: str, value: str) -> Any:
 
 def _mapping(pairs: Iterable[Any]) -> dict[Any, Any]:
     mapping = {str(key) if isinstance(key, _COLLECTIONS) else key: value for key, value in pairs}
-    bases = mapping.pop("<<", [])
+    if "<<" not in mapping:
+        return mapping
+    bases = mapping.pop("<<")
     for base in bases if isinstance(bases, list) else [bases]:
         if isinstance(base, dict):
             mapping = base | mapping
