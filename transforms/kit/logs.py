@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import ClassVar, Protocol, TypeVar
 
@@ -98,8 +99,16 @@ class TableFile:
     def recognise(self, head: Head) -> bool:
         if not self.signatures:
             return head.name == PurePosixPath(self.path).name.lower()
-        columns = self._columns_in(head, {name.lower() for names in self.signatures for name in names})
-        return any(columns.issuperset(map(str.lower, names)) for names in self.signatures)
+        columns = self._columns_in(head, self._signature_names)
+        return any(map(columns.issuperset, self._lower_signatures))
+
+    @cached_property
+    def _lower_signatures(self) -> list[set[str]]:
+        return [set(map(str.lower, names)) for names in self.signatures]
+
+    @cached_property
+    def _signature_names(self) -> set[str]:
+        return set().union(*self._lower_signatures)
 
     def files_in(self, folder: Folder) -> list[File]:
         file = folder.file(self.path)
@@ -145,10 +154,9 @@ class TableFile:
 
     def _columns_in(self, head: Head, names: set[str]) -> set[str]:
         """Return those of these lower-case names that the file has as columns."""
-        start = head.text[:8192].lower()
         # Every file of a crawl comes here, and finding a header costs far more than finding a word.
-        words = {name for name in names if name in start}
-        may_match = any(words.issuperset(map(str.lower, signature)) for signature in self.signatures)
+        words = {name for name in names if name in head.opening}
+        may_match = any(map(words.issuperset, self._lower_signatures))
         return words.intersection(header_of(head.text)) if may_match else set()
 
     def table_in(self, file: File) -> Table | None:
@@ -166,7 +174,9 @@ class JsonLines(TableFile):
     kind: ClassVar[str] = "json-lines"
 
     def _columns_in(self, head: Head, names: set[str]) -> set[str]:
-        start = head.text.lower() if head.text.lstrip().startswith('{"') else ""
+        if not head.text.lstrip().startswith('{"'):
+            return set()
+        start = head.text.lower()
         return {name for name in names if f'"{name}"' in start}
 
     def table_in(self, file: File) -> Table | None:

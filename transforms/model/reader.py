@@ -29,6 +29,11 @@ class Head:
         is_event_file = self.data[4:8] == bytes(4) and b"brain.Event:" in self.data[:48]  # spares the slow guessing
         return "" if is_event_file else decode_head(self.data)
 
+    @cached_property
+    def opening(self) -> str:
+        """The first 8,192 letters of `text`, in lower case."""
+        return self.text[:8192].lower()
+
 
 FirstRows = Callable[[str, list[str], int], Any]
 

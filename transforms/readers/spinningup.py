@@ -50,8 +50,7 @@ class SpinningUpReader(FolderReader[TableLog]):
     checkpoint_unit = "epoch"
 
     def recognise(self, head: Head) -> str | None:
-        start = head.text[:8192].lower()
-        is_config = '"logger_kwargs"' in start or "epochlogger object" in start
+        is_config = '"logger_kwargs"' in head.opening or "epochlogger object" in head.opening
         return super().recognise(head) or (_CONFIG if is_config else None)
 
     def log_files(self, folder: Folder) -> list[File]:
