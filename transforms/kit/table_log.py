@@ -81,23 +81,22 @@ class TableLog:
         by_unit: dict[str | None, list[str]] = {}
         for tag in self.tags:
             by_unit.setdefault(step_unit(tag), []).append(tag)
-        rows = pl.DataFrame([column for column in self.rows if column.name != "elapsed_seconds"])
+        shared = [column for column in self.rows.get_columns() if column.name != "elapsed_seconds"]
         for unit, tags in by_unit.items():
             if common := [tag for tag in tags if tag in self.columns]:
-                names, positions = _long_form(tuple(common), rows.height)
-                values = pl.concat([self.columns[tag] for tag in common]).alias("value")
-                points = rows[positions].hstack([names, values.rechunk()])
+                # Column by column, since for a frame polars plans a query.
+                repeated = [pl.concat([column] * len(common), rechunk=True) for column in shared]
+                values = pl.concat([self.columns[tag] for tag in common], rechunk=True).alias("value")
+                points = pl.DataFrame([*repeated, _tag_of_each_point(tuple(common), self.rows.height), values])
                 run.add_metrics(_with_values(points), step_unit=unit)
             if rare := {tag: self.sparse[tag] for tag in tags if tag in self.sparse}:
                 points = long_form(rare)
-                run.add_metrics(rows[points["row"]].hstack(points.drop("row")), step_unit=unit)
+                run.add_metrics(pl.DataFrame(shared)[points["row"]].hstack(points.drop("row")), step_unit=unit)
 
 
 @lru_cache(maxsize=2)  # the runs of a sweep have the same tags and length
-def _long_form(tags: tuple[str, ...], height: int) -> tuple[pl.Series, pl.Series]:
-    """Return each point's tag and row, one tag after another."""
-    names = pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), height))
-    return names, pl.Series(np.tile(np.arange(height, dtype=np.uint32), len(tags)))
+def _tag_of_each_point(tags: tuple[str, ...], height: int) -> pl.Series:
+    return pl.Series("tag", tags).gather(np.repeat(np.arange(len(tags)), height))
 
 
 def _with_values(points: pl.DataFrame) -> pl.DataFrame:

@@ -86,7 +86,8 @@ def _frame(
             columns["elapsed_seconds"] = epochs - origin
     if "time" in series.columns and "elapsed_seconds" not in columns:
         columns["elapsed_seconds"] = series["time"] - start
-    return pl.DataFrame(columns, nan_to_null=True)  # A Series, as the rewards are, keeps its NaN.
+    # A Series, as the rewards are, keeps its NaN.
+    return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
 
 
 def _add_extras(run: Run, series: RewardSeries, clock: LocalClock, unit: str, labels: Labels) -> None:
