@@ -32,7 +32,8 @@ _AT_ADDRESS = " at 0x"
 _ADDRESS = re.compile(rf"{_AT_ADDRESS}[0-9a-fA-F]+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _TYPES = {type(None): "null", bool: "bool", int: "int", float: "float", str: "text", list: "list", dict: "map"}
-_PRINTED = frozenset({str, int, float})
+_EXACT = frozenset({str, int, bool, type(None)})
+"""Types whose equal values are written alike. That holds for floats too, except for 0.0 and -0.0."""
 _JSON = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True)
 
 
@@ -56,25 +57,36 @@ def flatten(
     flat: dict[str, Setting] = {}
     sections = (*_AUXILIARY, *auxiliary)
     for name, value in values.items():
-        key = f"{prefix}.{name}" if prefix else str(name)
-        if _AT_ADDRESS in key:
-            key = _without_address(key)
-        if isinstance(value, dict) and value:
-            flat |= flatten(value, key, incidental, auxiliary)
+        if type(name) is str and (type(value) in _EXACT or (type(value) is float and value)):
+            key, setting, as_incidental = _known_setting(prefix, name, value, sections)
+        elif isinstance(value, dict) and value:
+            flat |= flatten(value, _key(prefix, name), incidental, auxiliary)
             continue
-        kind = _TYPES.get(type(value)) or ("list" if isinstance(value, tuple) else "text")
-        text = str(value) if type(value) in _PRINTED else as_text(value)
-        flat[key] = _setting(key, text, kind, incidental is not None and incidental(key), sections)
+        else:
+            kind = _TYPES.get(type(value)) or ("list" if isinstance(value, tuple) else "text")
+            key, setting, as_incidental = _known_text(_key(prefix, name), as_text(value), kind, sections)
+        flat[key] = as_incidental if incidental is not None and incidental(key) else setting
     return flat
 
 
-@lru_cache(maxsize=8192)  # the runs of a sweep share nearly all their settings
-def _setting(key: str, text: str | None, kind: str, incidental: bool, auxiliary: tuple[str, ...]) -> Setting:
+def _key(prefix: str, name: Any) -> str:
+    return _without_address(f"{prefix}.{name}" if prefix else str(name))
+
+
+@lru_cache(maxsize=8192, typed=True)  # the runs of a sweep share nearly all their settings
+def _known_setting(prefix: str, name: str, value: Any, auxiliary: tuple[str, ...]) -> tuple[str, Setting, Setting]:
+    return _known_text(_key(prefix, name), as_text(value), _TYPES[type(value)], auxiliary)
+
+
+@lru_cache(maxsize=8192)
+def _known_text(key: str, text: str | None, kind: str, auxiliary: tuple[str, ...]) -> tuple[str, Setting, Setting]:
+    """Return the key, the setting, and the setting for a reader that calls it incidental."""
     *sections, last = key.lower().split(".")
     parameter = None if any(section in auxiliary for section in sections) else _PARAMETERS.get(last)
     numeric = text and (kind in ("int", "float") or (kind == "text" and _NUMBER.fullmatch(text)))
     number = float(text) if text and numeric else None
-    return Setting(parameter, text and _without_address(text), number, kind, incidental or last in INCIDENTAL)
+    fields = parameter, text and _without_address(text), number, kind
+    return key, Setting(*fields, last in INCIDENTAL), Setting(*fields, True)
 
 
 def as_text(value: Any) -> str | None:
