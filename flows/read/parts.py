@@ -33,7 +33,7 @@ def _digest(episodes: pl.DataFrame) -> str:
         known = column.to_physical().drop_nulls()
         gaps = [column.is_null()] if 0 < len(known) < len(column) else []
         numbers = known.hash() if known.dtype == pl.String else known
-        content.append([len(known), *(google_crc32c.value(one.to_numpy().tobytes()) for one in (numbers, *gaps))])
+        content.append([len(known), *(google_crc32c.value(one.to_numpy().view("u1")) for one in (numbers, *gaps))])
     return hashlib.sha256(repr(content).encode()).hexdigest()[:32]
 
 

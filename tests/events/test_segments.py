@@ -8,6 +8,7 @@ import pytest
 from helpers.events import START, EventFile, claim_of, metrics_of, read_files
 from runlake.transforms.formats.tfevents import framing
 from runlake.transforms.kit.events import log, read_events, resume
+from runlake.transforms.kit.pairing import paired
 from runlake.transforms.model.files import TransientError
 from runlake.transforms.model.run import Run
 
@@ -50,6 +51,10 @@ class Store:
                     self.loaded += 1
                     self.segments[segment.key] = metrics_of(Run("run", slabs=[segment]))
                 assert segment.size == self.segments[segment.key].height
+            decoded = list(self.decoded)
+            for other in plain.tags:
+                assert found.beside("r", other).equals(paired(plain.series("r"), plain.series(other)))
+            self.decoded = decoded
         self.segments = {segment.key: self.segments[segment.key] for segment in run.slabs}
         self.state = json.loads(json.dumps(claim.memo))
         stored = pl.concat(self.segments.values())
@@ -141,3 +146,10 @@ def test_a_file_rewritten_between_reading_and_storing_gives_no_rows(monkeypatch,
     begin(shift=1).write(tmp_path)
     with pytest.raises(TransientError, match="rewritten"):
         run.slabs[0].load()
+
+
+def test_series_that_cover_the_same_steps_in_another_order_are_paired_by_step(tmp_path):
+    file = EventFile()
+    for step, other in ((1, 1), (2, 3), (3, 2), (4, 4)):
+        file.scalar("r", step, step).scalar("t", other, 10 * other)
+    assert read_files(file.write(tmp_path))[0].beside("r", "t").to_list() == [10, 20, 30, 40]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from runlake.transforms.formats.tfevents.names import is_event_file, time_in_name, writer_in_name
 from runlake.transforms.formats.tfevents.segments import EventSegment, read_whole
@@ -169,7 +170,22 @@ class EventLog:
 
     def beside(self, tag: str, other: str) -> pl.Series:
         """Return, for each point of `tag`, the value of `other` that was logged with it, or NULL."""
-        return paired(self.series(tag), self.series(other))
+        points = self.series(tag)
+        values = None if other in self._kept else self._values_in_step(points["step"].to_numpy(), tag, other)
+        return paired(points, self.series(other)) if values is None else values
+
+    def _values_in_step(self, steps: NDArray[np.int64], tag: str, other: str) -> pl.Series | None:
+        """Return the values of `other` if it has the same steps in each launch. That needs no whole series of it."""
+        if any(launch.spans.get(tag) != launch.spans.get(other) for launch in self.launches):
+            return None
+        values, own = np.empty(len(steps)), slice(0, 0)
+        for segment in (segment for _, segment in self._segments if other in segment.spans):
+            own = slice(own.stop, own.stop + segment.spans[other].points)
+            with np.errstate(invalid="ignore"):
+                step, values[own], _ = points_of(segment, other, self._recall, timed=False)
+            if not np.array_equal(step, steps[own]):
+                return None
+        return pl.Series("value", values)
 
     def add_to(self, run: Run, step_unit: StepUnit = None) -> None:
         """Put every scalar in the run's `metrics`. `step_unit` is one unit, or a function that gives a tag's."""

@@ -78,8 +78,8 @@ def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
     return Rows(pl.DataFrame(columns), constants)
 
 
-def points_of(segment: EventSegment, tag: str, recall: FirstRows) -> Points:
-    """Return a tag's points from the cheapest place that has them."""
+def points_of(segment: EventSegment, tag: str, recall: FirstRows, timed: bool = True) -> Points:
+    """Return a tag's points from the cheapest place that has them. Unless `timed`, they may come with no times."""
     if not isinstance(segment, ResumableSegment):
         return scalars_of(segment).points(tag)
     if tag in segment.kept:
@@ -87,10 +87,10 @@ def points_of(segment: EventSegment, tag: str, recall: FirstRows) -> Points:
     if segment.scalars is None and segment.stored_as:
         first = sum(span.points for other, span in segment.spans.items() if other < tag)
         end = first + segment.spans[tag].points
-        rows = recall(segment.stored_as, ["tag", "step", "value", "logged_at"], end)
+        rows = recall(segment.stored_as, ["tag", "step", "value", *(["logged_at"] if timed else [])], end)
         if rows is not None and len(rows) == end and rows["tag"][first].as_py() == rows["tag"][-1].as_py() == tag:
-            step, value, time = (column[first:] for column in rows.columns[1:])
-            microseconds = time.view("int64").to_numpy(zero_copy_only=False)
+            step, value, *time = (column[first:] for column in rows.columns[1:])
+            microseconds = time[0].view("int64").to_numpy(zero_copy_only=False) if timed else np.empty(0)
             return Points(step.to_numpy(), value.to_numpy(), microseconds / 1e6)
     return scalars_of(segment).points(tag)
 
