@@ -15,8 +15,6 @@ from benchmarks.totals import Rows, require_same
 from benchmarks.workloads import SCALARS, SMALL_RUNS, Recipe, Workload, make
 
 _HERE = Path(__file__).resolve().parent
-_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-"""Users have compiled modules. Without them, compiling the libraries would take most of a short command's time."""
 
 
 class CommandError(Exception):
@@ -88,8 +86,10 @@ class Bench:
     def measure(self, *command: str | Path) -> tuple[Usage, str]:
         report = self.scratch / "usage.json"
         words = [sys.executable, "-IS", *map(str, (_HERE / "stopwatch.py", report, *command))]
+        # Users have compiled modules. Without them, compiling the libraries would take most of a short command's time.
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
         done = subprocess.run(
-            words, stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=self.scratch, env=_ENVIRONMENT
+            words, stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=self.scratch, env=environment
         )
         if done.returncode:
             raise CommandError(f"{' '.join(map(str, command))} ended with {done.returncode}:\n{done.stderr[-2000:]}")

@@ -104,6 +104,10 @@ def _first_run(recipe: Recipe, run: Path, appendix: Path) -> tuple[Rows, Rows]:
     if recipe.write is event_files.cleanrl:
         return event_files.growing_cleanrl(run, 0, recipe.points, APPENDED, appendix)
     rows = recipe.write(run, 0, recipe.points)
+    if recipe.write is text_files.shared_table:
+        appendix.write_bytes(b"0,11,250.0,100,ppo,CartPole-v1\n")
+        ((name, count, length, total),) = rows
+        return rows, [[name, count + 1, length + 100, total + 250]]
     if recipe.write is not text_files.small_run:
         return rows, []
     appendix.write_bytes(b"250.0,100,1000.0\r\n")

@@ -36,7 +36,7 @@ def test_runlake_reads_what_was_generated(name, tmp_path):
     assert query(warehouse, "select path, message from problems") == []
     assert {framework for (framework,) in query(warehouse, "select framework from runs")} == FRAMEWORKS[name]
 
-    if name in ("SCALARS", "SMALL_RUNS"):
+    if name in ("SCALARS", "SMALL_RUNS", "SHARED_TABLES"):
         with workload.growing():
             runlake.ingest(workload.results, warehouse)
         totals.require_same("runlake", query(warehouse, workload.query), workload.grown)

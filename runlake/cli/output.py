@@ -44,8 +44,9 @@ def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
             key = f"{name}_{repeats}"
         keys.append(key)
     opening, on_terminal = "[", sys.stdout.isatty()
+    encode = json.JSONEncoder(ensure_ascii=False).encode
     for row in rows:
-        text = json.dumps(dict(zip(keys, map(_json_value, row), strict=True)), ensure_ascii=False)
+        text = encode(dict(zip(keys, map(_json_value, row), strict=True)))
         sys.stdout.write(opening + (printable_json(text) if on_terminal else text))
         opening = ",\n"
     sys.stdout.write("[]\n" if opening == "[" else "]\n")
