@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 Numbers = NDArray[Any]
 
 _MOST_BINS = 200
+_MANY_POINTS = 4096
+"""From here on, it pays to see whether the points are in order, and to add up whole stretches."""
 _ROUND_WIDTHS = np.array([digit * 10.0**power for power in range(18) for digit in (1, 2, 5)])
 _LAST_STEP = 2**63 - 1
 
@@ -101,6 +103,9 @@ def _bin_of_each(x: Numbers, width: float) -> Numbers:
 
 def _add_up(numbers: Numbers, reward: Numbers) -> tuple[Numbers, Numbers, Numbers]:
     """Return the numbers that occur, how many points have each, and the sum of their rewards."""
+    if len(numbers) >= _MANY_POINTS and (numbers[1:] >= numbers[:-1]).all():
+        starts = np.concatenate([[0], (numbers[1:] != numbers[:-1]).nonzero()[0] + 1])
+        return numbers[starts].astype(np.intp), np.diff(starts, append=len(numbers)), np.add.reduceat(reward, starts)
     numbers = numbers.astype(np.intp)
     counts = np.bincount(numbers)
     (found,) = counts.nonzero()

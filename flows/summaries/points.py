@@ -16,6 +16,7 @@ from runlake.warehouse.snapshot.parquet import arrow_schema
 _SCHEMA = arrow_schema(SUMMARIES.name)
 _TYPES = {pa.large_string(): pl.String, pa.int64(): pl.Int64, pa.float64(): pl.Float64, pa.bool_(): pl.Boolean}
 _METRIC_COLUMNS = ("run_id", "tag", "step", "step_unit", "value", "logged_at", "launch", "superseded")
+_TEXT_COLUMNS = ("run_id", "tag", "step_unit")
 _UNIT = pl.col("step_unit").cast(pl.String)
 _OF_STEPS = {
     "episode": pl.when(_UNIT == "episode").then("step"),
@@ -87,11 +88,10 @@ class BatchSummaries:
             self._add(run_id, "eval", "evaluation", points)
 
     def _add_metrics(self, frame: pl.DataFrame) -> None:
-        tags = frame["tag"]
-        wanted = self._tags.intersection(tags.dtype.categories) if isinstance(tags.dtype, pl.Enum) else self._tags
-        if wanted:
-            rows = frame.select(_METRIC_COLUMNS).filter(tags.is_in(list(wanted)))
-            self._means.append(rows.cast(dict.fromkeys(("run_id", "tag", "step_unit"), pl.String)))
+        """A column at a time: to plan a query takes longer than to pick one run's rows."""
+        if self._tags and len(rows := _rows_with(frame["tag"], self._tags)):
+            picked = {name: frame[name][rows] for name in _METRIC_COLUMNS}
+            self._means.append(pl.DataFrame(picked | {name: picked[name].cast(pl.String) for name in _TEXT_COLUMNS}))
 
     def _add_means(self) -> None:
         runs = pl.DataFrame(
@@ -148,6 +148,17 @@ def _phase(mode: str) -> str:
     return "train" if mode == "train" else "eval"
 
 
+def _rows_with(tags: pl.Series, wanted: set[str]) -> pl.Series:
+    if not isinstance(tags.dtype, pl.Enum):
+        return tags.is_in(list(wanted)).arg_true()
+    codes = tags.to_physical().to_numpy()
+    found = np.zeros(len(codes), np.bool_)
+    for code, tag in enumerate(tags.dtype.categories.to_list()):
+        if tag in wanted:
+            found |= codes == code
+    return pl.Series(found.nonzero()[0].astype(np.uint32))
+
+
 def _counted(frame: pl.DataFrame) -> pl.DataFrame:
     counts = frame["reward"].is_finite() & ~frame["superseded"]
     return frame if counts.all(ignore_nulls=False) else frame.filter(counts)
@@ -156,22 +167,35 @@ def _counted(frame: pl.DataFrame) -> pl.DataFrame:
 def _starts(frame: pl.DataFrame, keys: list[str]) -> list[int]:
     """Return the rows whose keys differ from those of the row before."""
     starts = {0} if frame.height else set()
-    for column in (frame[key].to_physical() for key in keys):
+    for column in (frame[key].to_physical() for key in keys if not _is_plainly_constant(frame[key])):
         starts.update((column[1:].ne_missing(column[:-1]).arg_true() + 1).to_list())
     return sorted(starts)
 
 
+def _is_plainly_constant(column: pl.Series) -> bool:
+    if column.has_nulls():
+        return False
+    dtype = column.dtype
+    return len(dtype.categories) == 1 if isinstance(dtype, pl.Enum) else column.min() == column.max()
+
+
+def _keys_at(frame: pl.DataFrame, keys: list[str], rows: list[int]) -> Iterator[tuple[Any, ...]]:
+    columns = [frame[key] for key in keys]
+    return (tuple(column.item(row) for column in columns) for row in rows)
+
+
 def _stretches(episodes: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
     keys = ["run_id", "phase", "superseded"]
-    return episodes[keys][_starts(episodes, keys)].iter_rows()
+    return _keys_at(episodes, keys, _starts(episodes, keys))
 
 
 def _split(frame: pl.DataFrame, keys: list[str], optional: list[str]) -> Iterator[tuple[tuple[Any, ...], RewardPoints]]:
     """Yield each stretch of rows with equal keys, and those keys."""
     starts = _starts(frame, keys)
     columns = {name: frame[name].to_numpy() for name in ("reward", "env_step", "episode", *optional)}
-    columns["env_step_estimated"] = frame["env_step_estimated"].fill_null(False).to_numpy()
-    for key, (start, end) in zip(frame[keys][starts].iter_rows(), pairwise([*starts, frame.height]), strict=True):
+    estimated = frame["env_step_estimated"]
+    columns["env_step_estimated"] = (estimated.fill_null(False) if estimated.has_nulls() else estimated).to_numpy()
+    for key, (start, end) in zip(_keys_at(frame, keys, starts), pairwise([*starts, frame.height]), strict=True):
         yield key, RewardPoints(**{name: values[start:end] for name, values in columns.items()})
 
 

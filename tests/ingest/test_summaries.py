@@ -176,3 +176,14 @@ def test_format_1_answers_the_same_before_and_after_its_upgrade(lab):
     lab.ingest()
     assert lab.sql(query) == before
     assert summarised_curves(lab.warehouse) >= len(before) > 0
+
+
+def test_long_curves_in_and_out_of_order(lab):
+    rewards = np.random.default_rng(0).normal(size=5000).tolist()
+    for name, steps in (("PPO_1", range(1, 5001)), ("PPO_2", [*range(1, 4000), *range(9000, 7999, -1)])):
+        EventFile(START + len(steps) * int(name[-1])).scalars(MEAN, dict(zip(steps, rewards, strict=True))).write(
+            lab.results / name
+        )
+        rewards.reverse()
+    with ingested([lab.results], lab.results.parent / "long") as connection:
+        assert assert_summaries_hold(connection) == 2
