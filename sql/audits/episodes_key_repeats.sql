@@ -1,6 +1,17 @@
 -- Offends: a run and phase whose episodes are not numbered 1 to n.
 -- The three sums stand in for a count of distinct numbers, which would cost a hash table of every episode.
+-- Training episodes, which are nearly all, are taken apart: grouping by one column takes half the time.
+with numbers as (
+    select run_id, 'train' as phase, min(episode) as low, max(episode) as high, sum(episode) as total, count(*) as n
+    from episodes
+    where episodes.phase = 'train'
+    group by run_id
+    union all
+    select run_id, phase, min(episode), max(episode), sum(episode), count(*)
+    from episodes
+    where phase is distinct from 'train'
+    group by run_id, phase
+)
 select run_id, phase
-from episodes
-group by run_id, phase
-having min(episode) <> 1 or max(episode) <> count(*) or 2 * sum(episode) <> count(*) * (count(*) + 1);
+from numbers
+where low <> 1 or high <> n or 2 * total <> n * (n + 1);

@@ -180,3 +180,15 @@ def test_only_floats_that_shrink_are_compressed(tmp_path):
 
     assert written(np.random.default_rng(0).random(5000)) == "UNCOMPRESSED"
     assert written(np.full(5000, 0.1)) == "SNAPPY"
+
+
+@pytest.mark.parametrize("phase", ["train", "test", None])
+def test_episodes_of_every_phase_are_audited(phase):
+    def offenders(*numbers):
+        episodes = pl.DataFrame({"run_id": "a", "phase": pl.Series([phase] * 3, dtype=str), "episode": numbers})
+        with duckdb.connect() as connection:
+            connection.register("episodes", episodes.to_arrow())
+            return connection.execute(sql.audits()["episodes_key_repeats"]).fetchall()
+
+    assert offenders(1, 2, 3) == []
+    assert offenders(1, 3, 3) == offenders(1, 2, 4) == offenders(0, 3, 3) == [("a", phase)]
