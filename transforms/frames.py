@@ -157,7 +157,7 @@ def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
             series = _repeat(column, [block.run_id for block in blocks], owner)
         elif name == "episode":
             shift = np.array([block.first_episode for block in blocks]) - (np.cumsum(heights) - heights)
-            series = pl.Series(np.arange(len(owner)) + np.repeat(shift, heights))
+            series = pl.Series(np.arange(len(owner)) + (np.repeat(shift, heights) if len(blocks) > 1 else shift))
         elif any(name in names for names in given):
             series = _join(column, [names.get(name) for names in given], constants, heights.tolist())
         else:
@@ -173,7 +173,7 @@ def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
 def _repeat(column: Column, values: list[Any], owner: pl.Series) -> pl.Series:
     if len(set(values)) == 1:
         return _one(column, values[0]).new_from_index(0, len(owner))
-    return _labels(column, values).gather(owner)
+    return _labels(column, values)[owner]
 
 
 @lru_cache(maxsize=64, typed=True)

@@ -16,6 +16,7 @@ from runlake.warehouse.snapshot.disk import checksum, flush
 from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part
 
 ROW_GROUP_ROWS = 1 << 20
+_PAGE_ROWS = 1 << 17
 _SAMPLE_ROWS = 4096
 BULK = ("episodes", "metrics")
 """The tables that can be large. Their text columns repeat a few values, and travel as dictionaries."""
@@ -58,8 +59,8 @@ def write_part(
             use_dictionary=[column.name for column in columns if column.type == TEXT],
             column_encoding=dict.fromkeys(whole_numbers, "DELTA_BINARY_PACKED"),
             write_statistics=[column.name for column in columns if column.name in ("run_id", "tag", "phase")],
-            write_batch_size=16384,
-            max_rows_per_page=1 << 17,
+            write_batch_size=_PAGE_ROWS if table in BULK else 16384,
+            max_rows_per_page=_PAGE_ROWS,
         ) as writer,
     ):
         for group in chain(opening, groups):
