@@ -120,7 +120,8 @@ def label_launches(
         for (a, b), verdict in zip(parts, verdicts, strict=True):
             superseded[a:b] = verdict.lost or (step in verdict.cutoffs and steps[a:b] >= verdict.cutoffs[step])
     # Not `with_columns`, which plans a query: for a small run that costs as much as reading it.
-    return pl.DataFrame(frame.to_dict() | {"launch": pl.Series(numbers), "superseded": pl.Series(superseded)})
+    labels = {"launch": pl.Series("launch", numbers), "superseded": pl.Series("superseded", superseded)}
+    return pl.DataFrame(list((frame.to_dict() | labels).values()))
 
 
 def _starts_again(spans: Mapping[str, Span], attempt: _Attempt) -> bool:

@@ -1,6 +1,7 @@
 """One spelling for each algorithm. Only case and punctuation change: DoubleDQN and DDQN stay two names."""
 
 import re
+from functools import lru_cache
 
 # fmt: off
 KNOWN = (
@@ -20,6 +21,7 @@ def _letters(name: str) -> str:
 _SPELLINGS = {_letters(name): name for name in KNOWN}
 
 
+@lru_cache(maxsize=1024)
 def known_algorithm(name: str) -> str | None:
     """Return the spelling of `name` if the whole of it is a well-known algorithm."""
     return _SPELLINGS.get(_letters(name))

@@ -51,7 +51,7 @@ class TableLog:
 
     def find(self, *tags: str | None) -> str | None:
         """Return the first of these tags that is there, as the file spells it. Letter case is ignored."""
-        spellings = {name.lower(): name for name in reversed(self.tags)} | {name: name for name in self.tags}
+        spellings = _spellings((*self.columns, *self.sparse))
         return next(filter(None, (spellings.get(tag) or spellings.get(tag.lower()) for tag in tags if tag)), None)
 
     def extent(self, values: pl.Series) -> tuple[float, float] | tuple[None, None]:
@@ -92,6 +92,11 @@ class TableLog:
             if rare := {tag: self.sparse[tag] for tag in tags if tag in self.sparse}:
                 points = long_form(rare)
                 run.add_metrics(pl.DataFrame(shared)[points["row"]].hstack(points.drop("row")), step_unit=unit)
+
+
+@lru_cache(maxsize=8)
+def _spellings(tags: tuple[str, ...]) -> dict[str, str]:
+    return {tag.lower(): tag for tag in reversed(tags)} | {tag: tag for tag in tags}
 
 
 @lru_cache(maxsize=2)  # the runs of a sweep have the same tags and length
