@@ -15,6 +15,7 @@ _MANY_POINTS = 4096
 """From here on, it pays to see whether the points are in order, and to add up whole stretches."""
 _ROUND_WIDTHS = np.array([digit * 10.0**power for power in range(18) for digit in (1, 2, 5)])
 _LAST_STEP = 2**63 - 1
+_BLOCK_POINTS = 1 << 13
 
 
 class RewardPoints(NamedTuple):
@@ -88,7 +89,7 @@ def _basis(points: RewardPoints) -> tuple[str, Numbers | None, float | None]:
 
 def _tenth_of_each(kind: str, points: RewardPoints, place: Numbers | None, last: float | None) -> Numbers:
     if place is not None and last is not None and last > 0:
-        return _bin_of_each(place * 10.0, last)
+        return _bin_of_each(place, last, times=10.0)
     if last == 0 and kind == "mean" and points.seconds is not None:
         since_first = points.seconds - np.fmin.reduce(points.seconds)
         if (seconds := np.fmax.reduce(since_first)) > 0:
@@ -96,9 +97,13 @@ def _tenth_of_each(kind: str, points: RewardPoints, place: Numbers | None, last:
     return np.full(len(points.reward), 10)
 
 
-def _bin_of_each(x: Numbers, width: float) -> Numbers:
-    bins: Numbers = x / width
-    return np.maximum(np.ceil(bins, out=bins), 1, out=bins)
+def _bin_of_each(x: Numbers, width: float, times: float = 1.0) -> Numbers:
+    """A block at a time: for a long curve, fresh memory costs more than the arithmetic."""
+    bins = np.empty(len(x), np.uint16)
+    for start in range(0, len(x), _BLOCK_POINTS):
+        own = slice(start, start + _BLOCK_POINTS)
+        bins[own] = np.maximum(np.ceil(x[own] * times / width), 1)
+    return bins
 
 
 def _add_up(numbers: Numbers, reward: Numbers) -> tuple[Numbers, Numbers, Numbers]:
