@@ -26,14 +26,18 @@ def write_frames(
     return write_part(folder, table, (frame.to_arrow() for frame in groups), runs, segment)
 
 
-def _digest(episodes: pl.DataFrame) -> str:
-    """A checksum for each column. The types name the texts that Enums stand for."""
-    content: list[object] = [episodes.schema, episodes.height]
-    for column in episodes:
+def _digest(episodes: pl.DataFrame, varying: list[str]) -> str:
+    """Of a piece of one block: a checksum for each `varying` column, and the first row, which settles the others.
+
+    The types name the texts that Enums stand for.
+    """
+    content: list[object] = [episodes.schema, episodes.height, [column.to_physical().item(0) for column in episodes]]
+    for column in map(episodes.get_column, varying):
         known = column.to_physical().drop_nulls()
         gaps = [column.is_null()] if 0 < len(known) < len(column) else []
         numbers = known.hash() if known.dtype == pl.String else known
-        content.append([len(known), *(google_crc32c.value(one.to_numpy().view("u1")) for one in (numbers, *gaps))])
+        checksums = [google_crc32c.value(one.to_numpy().view("u1")) for one in (numbers, *gaps)]
+        content.append([column.name, len(known), *checksums])
     return hashlib.sha256(repr(content).encode()).hexdigest()[:32]
 
 
@@ -79,7 +83,7 @@ class NewParts:
         stored = self._stored.segments([run_id], "episodes")
         for block in blocks:
             for frame in self._summaries.watch("episodes", frames.in_pieces("episodes", block, SEGMENT_EPISODES)):
-                key = _digest(frame)
+                key = _digest(frame, block.rows.frame.columns)
                 self._segments.append(
                     stored.get(key) or write_frames(self._staging, "episodes", [frame], [run_id], key)
                 )
