@@ -14,3 +14,6 @@ def take_over() -> None:
     gc.set_threshold(100_000)  # imports and crawls make many objects and few cycles: the default costs a tenth more
     atexit.register(gc.freeze)  # or Python would search all modules for cycles, several times, on its way out
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin when they start, and would get no work
+    # numpy and Arrow's own allocator ask for huge pages, which take longer to clear than short-lived arrays gain.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
