@@ -81,3 +81,21 @@ def test_a_run_that_only_starts_alike_or_ran_on_another_day_is_no_copy(lab):
     lab.ingest()
     assert lab.column("select count(duplicate_of) from runs") == [0]
     assert lab.sql(GAINED) == []
+
+
+def test_a_trainer_that_keeps_only_evaluations_counts_once_with_its_trackers_curve(lab):
+    rounds = curve(1)[::3]
+    folder = lab.results / "logs/dog-run/1/default"
+    folder.mkdir(parents=True)
+    (folder / "eval.csv").write_text("step,episode_reward\n" + "".join(f"{step}.0,{value}\n" for step, value in rounds))
+    rows = [{"_step": step, "train/episode_reward": value / 2} for step, value in curve(1)]
+    rows += [{"_step": step, "eval/episode_reward": value} for step, value in rounds]
+    history = tracked(lab, "abc", [], task="dog-run", seed=1, simnorm_dim=8, num_elites=64) / "wandb-history.jsonl"
+    lines = (
+        json.dumps(row | {"_timestamp": START + row["_step"]}) for row in sorted(rows, key=lambda row: row["_step"])
+    )
+    history.write_text("".join(f"{line}\n" for line in lines))
+    lab.ingest()
+    assert lab.column("select framework from runs order by 1") == ["tdmpc2", "wandb"]
+    assert lab.sql("select algorithm, environment, run_count from leaderboard") == [("TD-MPC2", "dog-run", 1)]
+    assert lab.column("select distinct algorithm from reward_vs_steps") == ["TD-MPC2"]

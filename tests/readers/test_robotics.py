@@ -120,7 +120,8 @@ def test_a_launch_that_logged_nothing_is_known_by_its_settings(tmp_path):
 def test_seeds_pool_across_machines_and_other_weights_get_a_caveat(lab):
     def env(home, **weights):
         rewards = {term: {"weight": weight} for term, weight in weights.items()}
-        return {"log_dir": f"/logs/{len(home)}", "robot": {"usd_path": f"{home}/Go2/go2.usd"}, "rewards": rewards}
+        asset = {"usd_path": f"{home}/Go2/go2.usd"}
+        return {"log_dir": f"/logs/{len(home)}", "robot": asset, "goal_visualizer_cfg": asset, "rewards": rewards}
 
     rsl_rl(lab.results / "a", env=env("omniverse://planted-host", alive=1, slip=0), wandb_entity="planted-account")
     rsl_rl(lab.results / "b", hour=1, env=env("/data", alive=1, slip=0), seed=2)

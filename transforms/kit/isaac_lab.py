@@ -57,12 +57,12 @@ def describe_task(run: Run, experiment: str | None) -> None:
     if experiment:
         run.infer("environment", without_seed(experiment) or experiment)
     for key, setting in list(run.settings.items()):
+        if setting.value_type == "text" and (asset := _ASSET.fullmatch(setting.value or "")):
+            run.settings[key] = setting = setting._replace(value=f"{asset[1]}/{asset[2]}")
         if _ACCOUNT.search(key):
             del run.settings[key]
         elif _INCIDENTAL.fullmatch(key):
             run.settings[key] = setting._replace(incidental=True)
-        elif setting.value_type == "text" and (asset := _ASSET.fullmatch(setting.value or "")):
-            run.settings[key] = setting._replace(value=f"{asset[1]}/{asset[2]}")
         elif setting.value_number and (term := _TERM.fullmatch(key) or _SCALE.fullmatch(key)):
             run.add_attribute("reward_weight", term[1], setting.value_number)
     run.overrule(essential=["env.task_name"])
