@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 from dataclasses import dataclass, field
+from functools import partial
 
 import pytest
 
@@ -118,6 +119,13 @@ class Machine:
         if self.lab.warehouse.exists():
             (self.lab.warehouse / "kinds.cache").write_bytes(b'{"kinds": []}')
 
+    def damage_records(self):
+        """Lose the pointer or the newest manifest, or leave JSON of the wrong shape in its place."""
+        self.ingest()
+        newest = max((self.lab.warehouse / "snapshots").iterdir())
+        for path in (self.lab.warehouse / "pointer.json", newest / "manifest.json"):
+            self.random.choice([path.unlink, partial(path.write_text, "[]"), path.touch])()
+
     def crash(self):
         """Stop an ingest at one of the file operations before its commit, and let it clean nothing up."""
         calls, fsync = iter(range(self.random.randrange(12), -1, -1)), os.fsync
@@ -156,7 +164,7 @@ def _of(rows, run_ids):
 
 WEIGHTS = {
     **{"append": 4, "add_file": 2, "rewrite": 4, "delete": 1, "delete_file": 1},
-    **{"archive": 1, "damage_cache": 1, "crash": 1, "ingest": 3},
+    **{"archive": 1, "damage_cache": 1, "damage_records": 1, "crash": 1, "ingest": 3},
 }
 
 
@@ -164,7 +172,8 @@ WEIGHTS = {
 @pytest.mark.parametrize("seed", [0, 1, 5, 6])
 def test_no_published_row_is_lost_and_whole_runs_agree_with_a_fresh_ingest(lab, seed, monkeypatch):
     machine = Machine(lab, seed, monkeypatch)
-    for step in machine.random.choices(list(WEIGHTS), weights=WEIGHTS.values(), k=30):
+    steps = [*WEIGHTS, *machine.random.choices(list(WEIGHTS), weights=WEIGHTS.values(), k=15)]
+    for step in machine.random.sample(steps, len(steps)):
         getattr(machine, step)()
     machine.ingest()
     assert integrity.verify(Warehouse(lab.warehouse).current()) == []
