@@ -45,11 +45,10 @@ _TABLES = {
         "leaderboard rows, the best of each environment first",
         """select environment, algorithm, variant, run_count, reward_mean, ci_low, ci_high, reward_iqm,
                   steps_min, steps_max, caveats,
-                  case when not self_play
-                      then rank() over (partition by environment order by self_play, reward_mean desc) end as place
+                  case when not self_play and not barely_begun then rank() over standing end as place
            from internal.variant_scores()
-           order by rank() over (partition by environment order by self_play, elo desc, reward_mean desc),
-                    environment, algorithm, variant""",
+           window standing as (partition by environment order by self_play, barely_begun, elo desc, reward_mean desc)
+           order by rank() over standing, environment, algorithm, variant""",
     ),
     "runs": (
         0.45,

@@ -15,6 +15,7 @@ format((map {
     'aborted': ['leaves out {}: under half the steps of finished repeats', 'leaves out runs that were cut short'],
     'ends_early': ['the curve of {} ends long before the run', 'a curve ends long before its run'],
     'few_points': ['a score rests on one or two points'],
+    'barely_begun': ['not ranked: unfinished, with only one or two points'],
     'evaluates_lower': ['evaluations end far below training ({})', 'evaluations end far below training'],
     'resume_jump': ['reward jumps at a resume: the task may have changed'],
     'clipped': ['Atari training rewards may be clipped or per life'],
@@ -39,6 +40,7 @@ format((map {
     'copied_run': ['a copy of another run'],
 
     -- About the groups of one environment
+    'mixed_actions': ['one name may cover two tasks: methods for discrete and for continuous actions share it'],
     'unequal_caps': ['episode caps differ in this environment ({})', 'episode caps differ'],
     'longer_than_caps': ['episode caps differ in this environment ({}, at least {})', 'episode caps differ'],
     'unequal_weights': ['reward terms or weights differ in this environment ({})', 'reward terms or weights differ'],

@@ -23,6 +23,7 @@ described as (
     select
         r.run_id, r.name, r.path, r.framework, r.environment, r.algorithm, r.config_id, r.seed, r.episode_cap,
         r.reward_tag, r.started_at, r.status, r.total_steps, r.parent_run_id, a.given_name,
+        internal.action_kind(r.algorithm, r.inferred) as action_kind,
         coalesce(a.warm_start, false) or r.parent_run_id is not null
             or coalesce(a.resumed, false) and r.run_id not in (select run_id from internal.pieces) as warm_start,
         coalesce(a.self_play, false) and switched_off.run_id is null as self_play,

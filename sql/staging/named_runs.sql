@@ -12,6 +12,8 @@ kinds as (
         environment, algorithm, variant_key,
         min(framework) as trainer, min(given_name) as user_name,
         min(experiment_name) filter (pooled_by = 'name' and experiment_name <> '') as experiment,
+        case when count(*) > 1 and min(experiment_name) = max(experiment_name) then nullif(min(experiment_name), '') end
+            as seedless_path,
         min(pooled_by) as evidence, bool_or(warm_start) as warm_start,
         min(config_id) filter (pooled_by in ('settings', 'label')) as config,
         min(run_id) as sample_run, min(path) as run_path,
@@ -120,7 +122,7 @@ drafts as (
                 then k.short_name
             when k.experiment is not null then k.experiment
             when k.run_path = '.' then k.run_name
-            else coalesce(k.run_path, k.run_name)
+            else coalesce(k.seedless_path, k.run_path, k.run_name)
         end as draft
     from kinds k
     left join phrases p on p.sample_run = k.sample_run

@@ -32,6 +32,7 @@ grouped as (
         count(*) as group_size,
         list(distinct reward_kind) as reward_kinds,
         any_value(unit) as unit,
+        any_value(member.action_kind) as action_kind,
         axis = 'auto' and count(unit) > 0 as fell_back,
         internal.group_caveats(member, estimated) as own_caveats,
         list(member.name) filter (
@@ -123,6 +124,9 @@ described as (
             internal.caveat_naming(g.ending_early, 'ends_early'),
             internal.caveat_when(g.clipped, 'clipped'),
             internal.caveat_when(g.fell_back, 'counts_updates'),
+            internal.caveat_when(
+                count(distinct g.action_kind) over (partition by g.environment) > 1, 'mixed_actions'
+            ),
             caps.caveat,
             case when axis in ('steps', 'auto') and g.unit is null then repeats.caveat end,
             case when metric is null then weights.caveat end,

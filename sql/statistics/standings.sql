@@ -36,6 +36,8 @@ grouped as (
         internal.group_caveats(member, env_step_estimated) as own_caveats,
         list(member.name) filter (internal.ends_early(last_env_step, point_count, total_steps)) as ending_early,
         min(point_count) <= 2 as has_few_points,
+        max(point_count) <= 2 and bool_and(member.status in ('stopped', 'running')) as barely_begun,
+        any_value(member.action_kind) as action_kind,
         bool_or(run_jumps) as jumps,
         bool_or(internal.may_be_clipped(member, reward_kind)) as clipped
     from scored s
@@ -68,21 +70,22 @@ contexts as (
     select
         environment, min(steps_min) as fewest, max(steps_max) as most, sum(run_count) as rivals,
         min(updates_min) as fewest_updates, max(updates_max) as most_updates, bool_and(counts_updates) as counts_updates,
-        list_sort(list_distinct(flatten(list(reward_kinds)))) as reward_kinds
+        list_sort(list_distinct(flatten(list(reward_kinds)))) as reward_kinds,
+        min(action_kind) <> max(action_kind) as actions_differ
     from grouped
     group by environment
 )
 
 select
     g.environment, g.algorithm, case when pooled then 'all' else g.variant end as variant,
-    g.run_count, g.scores, g.steps_min, g.steps_max, g.self_play, g.elo,
+    g.run_count, g.scores, g.steps_min, g.steps_max, g.self_play, g.elo, g.barely_begun,
     [internal.caveat_when(g.run_count = 1, case when pooled then 'one_run_somewhere' else 'one_run' end)]
     || g.own_caveats
     || [
         internal.caveat_when(isfinite(g.elo), 'final_elo', facts := [format('{:,.0f}', g.elo)]),
         internal.caveat_naming(a.names, 'aborted'),
         internal.caveat_naming(g.ending_early, 'ends_early'),
-        internal.caveat_when(g.has_few_points, 'few_points'),
+        internal.caveat_when(g.has_few_points, case when g.barely_begun then 'barely_begun' else 'few_points' end),
         internal.caveat_when(g.jumps, 'resume_jump'),
         internal.caveat_when(g.clipped, 'clipped'),
         internal.caveat_when(
@@ -94,6 +97,7 @@ select
             'evaluates_lower', facts := [format('{:.4g}', g.evaluation)]
         ),
         internal.caveat_when(g.lengths_differ, 'unequal_lengths'),
+        internal.caveat_when(x.actions_differ, 'mixed_actions'),
         caps.caveat,
         repeats.caveat,
         weights.caveat,

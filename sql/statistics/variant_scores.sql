@@ -9,5 +9,5 @@ select
     reward_mean + internal.t_margin(list_stddev_samp(s.scores), s.run_count) as ci_high,
     s.steps_min, s.steps_max,
     internal.caveat_texts(s.caveats) as caveats,
-    s.self_play, s.elo
+    s.self_play, s.elo, s.barely_begun
 from internal.standings(pooled) s;

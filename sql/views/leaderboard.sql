@@ -2,7 +2,8 @@
 -- Grain: one variant with a scored run. The score is run_summary.final_reward.
 -- Caveat: compare rows within one environment only, and read the caveat column. The interval is the 95% Student t
 --   interval of reward_mean, and NULL for one run. Reward does not rank self-play: those rows come last, by elo.
+--   Runs that have not got past their second point follow the others.
 create or replace view leaderboard as
-select * exclude (caveats, self_play, elo), internal.caveat_column(caveats) as caveat, elo
+select * exclude (caveats, self_play, elo, barely_begun), internal.caveat_column(caveats) as caveat, elo
 from internal.variant_scores()
-order by environment, self_play, elo desc nulls last, reward_mean desc, algorithm, variant;
+order by environment, self_play, barely_begun, elo desc nulls last, reward_mean desc, algorithm, variant;

@@ -29,6 +29,32 @@ def test_a_curve_that_ends_early_or_has_few_points_says_so(rows):
     assert findings(rows) == [("cut", "curve_ends_early", "warning")]
 
 
+def test_a_run_that_was_stopped_at_its_first_point_does_not_lead(rows):
+    means(rows, "lucky", [9], status="stopped")
+    means(rows, "short", [5], status="finished")
+    means(rows, "stopped", [3, 3, 3], status="stopped")
+    assert rows.column("select variant from leaderboard") == ["short", "stopped", "lucky"]
+    assert caveated(rows, "not ranked") == ["lucky"]
+
+
+def test_a_guessed_environment_with_both_kinds_of_action_may_be_two(rows):
+    for environment, inferred in (("LLdV2", "algorithm,environment"), ("Pendulum-v1", None)):
+        for algorithm in ("DDQN", "TD3", "PPO"):
+            name = f"{algorithm} {environment}"
+            rows.scored(name, 1, algorithm=algorithm, environment=environment, inferred=inferred, config_id=None)
+    rows.scored("alone", 1, algorithm="DQN", environment="CPV1", inferred="environment", config_id=None)
+    expected = ["DDQN LLdV2", "PPO LLdV2", "TD3 LLdV2"]
+    assert caveated(rows, "two tasks") == caveated(rows, "two tasks", "reward_vs_steps") == expected
+
+
+def test_repeats_are_not_named_after_one_of_their_seeds(rows):
+    for seed in (0, 1):
+        path = f"dqn/seed_{seed}/rewards.npy"
+        rows.scored(path, 1, name="rewards", path=path, framework="npy", seed=seed, settings={"lr": 0.1})
+        rows.add("run_attributes", run_id=path, kind="name", key="experiment", value="dqn/rewards")
+    assert rows.all("select variant, run_count from leaderboard") == [("dqn/rewards", 2)]
+
+
 def test_evaluations_that_rank_otherwise_are_a_caveat(rows):
     for name, (training, evaluation) in {"a": (9, -20), "b": (5, 3), "c": (1, -40), "d": (0, -39)}.items():
         rows.scored(name, training, config_id=None)
