@@ -32,8 +32,7 @@ class Companions:
         if log_shape(main) == log_shape(lesser):  # a rerun is no further sample
             return (0, 0) if are_equal_reruns(main, lesser) else (1, 0) if self._was_cut_short(main, lesser) else None
         same_path = path_words(main.location) == path_words(lesser.location)
-        starts = main.row["started_at"], lesser.row["started_at"]
-        gap = None if None in starts else abs(starts[0] - starts[1])
+        gap = main.start_gap(lesser)
         if gap is not None and gap > START_SECONDS and not same_path:
             return None
         if gap is None and not same_path and _table(lesser) == _table(main) and not _same_length(main, lesser):

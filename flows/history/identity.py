@@ -124,6 +124,7 @@ class _Pairs:
         by_name = {(record.behavior, record.row["name"]): [record] for record in reversed(reread)}
         self._pair(lambda _, run: by_name.get((run.behavior, run.name), []) if has_results(run) else [])
         self._pair(lambda _, run: (old for old in reread if has_results(run) and old.behavior in (None, run.behavior)))
+        self._pair(lambda _, run: (old for old in reread if not old.result_rows and old.behavior == run.behavior))
 
     def _pair(self, candidates: Callable[[str, Run], Iterable[RunRecord]]) -> None:
         for run_id, run in self.runs.items():
@@ -146,8 +147,9 @@ def _match(run_id: str, run: Run, earlier: RunRecord | None, taken: Collection[s
             run.marks = list(dict.fromkeys([*known, *run.marks] if start_file_gone else [*run.marks, *known]))
         return Match(run_id, run, earlier)
     same_start = earlier is not None and earlier.fingerprints[:1] in ([], [UNKNOWN_START], run.marks[:1])
-    if earlier and same_start and (evidence.changes[earlier.claim].new_readers or not has_results(run)):
-        return Match(earlier.run_id, run, earlier)  # it was empty, and still is or has only a better reader
+    if earlier and (same_start or evidence.has_no_new_files(earlier)):
+        if evidence.changes[earlier.claim].new_readers or not has_results(run):
+            return Match(earlier.run_id, run, earlier)  # it was empty, and still is or has only a better reader
     while run_id in taken:  # another training has the same start, or there is no fingerprint at all
         run_id = _hash(run_id, [tuple(save) for save in saves_of(run)[:1]])
     return Match(run_id, run, earlier)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from runlake.flows.history.companions import Companions, are_equal_reruns
 from runlake.flows.history.continuations import continuation_cost, goes_further
 from runlake.flows.history.course import is_general, piece_signs, separate_log_kind
-from runlake.flows.history.records import RunRecord
+from runlake.flows.history.records import SHARED_FACTS, RunRecord
 from runlake.flows.history.signs import Offers, Sign, Signs
 from runlake.flows.history.stored import StoredRows
 
-_SHARED_FACTS = ("algorithm", "environment", "seed")
 Cost = Callable[[RunRecord, RunRecord], tuple[float, float] | None]
 
 
@@ -77,7 +76,7 @@ def unlink_pieces(records: Sequence[RunRecord]) -> None:
     for record in records:
         record.row.update(part_of=None, continued_at=None)
         for name in record.as_read.pop("borrowed", ()):
-            _set_guess(record, name, None)
+            record.set_fact(name, None, is_guess=False)
 
 
 def with_other_pieces(records: Collection[RunRecord]) -> Iterator[str]:
@@ -139,14 +138,8 @@ def _make_whole(group: list[RunRecord], before: Mapping[str, str], continued: se
     while later.run_id in before and later.course:
         earlier = by_id[before[later.run_id]]
         earlier.row["continued_at"], later = later.course.first, earlier
-    for name in _SHARED_FACTS:
+    for name in SHARED_FACTS:
         known = {part.row[name] for part in parts} - {None}
         if whole.row[name] is None and len(known) == 1:
-            _set_guess(whole, name, known.pop())
+            whole.set_fact(name, known.pop(), is_guess=True)
             whole.as_read.setdefault("borrowed", []).append(name)
-
-
-def _set_guess(record: RunRecord, name: str, value: object) -> None:
-    others = set((record.row["inferred"] or "").split(",")) - {"", name}
-    record.row[name] = value
-    record.row["inferred"] = ",".join(sorted(others if value is None else others | {name})) or None

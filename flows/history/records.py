@@ -10,6 +10,8 @@ from runlake.transforms.model.settings import Setting
 
 SERIES_TABLES = ("episodes", "evaluations", "metrics")
 COUNTED_TABLES = (*SERIES_TABLES, "checkpoints")
+SHARED_FACTS = ("algorithm", "environment", "seed")
+"""What one log of a training can tell of another."""
 UNKNOWN_START = "unknown"
 """The fingerprint of a run whose record was damaged."""
 
@@ -120,6 +122,20 @@ class RunRecord:
     @property
     def run_id(self) -> str:
         return str(self.row["run_id"])
+
+    @property
+    def guesses(self) -> set[str]:
+        return set((self.row["inferred"] or "").split(",")) - {""}
+
+    def set_fact(self, name: str, value: object, is_guess: bool) -> None:
+        self.row[name] = value
+        guesses = self.guesses | {name} if is_guess else self.guesses - {name}
+        self.row["inferred"] = ",".join(sorted(guesses)) or None
+
+    def start_gap(self, other: "RunRecord") -> float | None:
+        """Return the seconds between the two runs' starts."""
+        starts = self.row["started_at"], other.row["started_at"]
+        return None if None in starts else abs(starts[0] - starts[1])
 
     @property
     def location(self) -> str:

@@ -32,7 +32,6 @@ def decide_status(
                 return "running", quiet_at
             if times and clock.now < times[0] + clock.live_seconds:
                 return "running", min(quiet_at, times[0] + clock.live_seconds)
-    tracker_saw_the_end = run.is_tracker_copy and run.status != "unknown"
-    if not (has_results or tracker_saw_the_end or run.attributes.get(("launch", "ended_by")) == "error"):
+    if not (has_results or run.end_is_recorded):
         return "unknown" if any(problem.severity == "error" for problem in problems) else "empty", None
     return "stopped" if run.status == "unknown" and "cut_off" in codes else run.status, None

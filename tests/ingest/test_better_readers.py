@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from helpers.events import EventFile
 from helpers.results import monitor, table
 from runlake.readers import Claim, Reader, Run
 from runlake.transforms import readers
@@ -52,6 +53,19 @@ def test_runs_that_turn_out_to_be_one_live_on_under_one_of_their_ids(lab, instal
     table(lab.results / "joined/short.csv", [4, 5, 6])
     lab.ingest()
     assert lab.sql("select run_id, count(*) from episodes group by 1") == [(ids["long"], 6)]
+
+
+def test_a_run_with_no_rows_keeps_its_id_too(lab, installed):
+    EventFile().write(lab.results / "joined/summary")
+    lab.ingest()
+    [run_id] = lab.column("select run_id from runs")
+
+    def claim(self, folder):
+        return [Claim(folder.location, list(folder.walk()))] if folder.name == "joined" else []
+
+    installed(type("Wider", (Better,), {"claim": claim, "read": lambda self, claim: [Run("joined", marks=["own"])]})())
+    lab.ingest()
+    assert lab.sql("select run_id, framework, status from runs") == [(run_id, "better", "empty")]
 
 
 def test_a_run_that_is_none_to_a_better_reader_is_retired_with_a_note(lab, installed):

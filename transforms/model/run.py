@@ -131,6 +131,8 @@ class Run:
     """Whether an experiment tracker wrote it. If the trainer's own log of that launch is there too, that one counts."""
     copied_from: list[str] = field(default_factory=list)
     """The names of the event files that the tracker copied."""
+    end_is_recorded: bool = False
+    """Whether its files say how it ended. It then keeps its status, even if it logged no result."""
 
     def add_settings(
         self,

@@ -49,6 +49,7 @@ def run_of(record: StoredRun) -> Run:
     _number_points(run)
     _add_tags(run, record)
     _add_status(run, record.status)
+    run.end_is_recorded = run.status != "unknown"
     return run
 
 

@@ -73,7 +73,7 @@ class SacredReader(Reader):
             pymarl.add_checkpoints(run, claim)
         else:  # many scripts have Sacred save only their settings, and keep a log of their own
             run.unused = not log.tags and not any(file.problems for file in claim.files)
-            run.is_tracker_copy = True
+            run.is_tracker_copy, run.end_is_recorded = True, run.status != "unknown"
         return [run]
 
 

@@ -40,7 +40,7 @@ def read_console(run: Run, file: File) -> PointLog:
     if len(final):
         run.status = "finished"
     elif run.status != "finished" and ending.str.contains(_CRASH).any():
-        run.status = "stopped"
+        run.status, run.end_is_recorded = "stopped", True
         run.add_attribute("launch", "ended_by", "error")
 
     saves = lines["text"].str.extract_groups(_SAVED).struct.unnest().drop_nulls()

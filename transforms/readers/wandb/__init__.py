@@ -57,7 +57,7 @@ class WandbReader(Reader):
             if (value := getattr(content, key)) or value == 0:
                 run.add_attribute("tracker", key, value)
         if is_binary_log(file) and content.id:
-            run.status = _status(run, content.exit_code)
+            run.status, run.end_is_recorded = _status(run, content.exit_code), True
         return [run]
 
 
