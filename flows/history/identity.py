@@ -147,9 +147,9 @@ def _match(run_id: str, run: Run, earlier: RunRecord | None, taken: Collection[s
             run.marks = list(dict.fromkeys([*known, *run.marks] if start_file_gone else [*run.marks, *known]))
         return Match(run_id, run, earlier)
     same_start = earlier is not None and earlier.fingerprints[:1] in ([], [UNKNOWN_START], run.marks[:1])
-    if earlier and (same_start or evidence.has_no_new_files(earlier)):
-        if evidence.changes[earlier.claim].new_readers or not has_results(run):
-            return Match(earlier.run_id, run, earlier)  # it was empty, and still is or has only a better reader
+    is_the_same = earlier is not None and (same_start or evidence.has_no_new_files(earlier))
+    if earlier and is_the_same and (evidence.changes[earlier.claim].new_readers or not has_results(run)):
+        return Match(earlier.run_id, run, earlier)  # it was empty, and still is or has only a better reader
     while run_id in taken:  # another training has the same start, or there is no fingerprint at all
         run_id = _hash(run_id, [tuple(save) for save in saves_of(run)[:1]])
     return Match(run_id, run, earlier)

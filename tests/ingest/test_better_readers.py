@@ -56,7 +56,7 @@ def test_runs_that_turn_out_to_be_one_live_on_under_one_of_their_ids(lab, instal
 
 
 def test_a_run_with_no_rows_keeps_its_id_too(lab, installed):
-    EventFile().write(lab.results / "joined/summary")
+    EventFile().text("note", "began").write(lab.results / "joined/summary")
     lab.ingest()
     [run_id] = lab.column("select run_id from runs")
 
