@@ -7,6 +7,7 @@ from typing import NamedTuple
 import duckdb
 
 from runlake.core.errors import RunlakeError
+from runlake.report.near import offer
 from runlake.report.words import listed
 from runlake.warehouse.catalog import Connection, literal
 
@@ -43,6 +44,14 @@ def runs_called_exactly(connection: Connection, word: str) -> set[str]:
         names = [f"{run.name} ({run.run_id})" for run in all_runs(connection) if run.run_id in near]
         advice = f"It must be exact. These come close: {listed(names, 10)}"
     raise RunlakeError(f"No run has the id, name or path {word!r}. {advice}")
+
+
+def check_metric(connection: Connection, tag: str) -> None:
+    """Raise unless some run logged the tag. The error offers the tags that come close."""
+    if connection.execute(f"select 1 from metrics where tag = {literal(tag)} limit 1").fetchall():
+        return
+    known = [known for (known,) in connection.execute("select distinct tag from metrics order by tag").fetchall()]
+    raise RunlakeError(f"No run has the metric {tag!r}. {offer(tag, known) or 'The warehouse has no metrics.'}")
 
 
 def _word_and_location(word: str) -> str:

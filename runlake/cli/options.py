@@ -1,7 +1,8 @@
 """The options that commands share."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import wraps
 from typing import Any
@@ -52,6 +53,65 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         command(source=Source(find_warehouse(warehouse, config), snapshot, warn), **others)
 
     return _snapshot_option(warehouse_options(with_source))
+
+
+_FILTER_OPTIONS = (
+    click.option("--environment", "-e", "environments", multiple=True, metavar="NAME", help="Only this environment."),
+    click.option("--algorithm", "-a", "algorithms", multiple=True, metavar="NAME", help="Only this algorithm."),
+    click.option("--run", "runs", multiple=True, metavar="NAME", help="Only the runs with this name, path or id."),
+    click.option(
+        "--where", metavar="SQL", help="A condition on the columns of runs, labels, settings, variant or final_reward."
+    ),
+)
+
+
+def filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that chooses runs. It gets the four options as one argument, `filters`."""
+
+    @wraps(command)
+    def with_filters(**given: Any) -> None:
+        from runlake.report.selection import Filters  # it loads DuckDB, which an ingest may not need
+
+        filters = Filters(*(given.pop(name) for name in Filters._fields))
+        command(filters=filters, **given)
+
+    return _with_options(with_filters, _FILTER_OPTIONS)
+
+
+def budget(text: str) -> float | str:
+    if text.lower() == "common":
+        return "common"
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise click.BadParameter(f"{text!r} is neither a number above 0, such as 500000 or 1e6, nor common.")
+    return number
+
+
+_SCORE_OPTIONS = (
+    click.option("--phase", type=click.Choice(["train", "eval"]), help="Use training reward, or evaluation reward."),
+    click.option("--metric", metavar="TAG", help="Use this tag of the metrics table instead of reward."),
+    click.option(
+        "--budget",
+        type=budget,
+        metavar="N|common",
+        help="Ignore what comes after this step. common is the shortest run of each environment.",
+    ),
+    click.option("--group-by", metavar="KEY", help="variant, algorithm, run, config, a label or a setting."),
+)
+
+
+def score_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that scores runs. It gets `phase`, `metric`, `budget` and `group_by`, each None unless given."""
+    return _with_options(command, _SCORE_OPTIONS)
+
+
+def _with_options(command: Callable[..., None], options: Sequence[Callable[..., Any]]) -> Callable[..., None]:
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def warn(sentence: str) -> None:
