@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import date, time
@@ -11,8 +12,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
-from rich.cells import cell_len
-
+from runlake.cli.layout import TextColumn, fitted_lines, unlimited_lines, wrapped
 from runlake.core.escaping import markdown_row, printable, printable_json
 from runlake.warehouse.catalog import Connection
 
@@ -94,22 +94,32 @@ def _numeric(rows: Sequence[Row], index: int) -> bool:
     return any(isinstance(row[index], int | float | Decimal) and not isinstance(row[index], bool) for row in rows)
 
 
-def _padded(text: str, width: int, flush_right: bool) -> str:
-    gap = " " * (width - cell_len(text))
-    return gap + text if flush_right else text + gap
+def terminal_width() -> int | None:
+    """None in a file or a pipe, where a program expects one line to a row."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def print_columns(columns: Sequence[TextColumn]) -> None:
+    room = terminal_width()
+    print("\n".join(unlimited_lines(columns) if room is None else fitted_lines(columns, room)))
+
+
+def print_sentence(text: str) -> None:
+    """Print a note that goes with a table. On a terminal it breaks between words."""
+    room = terminal_width()
+    print(printable(text) if room is None else "\n  ".join(wrapped(printable(text), room - 2)))
 
 
 def print_table(names: Sequence[str], rows: Iterator[Row]) -> None:
     shown = list(islice(rows, TABLE_ROWS))
-    cells = [[printable(name) for name in names], *([_shown(value) for value in row] for row in shown)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    right = [_numeric(shown, index) for index in range(len(names))]
-    if not right[-1]:  # long text in the last column runs on, and does not lengthen the rule
-        widths[-1] = min(widths[-1], max(40, cell_len(cells[0][-1])))
-    for line in (cells[0], ["-" * width for width in widths], *cells[1:]):
-        print("  ".join(map(_padded, line, widths, right)).rstrip())
+    print_columns(
+        [
+            TextColumn([printable(name), *(_shown(row[index]) for row in shown)], _numeric(shown, index))
+            for index, name in enumerate(names)
+        ]
+    )
     if next(rows, None) is not None:
-        print(f"(only the first {TABLE_ROWS} rows; --format csv or json prints all)")
+        print_sentence(f"(only the first {TABLE_ROWS} rows; --format csv or json prints all)")
     elif not shown:
         print("(no rows)")
 
