@@ -11,7 +11,7 @@ from runlake.core.escaping import printable
 
 _MODULES = {
     "ingest": "ingest",
-    "sql": "query",
+    "sql": "sql",
     "runs": "query",
     "best": "query",
     "diff": "query",

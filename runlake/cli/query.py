@@ -1,7 +1,5 @@
 """The commands that ask the warehouse something."""
 
-import sys
-
 import click
 
 from runlake.cli.options import format_option, reading_options
@@ -9,22 +7,6 @@ from runlake.cli.output import print_result
 from runlake.report.selection import one_run
 from runlake.warehouse.catalog import literal
 from runlake.warehouse.snapshot.source import Source
-
-
-@click.command()
-@click.argument("query")
-@format_option
-@reading_options
-def sql(query: str, form: str, source: Source) -> None:
-    """Run a DuckDB query on the tables and views.
-
-    With - as QUERY, it is read from standard input.
-    """
-    text = sys.stdin.read() if query == "-" else query
-    with source.connect_as_pinned() as connection:
-        if not connection.extract_statements(text):
-            raise click.UsageError("The query is empty.")
-        print_result(connection.execute(text), form)
 
 
 @click.command()
