@@ -1,9 +1,9 @@
-"""Compare aggregate_scores and probability_of_improvement with rliable on seeded, synthetic scores.
+"""Compare the statistics over environments with rliable on seeded, synthetic scores.
 
 rliable needs pandas below 3, so run this in an environment of its own:
 
-    python -m venv /tmp/rliable && /tmp/rliable/bin/pip install rliable "pandas<3" duckdb pytz
-    /tmp/rliable/bin/pip install --no-deps . && /tmp/rliable/bin/python scripts/check_rliable.py
+    python -m venv /tmp/rliable && /tmp/rliable/bin/pip install rliable "pandas<3" "arch<8" .
+    /tmp/rliable/bin/python scripts/check_rliable.py
 
 With --write it stores rliable's numbers in tests/sql/rliable.json, where the tests read them.
 """
@@ -19,7 +19,8 @@ from rliable import library, metrics
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 
-from helpers.rows import Rows, disagreements  # noqa: E402
+from helpers.rliable import THRESHOLDS, disagreements, halfway  # noqa: E402
+from helpers.rows import Rows  # noqa: E402
 
 ENVIRONMENTS = 5
 STATISTICS = {
@@ -46,6 +47,17 @@ def ask_rliable(runs: int) -> dict[str, Any]:
     pair = {"A B": (scores["A"], scores["B"])}
     points, intervals = library.get_interval_estimates(pair, metrics.probability_of_improvement, reps=2_000)
     expected["A B"] = [points["A B"], *intervals["A B"].ravel()]
+    points, intervals = library.create_performance_profile(scores, THRESHOLDS, reps=10_000)
+    for name in scores:
+        for index, threshold in enumerate(THRESHOLDS):
+            expected[f"{name} above {threshold}"] = [points[name][index], *intervals[name][:, index]]
+    in_time = {name: np.stack([halfway(matrix), matrix], axis=-1) for name, matrix in scores.items()}
+    points, intervals = library.get_interval_estimates(
+        in_time, lambda x: np.array([metrics.aggregate_iqm(x[..., index]) for index in range(2)]), reps=10_000
+    )
+    for name in scores:
+        for index, step in enumerate((50, 100)):
+            expected[f"{name} at {step}"] = [points[name][index], *intervals[name][:, index]]
     return {"scores": {name: matrix.tolist() for name, matrix in scores.items()}, "expected": expected}
 
 

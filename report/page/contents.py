@@ -46,7 +46,7 @@ _TABLES = {
         """select environment, algorithm, variant, run_count, reward_mean, ci_low, ci_high, reward_iqm,
                   steps_min, steps_max, caveats,
                   case when not self_play and not barely_begun then rank() over standing end as place
-           from internal.variant_scores()
+           from internal.method_scores('train', null, null, 'variant', null)
            window standing as (partition by environment order by self_play, barely_begun, elo desc, reward_mean desc)
            order by rank() over standing, environment, algorithm, variant""",
     ),

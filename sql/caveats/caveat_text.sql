@@ -13,6 +13,8 @@ format((map {
     'self_play': ['self-play: reward depends on the opponent, and does not rank'],
     'final_elo': ['final ELO {}', 'self-play: reward depends on the opponent, and does not rank'],
     'aborted': ['leaves out {}: under half the steps of finished repeats', 'leaves out runs that were cut short'],
+    'off_budget': ['leaves out {}: no score at the budget', 'leaves out runs with no score at the budget'],
+    'interpolated': ['a score is interpolated: no point lies in the last tenth of the budget'],
     'ends_early': ['the curve of {} ends long before the run', 'a curve ends long before its run'],
     'few_points': ['a score rests on one or two points'],
     'barely_begun': ['not ranked: unfinished, with only one or two points'],
@@ -54,6 +56,8 @@ format((map {
 
     -- About several environments
     'one_run_somewhere': ['one run in an environment'],
+    'no_step': ['no step at which all its runs have a score'],
+    'shortest_run': ['ends where its shortest run does'],
     'too_many_runs': ['too many runs for an interval'],
     'default_scale': ['normalised between the worst and the best run, for lack of reference scores'],
     'equal_scores': ['leaves out environments where all scores are equal'],

@@ -19,5 +19,7 @@ format((map {
     'no_episodes': 'no episode counts',
     'no_logged': 'no logged steps',
     'no_seconds': 'no times',
+    'other_unit': 'no steps in the unit of the budget',
+    'short_of_budget': 'under nine tenths of the budget',
     'past_budget': 'no point within the budget'
 })[code], coalesce(subject, ''));

@@ -13,7 +13,7 @@ with reasons as (
             when s.run_id is null and r.run_id in (from internal.rewardless_runs) then 'rewardless'
             when s.run_id is null then 'no_' || phase || '_reward'
             when s.first_x is null then 'no_' || axis
-            when s.first_x > budget then 'past_budget'
+            when s.first_x > internal.fixed_budget(budget) then 'past_budget'
         end as code
     from internal.axis_extents(axis, phase, metric, null) s
     right join main.runs r on r.run_id = s.run_id

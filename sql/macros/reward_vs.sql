@@ -7,5 +7,10 @@ create or replace macro reward_vs(
     group_by := 'variant', axis := 'auto', phase := 'train', metric := null,
     bin_width := null, budget := null, run_ids := null
 ) as table
-select c.* exclude (group_size, group_caveats)
-from internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) c;
+select c.* exclude (group_size, group_caveats, deviation, lowest, highest), m.method
+from (select group_by as wanted) arguments, internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) c
+left join internal.methods(group_by) m
+    on m.group_name = c.variant
+    and m.environment is not distinct from c.environment
+    and m.algorithm is not distinct from c.algorithm
+order by c.environment, c.algorithm, c.variant, c.unit, c.x;

@@ -1,20 +1,43 @@
 -- Question: what are the curves of reward_vs, and what holds for each as a whole?
 -- Grain: one row of reward_vs, with its group's size and the caveats that all of the group's rows have.
 -- Caveat: runs whose steps count different things are never one group.
-create or replace macro internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) as table
-with members as materialized (
+--   smooth is the length in bins of a moving mean of each run. With `source` 'stored', which serves only reward_vs's
+--   defaults, DuckDB need not plan the way through the points.
+create or replace macro internal.group_curves(
+    group_by, axis, phase, metric, bin_width, budget, run_ids, smooth := 1, source := 'any'
+) as table
+with stored_extents as (
+    select * from internal.stored_extents(phase)
+),
+
+any_extents as (
+    select * from internal.axis_extents(axis, phase, metric, budget)
+),
+
+candidates as (
     select
-        g.member, g.group_name, e.* exclude (run_id, first_x),
+        g.member, g.group_name, e.* exclude (run_id),
         dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name, e.unit) as group_number,
         -- An aborted run is drawn if there is no mean of its repeats to keep it out of.
         g.member.is_aborted and bool_or(not g.member.is_aborted and e.last_x is not null) over (
             partition by g.member.environment, g.member.algorithm, g.group_name, g.member.variant_key
         ) as is_aborted
-    from internal.run_groups(group_by, run_ids) g
-    join internal.axis_extents(axis, phase, metric, budget) e on e.run_id = g.member.run_id
-    -- A budget or a bin width has one unit: environment steps, if any of the runs has them.
-    qualify axis <> 'auto' or e.unit is null or (budget is null and bin_width is null)
+    from (select source as wanted) arguments, internal.run_groups(group_by, run_ids) g
+    join query_table(source || '_extents') e on e.run_id = g.member.run_id
+    -- A number as budget or bin width has one unit: environment steps, if any of the runs has them.
+    qualify axis <> 'auto' or e.unit is null or (internal.fixed_budget(budget) is null and bin_width is null)
         or not bool_or(e.unit is null and e.end_x is not null) over ()
+),
+
+members as materialized (
+    select
+        *,
+        case
+            when budget::varchar = 'common'
+                then min(end_x) filter (not is_aborted and end_x > 0) over (partition by member.environment, unit)
+            else internal.fixed_budget(budget)
+        end as cut_x
+    from candidates
 ),
 
 grouped as (
@@ -25,7 +48,7 @@ grouped as (
         any_value(group_name) as variant,
         case
             when bin_width is null
-                then internal.round_width(max(last_x), case when axis = 'seconds' then 0.001 else 1 end)
+                then internal.round_width(least(max(last_x), min(cut_x)), case when axis = 'seconds' then 0.001 else 1 end)
             when bin_width::double > 0 and max(last_x) / bin_width::double <= 1e6 then bin_width::double
             else error(concat('bin_width must be above 0 and give at most a million bins, not ', bin_width))
         end as width,
@@ -37,7 +60,7 @@ grouped as (
         internal.group_caveats(member, estimated) as own_caveats,
         list(member.name) filter (
             axis in ('steps', 'auto') and unit is null and phase = 'train' and metric is null
-            and (budget is null or end_x < budget) and internal.ends_early(end_x, point_count, member.total_steps)
+            and (cut_x is null or end_x < cut_x) and internal.ends_early(end_x, point_count, member.total_steps)
         ) as ending_early,
         bool_or(internal.may_be_clipped(member, reward_kind)) as clipped
     from members
@@ -55,18 +78,22 @@ missing as (
 
 -- One number holds both the group and the run, since each column of a key slows the largest aggregation.
 widths as (
-    select member.run_id as run_id, (group_number << 32) + row_number() over () as run_number, width
+    select member.run_id as run_id, (group_number << 32) + row_number() over () as run_number, width, cut_x
     from members
     join grouped using (group_number)
     where not is_aborted
 ),
 
 -- A stored bin counts as a point at its end, since the group's width is a whole number of such bins.
-sums as (
+stored_sums as (
     select w.run_number, w.width, unnest(s.bins) * s.width as x, unnest(s.sums) as total, unnest(s.counts) as n
     from internal.stored_bins(phase) s
     join widths w on w.run_id = s.run_id
     where internal.summaries_serve(axis, metric, bin_width, budget)
+),
+
+any_sums as (
+    select * from stored_sums
 
     union all
 
@@ -74,14 +101,14 @@ sums as (
     from internal.axis_points(axis, phase, metric) p
     join widths w on w.run_id = p.run_id
     where not internal.summaries_serve(axis, metric, bin_width, budget)
-        and p.x is not null and (budget is null or p.x <= budget)
+        and p.x is not null and (budget is null or p.x <= w.cut_x)
 ),
 
 binned as materialized (
     select run_number, run_number >> 32 as group_number, bin::bigint as bin, reward
     from (
         select run_number, ceil(case when x > 0 then x / width else 1 end) as bin, sum(total) / sum(n::double) as reward
-        from sums
+        from query_table(source || '_sums')
         group by all
     )
 ),
@@ -98,15 +125,26 @@ spans as (
 ),
 
 filled as (
-    select group_number, bin, reward from binned
+    select run_number, group_number, bin, reward from binned
     union all
-    select group_number, gap, reward + (next_reward - reward) * (gap - bin) / (next_bin - bin)
+    select run_number, group_number, gap, reward + (next_reward - reward) * (gap - bin) / (next_bin - bin)
     from (select *, unnest(range(bin + 1, next_bin)) as gap from spans)
 ),
 
-averaged as (
-    select group_number, bin, count(*) as run_count, avg(reward) as reward_mean, stddev_samp(reward) as deviation
+smoothed as (
+    select
+        group_number, bin,
+        avg(reward) over (
+            partition by run_number order by bin rows between smooth // 2 preceding and (smooth - 1) // 2 following
+        ) as reward
     from filled
+),
+
+averaged as (
+    select
+        group_number, bin, count(*) as run_count, avg(reward) as reward_mean, stddev_samp(reward) as deviation,
+        min(reward) as lowest, max(reward) as highest
+    from query_table(case when smooth > 1 then 'smoothed' else 'filled' end)
     group by group_number, bin
 ),
 
@@ -162,31 +200,20 @@ select
         else g.group_note
     end as caveat,
     coalesce(g.unit, case axis when 'episodes' then 'episode' when 'seconds' then 'second' else 'env_step' end) as unit,
-    g.group_size, g.group_caveats
+    g.group_size, g.group_caveats, a.deviation, a.lowest, a.highest
 from averaged a
 join worded g on g.group_number = a.group_number
 
 -- A branch of its own, so that the arguments are checked even when there are no rows.
 union all by name
 select null::varchar as caveat
+from (select internal.argument_fault(phase, metric, budget, group_by) as fault)
 where case
     when coalesce(axis, '') not in ('auto', 'steps', 'episodes', 'seconds', 'logged')
         then error(concat('axis must be auto, steps, episodes, seconds or logged, not ', coalesce(axis, 'NULL')))
-    when coalesce(phase, '') not in ('train', 'eval')
-        then error(concat('phase must be train or eval, not ', coalesce(phase, 'NULL')))
-    when metric is not null and phase <> 'train' then error('choose a metric or a phase, not both')
     when not (bin_width::double > 0 and isfinite(bin_width::double))
         then error(concat('bin_width must be above 0, not ', bin_width))
-    when not (budget::double > 0 and isfinite(budget::double))
-        then error(concat('budget must be above 0, not ', budget))
-    when metric is not null and not exists (select 1 from metrics m where m.tag = metric)
-        then error(concat('metric must be a tag in the metrics table, and no run logged ', metric))
-    when coalesce(group_by, '') not in ('variant', 'algorithm')
-        and not exists (select 1 from configs c where group_by in (c.key, c.parameter))
-        and not exists (select 1 from run_attributes a where a.kind = 'label' and a.key = group_by)
-        then error(concat(
-            'group_by must be variant, algorithm, a label or a setting, and no run has ', coalesce(group_by, 'NULL')
-        ))
+    when fault is not null then error(fault)
     else false
 end
 order by environment, algorithm, variant, unit, x

@@ -1,13 +1,10 @@
 -- Question: what did each group of runs score, and why might that not be comparable within its environment?
--- Grain: one variant with a scored run or, if pooled, one algorithm in one environment.
-create or replace macro internal.standings(pooled) as table
+-- Grain: one group with a run that counts. `scored_table` names a table with the columns of scored_runs, for the runs in
+--   run_ids. `pooled` words the caveats for statistics over environments.
+create or replace macro internal.standings(scored_table, run_ids, pooled := false) as table
 with scored as materialized (
-    select
-        s.*,
-        dense_rank() over (order by
-            member.environment, member.algorithm, case when not arguments.is_pooled then member.variant_key end
-        ) as group_number
-    from (select pooled as is_pooled) arguments, internal.scored_runs s
+    select *, dense_rank() over (order by member.environment, member.algorithm, group_name) as group_number
+    from query_table(scored_table)
 ),
 
 grouped as (
@@ -15,26 +12,30 @@ grouped as (
         group_number,
         any_value(member.environment) as environment,
         any_value(member.algorithm) as algorithm,
-        any_value(member.variant) as variant,
+        any_value(group_name) as variant,
+        any_value(method) as method,
         count(*) as run_count,
         list_sort(list(final_reward)) as scores,
         avg(final_reward) as score,
         avg(e.final_evaluation) as evaluation,
-        bool_or(member.self_play) as self_play,
-        avg(member.elo) as elo,
+        bool_or(member.self_play and reward_kind <> 'metric') as self_play,
+        avg(member.elo) filter (reward_kind <> 'metric') as elo,
+        bool_or(is_cut) as is_cut,
+        bool_or(interpolated) as interpolated,
         min(total_steps) as steps_min,
         max(total_steps) as steps_max,
         count(total_steps) < count(*) as lacks_steps,
         min(last_update) as updates_min,
         max(last_update) as updates_max,
         count(last_update) = count(*) as counts_updates,
-        coalesce(
+        not bool_or(is_cut) and coalesce(
             steps_min < 0.9 * steps_max, case when counts_updates then updates_min < 0.9 * updates_max end,
             min(point_count) < 0.9 * max(point_count)
         ) as lengths_differ,
         list(distinct reward_kind) as reward_kinds,
         internal.group_caveats(member, env_step_estimated) as own_caveats,
-        list(member.name) filter (internal.ends_early(last_env_step, point_count, total_steps)) as ending_early,
+        list(member.name) filter (not is_cut and internal.ends_early(last_env_step, point_count, total_steps))
+            as ending_early,
         min(point_count) <= 2 as has_few_points,
         max(point_count) <= 2 and bool_and(member.status in ('stopped', 'running')) as barely_begun,
         any_value(member.action_kind) as action_kind,
@@ -42,13 +43,18 @@ grouped as (
         bool_or(internal.may_be_clipped(member, reward_kind)) as clipped
     from scored s
     left join (select run_id, final_evaluation from internal.curve_summaries where reward_kind = 'evaluation') e
-        on e.run_id = s.member.run_id
+        on e.run_id = s.member.run_id and not s.is_cut and s.reward_kind <> 'metric'
     where counts
     group by group_number
 ),
 
-aborted as (
-    select group_number, list(member.name) as names from scored where not counts group by group_number
+uncounted as (
+    select
+        group_number, list(member.name) filter (left_out = 'aborted') as aborted,
+        list(member.name) filter (left_out in ('short_of_budget', 'past_budget', 'other_unit')) as off_budget
+    from scored
+    where not counts
+    group by group_number
 ),
 
 -- A group is overturned if another lies on one side of it in training, and clearly on the other in evaluation.
@@ -77,13 +83,15 @@ contexts as (
 )
 
 select
-    g.environment, g.algorithm, case when pooled then 'all' else g.variant end as variant,
+    g.environment, g.algorithm, g.variant, g.method,
     g.run_count, g.scores, g.steps_min, g.steps_max, g.self_play, g.elo, g.barely_begun,
     [internal.caveat_when(g.run_count = 1, case when pooled then 'one_run_somewhere' else 'one_run' end)]
     || g.own_caveats
     || [
         internal.caveat_when(isfinite(g.elo), 'final_elo', facts := [format('{:,.0f}', g.elo)]),
-        internal.caveat_naming(a.names, 'aborted'),
+        internal.caveat_naming(u.aborted, 'aborted'),
+        internal.caveat_naming(u.off_budget, 'off_budget'),
+        internal.caveat_when(g.interpolated, 'interpolated'),
         internal.caveat_naming(g.ending_early, 'ends_early'),
         internal.caveat_when(g.has_few_points, case when g.barely_begun then 'barely_begun' else 'few_points' end),
         internal.caveat_when(g.jumps, 'resume_jump'),
@@ -108,13 +116,13 @@ select
             x.counts_updates and x.fewest_updates < 0.9 * x.most_updates, 'unequal_updates',
             facts := [format('{:,}', x.fewest_updates), format('{:,}', x.most_updates)]
         ),
-        internal.caveat_when(g.lacks_steps and not x.counts_updates and x.rivals > 1, 'unknown_budgets'),
+        internal.caveat_when(g.lacks_steps and not (g.is_cut or x.counts_updates) and x.rivals > 1, 'unknown_budgets'),
         internal.caveat_when(len(x.reward_kinds) > 1, 'mixed_rewards', facts := [array_to_string(x.reward_kinds, ', ')])
     ] as caveats
 from grouped g
-left join aborted a on a.group_number = g.group_number
+left join uncounted u on u.group_number = g.group_number
 left join evaluated e on e.group_number = g.group_number
 left join contexts x on x.environment = g.environment
-left join internal.reward_weight_caveats(null) weights on weights.environment = g.environment
-left join internal.repeat_caveats(null) repeats on repeats.environment = g.environment
-left join internal.cap_caveats(null) caps on caps.environment = g.environment;
+left join internal.reward_weight_caveats(run_ids) weights on weights.environment = g.environment
+left join internal.repeat_caveats(run_ids) repeats on repeats.environment = g.environment
+left join internal.cap_caveats(run_ids) caps on caps.environment = g.environment;

@@ -7,4 +7,4 @@ select
     environment, algorithm, variant, case when unit = 'env_step' then x::bigint end as env_step,
     bin_width::bigint as bin_width, reward_mean, ci_low, ci_high, run_count, caveat,
     x::bigint as step, unit as step_unit
-from reward_vs();
+from internal.group_curves('variant', 'auto', 'train', null, null, null, null, source := 'stored');

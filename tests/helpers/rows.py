@@ -85,24 +85,3 @@ class Rows:
 
 def _literal(value):
     return "null" if value is None else "'" + str(value).replace("'", "''") + "'"
-
-
-def disagreements(rows, case):
-    """Load a case of scripts/check_rliable.py, and list the statistics on which the views and rliable differ."""
-    for algorithm, matrix in case["scores"].items():
-        for seed, scores in enumerate(matrix):
-            for task, score in enumerate(scores):
-                rows.scored(f"{algorithm}-{task}-{seed}", 10 * score - 5, algorithm=algorithm, environment=f"E{task}")
-    rows.all("insert into reference_scores select distinct environment, -5, 5 from runs")
-    found = rows.all("select algorithm || ' ' || statistic, value, ci_low, ci_high from aggregate_scores")
-    found += rows.all(
-        "select algorithm || ' ' || baseline, probability, ci_low, ci_high from probability_of_improvement"
-    )
-    ours = {name: numbers for name, *numbers in found}
-    faults = []
-    for name, (point, low, high) in case["expected"].items():
-        # The ends of an interval from 2,000 resamples have a standard error of 1.5% of its width, more with ties.
-        allowed = (1e-9, 0.07 * (high - low), 0.07 * (high - low))
-        if any(abs(a - b) > limit for a, b, limit in zip(ours[name], (point, low, high), allowed, strict=True)):
-            faults.append(f"{name}: {ours[name]}, but rliable has {[point, low, high]}")
-    return faults

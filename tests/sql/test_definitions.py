@@ -11,7 +11,9 @@ from runlake import sql
 
 pytestmark = pytest.mark.slow
 
-MACRO_CALLS = ["reward_vs()", "steps_to_reward(1)", "config_diff('a', 'b')"]
+SCORED = ["scores", "leaderboard_by", "aggregate_scores_by", "probability_of_improvement_by"]
+SCORED += ["performance_profile", "sample_efficiency", "pairwise_tests"]
+MACRO_CALLS = ["reward_vs()", "steps_to_reward(1)", "config_diff('a', 'b')", *(f"{name}()" for name in SCORED)]
 RELATIONS = [*sql.public_views(), *MACRO_CALLS]
 COOKBOOK = (ROOT / "docs" / "cookbook.md").read_text(encoding="utf-8")
 RECIPES = dict(re.findall(r"^## ([^\n]+)\n.*?```sql\n(.*?)```", COOKBOOK, re.M | re.S))

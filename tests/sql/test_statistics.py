@@ -1,12 +1,14 @@
-"""aggregate_scores and probability_of_improvement."""
+"""The statistics over environments, and the tests of pairs."""
 
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pytest import approx
+from scipy import stats
 
-from helpers.rows import disagreements
+from helpers.rliable import disagreements
 
 RLIABLE = json.loads(Path(__file__).with_name("rliable.json").read_text())
 
@@ -72,3 +74,61 @@ def test_above_the_stated_size_the_interval_is_left_out(rows):
         None,
         "too many runs for an interval",
     )
+
+
+def test_a_profile_weighs_environments_equally(rows):
+    add(rows, "A", "x", [0, 1, 2, 10])
+    add(rows, "A", "y", [0, 10])
+    assert rows.all("select threshold, fraction from performance_profile(thresholds := [0.5, 0.1])") == [
+        (0.1, 0.5),
+        (0.5, 0.375),
+    ]
+    assert rows.all("select min(threshold), max(threshold), count(*) from performance_profile()") == [(0, 1, 51)]
+
+
+def test_efficiency_has_one_scale_and_ends_with_a_methods_shortest_run(rows):
+    for run_id, last in (("A1", 100), ("A2", 100), ("B1", 100), ("B2", 50), ("C1", 5)):
+        rows.run(run_id, algorithm=run_id[0], status="unknown")
+        rows.episodes(run_id, range(5, last + 1, 5), range(5, last + 1, 5))
+    found = rows.all("select method, env_step, iqm, caveat from sample_efficiency()")
+    assert [row[:3] for row in found] == [
+        *(("A", step, approx((step - 10) / 87.5 if step <= 50 else (step - 12.5) / 87.5)) for step in range(10, 101, 10)),
+        *(("B", step, approx((step - 10) / 87.5)) for step in range(10, 51, 10)),
+        ("C", None, None),
+    ]
+    assert "its shortest run" in found[-2][3] and "its shortest run" not in found[0][3] and "no step" in found[-1][3]
+
+
+def test_pairs_agree_with_scipy(rows):
+    random = np.random.default_rng(0)
+    sizes_and_shapes = {"A": (2, 0, 1), "B": (2, 9, 0.01), "C": (3, 1, 5), "D": (9, 0.5, 1), "E": (60, 0.4, 2)}
+    samples = {name: random.normal(mean, spread, size) for name, (size, mean, spread) in sizes_and_shapes.items()}
+    for name, sample in samples.items():
+        add(rows, name, "x", sample.tolist())
+    add(rows, "single", "x", [4])
+    add(rows, "A", "y", [1, 2])
+    add(rows, "B", "y", [4, 6])
+    found = rows.all("select * exclude (environment) from pairwise_tests() where environment = 'x' and p_holm >= 0")
+    family = sorted(row[5] for row in found)[::2]
+    assert len(family) == 10
+    for method, baseline, difference, low, high, p_value, p_holm, *_ in found:
+        expected = stats.ttest_ind(samples[method], samples[baseline], equal_var=False)
+        assert difference == approx(samples[method].mean() - samples[baseline].mean(), abs=1e-9)
+        assert (p_value, low, high) == approx((expected.pvalue, *expected.confidence_interval()), rel=1e-8, abs=0)
+        assert p_holm == approx(min(1, max((10 - place) * p for place, p in enumerate(family) if p <= p_value)))
+    untested = rows.all("select distinct p_value, p_holm, ci_low from pairwise_tests() where method = 'single'")
+    assert untested == [(None, None, None)]
+
+
+def test_the_t_distribution_holds_for_any_size(rows):
+    query = "select internal.t_tails(atan2(sqrt($1), $2), $1), internal.t_critical($1)"
+    for freedom in (1.0, 1.3, 2.0, 4.7, 300.0, 20_000.0):
+        for t in (0.0, 0.3, 2.0, 9.0):
+            expected = (2 * stats.t.sf(t, freedom), stats.t.isf(0.025, freedom))
+            assert rows.all(query, freedom, t) == [approx(expected, abs=1e-8)]
+
+
+def test_methods_that_do_not_vary_are_tied_or_apart(rows):
+    for name, score in (("A", 0.1), ("B", 0.1), ("C", 0.3)):
+        add(rows, name, "x", [score] * (3 if name == "A" else 2))
+    assert rows.all("select baseline, p_value from pairwise_tests() where method = 'A'") == [("B", 1), ("C", 0)]
