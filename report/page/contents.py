@@ -45,10 +45,14 @@ _TABLES = {
         "leaderboard rows, the best of each environment first",
         """select environment, algorithm, variant, run_count, reward_mean, ci_low, ci_high, reward_iqm,
                   steps_min, steps_max, caveats,
-                  case when not self_play and not barely_begun then rank() over standing end as place
-           from internal.method_scores('train', null, null, 'variant', null)
-           window standing as (partition by environment order by self_play, barely_begun, elo desc, reward_mean desc)
-           order by rank() over standing, environment, algorithm, variant""",
+                  case when not self_play and not barely_begun then standing end as place
+           from (
+               select *, rank() over (
+                   partition by environment order by self_play, barely_begun, elo desc, reward_mean desc
+               ) as standing
+               from internal.method_scores('train', null, null, 'variant', null)
+           )
+           order by standing, environment, algorithm, variant""",
     ),
     "runs": (
         0.45,

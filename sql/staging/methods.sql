@@ -19,9 +19,9 @@ placed as materialized (
     select
         *,
         dense_rank() over (order by algorithm, trainer) as family,
-        count(*) filter (needs_name) over (partition by environment, algorithm) as rival_count,
-        count(*) filter (needs_name) over (partition by environment, algorithm, trainer) as sibling_count,
-        count(*) filter (by_settings) over (partition by environment, algorithm, trainer) as local_size,
+        count(case when needs_name then 1 end) over (partition by environment, algorithm) as rival_count,
+        count(case when needs_name then 1 end) over (partition by environment, algorithm, trainer) as sibling_count,
+        count(case when by_settings then 1 end) over (partition by environment, algorithm, trainer) as local_size,
         internal.without_environment(coalesce(experiment, group_name), environment) as long_name
     from described
 ),

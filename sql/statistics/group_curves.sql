@@ -34,7 +34,7 @@ members as materialized (
         *,
         case
             when budget::varchar = 'common'
-                then min(end_x) filter (not is_aborted and end_x > 0) over (partition by member.environment, unit)
+                then min(case when not is_aborted and end_x > 0 then end_x end) over (partition by member.environment, unit)
             else internal.fixed_budget(budget)
         end as cut_x
     from candidates

@@ -54,7 +54,9 @@ def test_a_common_budget_is_each_environments_shortest_run_that_counts(rows):
     assert scores(rows, "budget := 'common', run_ids := ['a']") == {"a": 195}
     ends = rows.all("select environment, max(x) from reward_vs(budget := 'common') group by all order by all")
     assert ends == [("Cart", 100), ("Other", 300)]
-    assert not any("budgets" in caveat for caveat in rows.column("select caveat from leaderboard_by(budget := 'common')"))
+    assert not any(
+        "budgets" in caveat for caveat in rows.column("select caveat from leaderboard_by(budget := 'common')")
+    )
 
 
 def test_a_budget_never_mixes_units(rows):
@@ -65,7 +67,9 @@ def test_a_budget_never_mixes_units(rows):
     assert rows.all("select score, unit from scores(budget := 100, run_ids := ['counted'])") == [(95.5, "episode")]
 
 
-@pytest.mark.parametrize("wrong", ["budget := 0", "budget := 'most'", "phase := 'x'", "metric := 'x'", "group_by := 'x'"])
+@pytest.mark.parametrize(
+    "wrong", ["budget := 0", "budget := 'most'", "phase := 'x'", "metric := 'x'", "group_by := 'x'"]
+)
 def test_a_wrong_argument_is_an_error(rows, wrong):
     with pytest.raises(duckdb.InvalidInputException, match=f"{wrong.split()[0]} must be"):
         rows.all(f"select count(*) from scores({wrong}) where score > 0")

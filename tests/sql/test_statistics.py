@@ -92,7 +92,10 @@ def test_efficiency_has_one_scale_and_ends_with_a_methods_shortest_run(rows):
         rows.episodes(run_id, range(5, last + 1, 5), range(5, last + 1, 5))
     found = rows.all("select method, env_step, iqm, caveat from sample_efficiency()")
     assert [row[:3] for row in found] == [
-        *(("A", step, approx((step - 10) / 87.5 if step <= 50 else (step - 12.5) / 87.5)) for step in range(10, 101, 10)),
+        *(
+            ("A", step, approx((step - 10) / 87.5 if step <= 50 else (step - 12.5) / 87.5))
+            for step in range(10, 101, 10)
+        ),
         *(("B", step, approx((step - 10) / 87.5)) for step in range(10, 51, 10)),
         ("C", None, None),
     ]
