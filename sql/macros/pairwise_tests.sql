@@ -37,12 +37,16 @@ tested as materialized (
 ),
 
 ranked as (
-    select *, p * (count(p) over (partition by environment) + 1 - rank() over (partition by environment order by p nulls last)) as raised
+    select *, p * (count(p) over (partition by environment) + 1 - rank() over by_p) as raised
     from tested
+    window by_p as (partition by environment order by p nulls last)
 ),
 
 corrected as (
-    select *, case when p is not null then least(max(raised) over (partition by environment order by p nulls last), 1) end as holm
+    select
+        *,
+        case when p is not null then least(max(raised) over (partition by environment order by p nulls last), 1) end
+            as holm
     from ranked
 )
 

@@ -8,7 +8,9 @@ create or replace macro reward_vs(
     bin_width := null, budget := null, run_ids := null
 ) as table
 select c.* exclude (group_size, group_caveats, deviation, lowest, highest), m.method
-from (select group_by as wanted) arguments, internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) c
+from
+    (select group_by as wanted) arguments,
+    internal.group_curves(group_by, axis, phase, metric, bin_width, budget, run_ids) c
 left join internal.methods(group_by) m
     on m.group_name = c.variant
     and m.environment is not distinct from c.environment

@@ -7,7 +7,8 @@ create or replace macro sample_efficiency(
     phase := 'train', metric := null, budget := null, group_by := 'algorithm', run_ids := null, steps := null
 ) as table
 with all_runs as materialized (
-    select * from internal.method_runs(phase, metric, case when budget::varchar <> 'common' then budget end, group_by, run_ids)
+    select *
+    from internal.method_runs(phase, metric, case when budget::varchar <> 'common' then budget end, group_by, run_ids)
 ),
 
 all_points as materialized (
@@ -39,8 +40,9 @@ horizon as (
 ),
 
 grid as materialized (
-    select distinct unnest(coalesce(steps::double[], list_transform(range(1, 11), lambda tenth: round(last_step * tenth / 10))))
-        as step
+    select distinct unnest(coalesce(
+        steps::double[], list_transform(range(1, 11), lambda tenth: round(last_step * tenth / 10))
+    )) as step
     from horizon
 ),
 

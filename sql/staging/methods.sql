@@ -29,7 +29,8 @@ placed as materialized (
 all_settings as materialized (
     select
         g.family, g.environment, g.local_size, g.sample_run, c.key, c.parameter, c.incidental,
-        internal.without_environment(internal.setting_text(c.value, c.value_number), g.environment) as shown
+        internal.without_environment(internal.setting_text(c.value, c.value_number), g.environment) as shown,
+        shown = '' and c.value <> '' as names_environment
     from main.configs c
     join (select * from placed where by_settings qualify max(local_size) over (partition by family) > 1) g
         on g.sample_run = c.run_id
@@ -38,6 +39,7 @@ all_settings as materialized (
 varying_keys as (
     select distinct family, key
     from all_settings
+    anti join (select family, key from all_settings where names_environment) using (family, key)
     group by family, environment, key
     having not bool_and(incidental) and (min(shown) <> max(shown) or count(*) < min(local_size))
 ),
@@ -48,11 +50,20 @@ varied as materialized (
 
 -- Groups of one family that agree in all these settings are one kind, in whichever environment.
 signed as materialized (
-    select g.*, case when g.by_settings then min(g.sample_run) over (partition by g.family, g.by_settings, s.signature) end as kind
+    select
+        g.*,
+        case when g.by_settings then min(g.sample_run) over (partition by g.family, g.by_settings, s.signature) end as kind,
+        -- Of a path, only as much is kept as tells it from the others that end alike.
+        string_split(g.long_name, '/') as folders,
+        string_split(min(g.long_name) over namesakes, '/') as first_path,
+        string_split(max(g.long_name) over namesakes, '/') as last_path,
+        coalesce(list_filter(range(1, len(folders)), lambda place: first_path[place] <> last_path[place])[1], len(folders))
+            as first_kept
     from placed g
     left join (
         select sample_run, bit_xor(md5_number_lower(key || '=' || shown)) as signature from varied group by sample_run
     ) s on s.sample_run = g.sample_run
+    window namesakes as (partition by g.algorithm, regexp_extract(g.long_name, '[^/]*$'))
 ),
 
 method_kinds as materialized (
@@ -68,14 +79,12 @@ method_settings as (
 parts as (
     select
         g.*,
-        regexp_extract(g.long_name, '[^/]*$') as short_name,
         max(g.sibling_count) over (partition by g.family) > 1 or g.algorithm is null as has_siblings,
-        case when bool_or(g.rival_count > g.sibling_count) over (partition by g.algorithm) then g.trainer end as shown_trainer,
+        case when bool_or(g.rival_count > g.sibling_count) over (partition by g.algorithm) then g.trainer end
+            as shown_trainer,
         case
             when g.by_settings then p.phrase
-            when not has_siblings then null
-            when count(distinct g.long_name) over (partition by g.algorithm, short_name) = 1 then nullif(short_name, '')
-            else g.long_name
+            when has_siblings then nullif(array_to_string(g.folders[g.first_kept:], '/'), '')
         end as difference,
         count(distinct coalesce(g.algorithm, '')) over (partition by g.user_name) > 1 as shares_label
     from signed g

@@ -16,7 +16,9 @@ chosen_points as materialized (
 ),
 
 extents as (
-    select run_id, min(unit) as unit, max(x) as last_x, count(*) as point_count, avg(reward) as mean_reward, bool_or(estimated) as estimated
+    select
+        run_id, min(unit) as unit, max(x) as last_x, count(*) as point_count, avg(reward) as mean_reward,
+        bool_or(estimated) as estimated
     from chosen_points
     group by run_id
 ),
@@ -79,7 +81,9 @@ select
     run_jumps, final_reward is not null and not stays_out as counts,
     is_cut, coalesce(interpolated, false) as interpolated, applied, case when is_cut then budget_unit end as budget_unit,
     case
-        when not has_curve then case when metric is not null then 'no_metric' when phase = 'eval' then 'no_eval_reward' else 'no_reward' end
+        when not has_curve and metric is not null then 'no_metric'
+        when not has_curve and phase = 'eval' then 'no_eval_reward'
+        when not has_curve then 'no_reward'
         when stays_out then 'aborted'
         when final_reward is not null then null
         when applied is null then 'other_unit'

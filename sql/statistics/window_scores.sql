@@ -7,8 +7,11 @@ create or replace macro internal.window_scores(points, budgets) as table
 with placed_points as (
     select
         b.run_id, b.budget, p.x, p.reward,
-        case when p.x > b.budget then 'after' when p.x * 10.0::double > b.budget * 9 or b.budget <= 0 then 'within' else 'before' end
-            as side
+        case
+            when p.x > b.budget then 'after'
+            when p.x * 10.0::double > b.budget * 9 or b.budget <= 0 then 'within'
+            else 'before'
+        end as side
     from query_table(points) p
     join query_table(budgets) b on b.run_id = p.run_id
     where p.x is not null

@@ -112,6 +112,13 @@ def test_methods_from_names_labels_and_trainers(rows):
     assert [teams[run_id] for run_id in ("mine", "zoo", "clean")] == ["SAC red", "PPO red", "blue"]
 
 
+def test_a_methods_path_keeps_only_what_tells_it_apart(rows):
+    for name in ("work/old/runs/dqn", "work/new/runs/dqn"):
+        rows.scored(name, 1, algorithm="DQN", config_id=None)
+        rows.add("run_attributes", run_id=name, kind="name", key="experiment", value=name)
+    assert sorted(methods(rows).values()) == ["new/runs/dqn", "old/runs/dqn"]
+
+
 def test_grouping_by_run_and_by_config(rows):
     for run_id, name, rate in (("1", "Test", 1), ("2", "Test", 1), ("3", "Other", 2)):
         rows.scored(run_id, 1, name=name, path=f"{run_id}/{name}", framework="ml-agents", settings={"lr": rate})
