@@ -4,8 +4,6 @@ import click
 
 from runlake.cli.options import format_option, reading_options
 from runlake.cli.output import print_result
-from runlake.report.selection import one_run
-from runlake.warehouse.catalog import literal
 from runlake.warehouse.snapshot.source import Source
 
 
@@ -24,35 +22,6 @@ def runs(form: str, source: Source) -> None:
         order by runs.environment, runs.algorithm, runs.name, run_id
     """
     with source.connect() as connection:
-        print_result(connection.execute(query), form)
-
-
-@click.command()
-@format_option
-@reading_options
-def best(form: str, source: Source) -> None:
-    """List each run's best checkpoint, best first in each environment."""
-    query = """
-        select run_id, runs.name, runs.environment, runs.algorithm, best.step, best.step_unit, best.reward,
-               best.reward_kind, best.last_reward, best.file_exists, best.path, best.score, best.score_kind, best.caveat
-        from best_checkpoints as best join runs using (run_id)
-        order by runs.environment, best.score is null, best.score_kind = 'elo', best.score desc, run_id
-    """
-    with source.connect() as connection:
-        print_result(connection.execute(query), form)
-
-
-@click.command()
-@click.argument("a")
-@click.argument("b")
-@click.option("--all", "everything", is_flag=True, help="Show seeds, paths, names and times too.")
-@format_option
-@reading_options
-def diff(a: str, b: str, everything: bool, form: str, source: Source) -> None:
-    """Show the settings that differ between two runs, named by id, name or path."""
-    with source.connect() as connection:
-        pair = ", ".join(literal(one_run(connection, word)) for word in (a, b))
-        query = f"from config_diff({pair}, incidental := {everything})"
         print_result(connection.execute(query), form)
 
 

@@ -77,6 +77,8 @@ def add_checkpoints(run: Run, claim: Claim, states: list[SavedState]) -> None:
             save.is_final = run.status == "finished" and save.step == setting_count(run, "max_steps")
             run.checkpoints.append(save)
     run.checkpoints.sort(key=lambda save: save.step or 0)
+    if states and (best := re.search(r"checkpoint-\d+$", str(states[0].fields.get("best_model_checkpoint")))):
+        run.add_attribute("status", "best_model_checkpoint", best[0])  # by the user's metric; a resume loads it
     if not run.checkpoints and _has_weights(claim.folder):
         step = states[0].step if states else None
         is_final = run.status == "finished"

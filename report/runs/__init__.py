@@ -1,0 +1,1 @@
+"""What the warehouse says about single runs."""

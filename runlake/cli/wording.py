@@ -1,0 +1,45 @@
+"""Numbers and lines as the commands about single runs show them to people."""
+
+from collections.abc import Sequence
+
+from runlake.cli.layout import TextColumn, wrapped
+from runlake.cli.output import print_columns, terminal_width
+from runlake.core.escaping import printable
+
+_UNITS = {"env_step": "step", "unknown": "step", None: "step"}
+
+
+def score_text(score: float | None, kind: str | None = None) -> str:
+    if score is None:
+        return "-"
+    text = f"{score:,.0f}" if 1000 <= abs(score) < 1e12 else f"{score:.4g}"
+    return f"ELO {text}" if kind == "elo" else text
+
+
+def count_text(count: float | None) -> str:
+    return "-" if count is None else f"{count:,.0f}"
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def unit_text(unit: str | None) -> str:
+    return _UNITS.get(unit, unit or "").replace("_", " ")
+
+
+def print_hanging(label: str, text: str) -> None:
+    """Print text after a label of ASCII, and go on under its own start where the terminal is too narrow."""
+    room = terminal_width()
+    lines = [printable(text)] if room is None else wrapped(printable(text), max(room - len(label), 10))
+    print((label + f"\n{' ' * len(label)}".join(lines)).rstrip())
+
+
+def print_texts(headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[str]) -> None:
+    """Print a table of texts. The columns named in `numeric` stand flush right."""
+    columns = zip(headings, *rows, strict=True)
+    print_columns([TextColumn(list(map(printable, cells)), cells[0] in numeric) for cells in columns])
