@@ -27,7 +27,8 @@ def copy_best(connection: Connection, run_ids: list[str], folder: Path, step: in
     """Copy each run's best checkpoint, or the one at `step`, with the files that it needs to load."""
     folder = Path(os.path.realpath(folder.expanduser()))
     _check_destination(connection, folder)
-    copies, sources = [], {}
+    copies = []
+    sources: dict[Path, Path] = {}
     try:
         for run_id in run_ids:
             save = _chosen(read_saves(connection, with_pieces(connection, [run_id])), step)

@@ -27,7 +27,7 @@ _OF_A_STEP = re.compile(r"_(\d+)_steps\.pkl$")
 def needed_files(save: Save) -> tuple[list[Path], list[str]]:
     """Return the files, the model first, and any warnings about them."""
     files = list(save.model_files if save.framework in _ONE_FILE else save.files)
-    warnings = []
+    warnings: list[str] = []
     for pattern in _SETTINGS.get(save.framework or "", ()):
         files += sorted(save.folder.glob(pattern.format(step=save.step)))
     if save.framework == "sb3":

@@ -13,6 +13,8 @@ _MODULES = {
     "ingest": "ingest",
     "sql": "sql",
     "runs": "query",
+    "show": "show",
+    "history": "history",
     "best": "best",
     "checkpoints": "checkpoints",
     "diff": "diff",
