@@ -1,5 +1,6 @@
 """`runlake best`: each run's best checkpoint, and copying one out."""
 
+import re
 from itertools import groupby
 from pathlib import Path
 
@@ -18,6 +19,8 @@ _COLUMNS = """
     score, score_kind, caveat
 """
 _ORDER = "order by environment, score is null, score_kind = 'elo', score desc, run_id"
+_SHARE = re.compile(r"\d[\d,]* of \d[\d,]*")
+"""With its own numbers in a caveat, each run of a long list would need a note of its own."""
 
 
 @click.command()
@@ -43,7 +46,7 @@ def best(run: str | None, copy_to: Path | None, step: int | None, form: str, sou
             return
         chosen = among(None if run is None else with_pieces(connection, best_fits(connection, run)))
         if form == "table" and terminal_width():
-            _print_for_people(connection, chosen, with_paths=run is not None)
+            _print_for_people(connection, chosen, in_full=run is not None)
         else:
             print_result(connection.execute(f"select {_COLUMNS} from best_checkpoints where {chosen} {_ORDER}"), form)
 
@@ -64,7 +67,7 @@ def _copy(connection: Connection, run_ids: list[str], folder: Path, step: int | 
             source.warn(warning)
 
 
-def _print_for_people(connection: Connection, chosen: str, with_paths: bool) -> None:
+def _print_for_people(connection: Connection, chosen: str, in_full: bool) -> None:
     """Print a narrow table for each environment, with each caveat said once."""
     found = connection.execute(f"""
         select environment,
@@ -77,10 +80,11 @@ def _print_for_people(connection: Connection, chosen: str, with_paths: bool) -> 
     for environment, own in groupby(found, key=lambda row: row[0]):
         rows, paths = [], []
         for _, name, step, score, kind, exists, path, caveats in own:
-            marks = sorted(notes.setdefault(caveat, len(notes) + 1) for caveat in caveats or ())
+            texts = [text if in_full else _SHARE.sub("some of its", text) for text in caveats or ()]
+            marks = sorted(notes.setdefault(text, len(notes) + 1) for text in texts)
             file = {True: "yes", False: "missing", None: "unknown"}[exists]
             rows.append([name, count_text(step), score_text(score), kind or "-", file, ",".join(map(str, marks))])
-            paths += [path] if path and with_paths else []
+            paths += [path] if path and in_full else []
         print_sentence(environment or "Unknown environment")
         print_texts(["run", "step", "score", "by", "file", "notes"], rows, numeric=["step", "score"])
         for path in paths:

@@ -11,6 +11,11 @@ from helpers import ml_agents
 from helpers.events import START
 from helpers.lake import TRAINERS, age
 from helpers.results import Lab
+from helpers.rows import Rows
+from runlake import RunlakeError
+from runlake.report.models.copying import copy_best
+from runlake.report.models.keeping import reasons_to_keep
+from runlake.report.models.saves import read_saves
 
 pytestmark = pytest.mark.slow
 
@@ -208,3 +213,15 @@ def test_best_keeps_its_columns_for_one_run(lake):
     heading, row = lake.invoke("best", "plain", "--format", "csv").stdout.splitlines()
     released = "run_id,name,environment,algorithm,step,step_unit,reward,reward_kind,last_reward,file_exists,path"
     assert heading.startswith(released) and "plain/Ball/Ball-2000.onnx" in row
+
+
+def test_a_model_in_a_bucket_is_neither_copied_nor_deletable(tmp_path):
+    rows = Rows()
+    rows.run("far", source="s3://bucket/results")
+    paths = ["far/1.pt", "far/2.pt", "far/3.pt"]
+    rows.add("checkpoints", run_id="far", step=[1, 2, 3], reward=[1, 9, 2], path=paths, file_exists=True)
+    rows.all("select 1")
+    saves = read_saves(rows.connection)
+    assert list(reasons_to_keep(rows.connection, saves).values()) == ["remote", "best", "last"]
+    with pytest.raises(RunlakeError, match=r"Download it from s3://bucket/results/far/2\.pt"):
+        copy_best(rows.connection, ["far"], tmp_path)
