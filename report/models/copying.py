@@ -12,6 +12,7 @@ from runlake.core.storage import is_url
 from runlake.report.models.needs import needed_files
 from runlake.report.models.saves import Save, is_lfs_pointer, rank, read_saves
 from runlake.report.runs.naming import with_pieces
+from runlake.report.words import listed
 from runlake.warehouse.catalog import Connection
 from runlake.warehouse.snapshot.store import MARKER
 
@@ -68,6 +69,9 @@ def _chosen(saves: list[Save], step: int | None) -> Save:
     if not wanted:
         raise RunlakeError(f"{saves[0].name} has no checkpoint at step {step}. `runlake checkpoints` lists them.")
     save = max(wanted, key=rank)
+    if save.score is None and save.step is None and not save.is_final and len(saves) > 1:
+        places = listed([other.location for other in saves if other.location], 5)
+        raise RunlakeError(f"No checkpoint of {save.name} has a score or a step, so none is the best. It has: {places}")
     if save.model_files:
         return save
     what = f"The {'best ' if step is None else ''}checkpoint of {save.name}"

@@ -16,6 +16,10 @@ _WHOLE = 0.9
 
 _WHOLE_RUNS = """
     select run_id, case
+        when run_id in (
+            select run_id from run_attributes
+            where kind = 'label' and lower(key) = 'keep' and lower(value) not in ('no', 'false', '0')
+        ) then 'labelled keep'
         when status = 'running' then 'still running'
         when mode <> 'train' then 'no training'
         when duplicate_of is not null then 'a copied run'

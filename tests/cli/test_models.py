@@ -44,7 +44,7 @@ def unity_run(lab, name, behaviors=("Ball",), flags=None, status=None, start=Non
 @pytest.fixture(scope="module")
 def lake(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("models"))
-    for name in ("plain", "odd [b] name", "by-run", "by-state", "elsewhere", "retrained"):
+    for name in ("plain", "odd [b] name", "by-run", "by-state", "elsewhere", "retrained", "kept"):
         unity_run(lab, name)
     unity_run(lab, "by-file", behaviors=("Net",))
     unity_run(lab, "labelled", behaviors=("Tag",))
@@ -66,12 +66,13 @@ def lake(tmp_path_factory):
     (unity_run(lab, "external") / "Ball/Ball-2000.onnx.data").write_text("weights")
     (unity_run(lab, "renamed") / "Ball/good.onnx").write_text("good")
     unity_run(lab, "rewritten")
-    for trainer in ("sb3-zoo", "sb3-plain", "rsl-rl", "trl"):
+    for trainer in ("sb3-zoo", "sb3-plain", "rsl-rl", "trl", "tianshou-2"):
         shutil.copytree(TRAINERS / trainer, lab.results / trainer)
     (lab.results / "sb3-zoo/logs/ppo/CartPole-v1_1/CartPole-v1/vecnormalize.pkl").write_text("statistics")
     state = lab.results / "trl/grpo/checkpoint-8/trainer_state.json"
     state.write_text(json.dumps(json.loads(state.read_text()) | {"best_model_checkpoint": "out/checkpoint-4"}))
-    lab.configure('[[rules]]\npath = "labelled"\nlabels = { shipped = "labelled/Tag/Tag-4000.onnx" }')
+    shipped = '[[rules]]\npath = "labelled"\nlabels = { shipped = "labelled/Tag/Tag-4000.onnx" }\n'
+    lab.configure(shipped + '[[rules]]\npath = "kept"\nlabels = { keep = "yes" }')
     lab.ingest()
     (lab.results / "rewritten/Ball/Ball-2000.onnx").write_text("another model")
     return lab
@@ -96,6 +97,7 @@ def reasons(listed, name):
         ("elsewhere", []),
         ("retrained", []),
         ("labelled", [1000, 3000]),
+        ("kept", []),
         ("lessons", []),
         ("self-play", []),
         ("original", [1000, 3000, 4000]),
@@ -190,6 +192,7 @@ def test_a_copy_overwrites_nothing(lake, tmp_path):
     ("run", "folder", "message"),
     [
         ("best-gone", "out", "Ball-2000.onnx. The best that is on disk: --step 5000"),
+        ("dqn", "out", "so none is the best"),
         ("lfs", "out", "git lfs pull"),
         ("rewritten", "out", "has changed since it was scored"),
         ("child-*", "out", "5 runs are called"),
