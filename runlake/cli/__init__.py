@@ -12,6 +12,7 @@ from runlake.core.escaping import printable
 _MODULES = {
     "ingest": "ingest",
     "sql": "sql",
+    "compare": "compare",
     "runs": "query",
     "show": "show",
     "history": "history",

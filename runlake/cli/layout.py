@@ -15,6 +15,8 @@ class TextColumn(NamedTuple):
 
     cells: Sequence[str]
     numeric: bool
+    narrowest: int | None = None
+    """If given, the column may get this narrow, and no narrower, whatever its words."""
 
     def full_width(self) -> int:
         return max(map(cell_len, self.cells))
@@ -22,6 +24,8 @@ class TextColumn(NamedTuple):
     def least_width(self) -> int:
         """Wide enough for every word, and for the longest text to take only a few lines."""
         full = self.full_width()
+        if self.narrowest is not None:
+            return min(full, self.narrowest)
         if self.numeric or full <= _NARROWEST_TEXT:
             return full
         longest_word = max(cell_len(word) for cell in self.cells for word in cell.split(" "))
