@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import mode
 from string import ascii_lowercase
 
 from runlake.report.comparison.results import LEVEL, Comparison, MethodResult, Standing
@@ -16,8 +17,21 @@ MEANINGS: dict[Standing, str] = {
 }
 
 
-def budget_text(mean: MethodResult) -> str:
+def _budget_text(mean: MethodResult) -> str:
     return "" if mean.budget is None else f"{mean.budget:,.12g} {_UNITS.get(mean.unit or '', 'logged steps')}"
+
+
+def _usual_budget(means: Sequence[MethodResult]) -> str:
+    return mode(map(_budget_text, means))
+
+
+def with_budget_caveats(means: Sequence[MethodResult]) -> list[MethodResult]:
+    """The explanation gives the usual budget. Any other becomes a caveat."""
+    usual = _usual_budget(means)
+    return [
+        mean if (own := _budget_text(mean)) == usual else mean._replace(caveats=[f"scored at {own}", *mean.caveats])
+        for mean in means
+    ]
 
 
 def spans_differ(aggregates: Sequence[MethodResult]) -> bool:
@@ -28,8 +42,10 @@ def explanation(comparison: Comparison, run_count: int | None) -> list[str]:
     """`run_count` is that of every mean, if they all have the same."""
     scoring = comparison.scoring
     what = scoring.metric or ("evaluation reward" if scoring.phase == "eval" else "reward")
-    budgets = {budget_text(mean) for mean in comparison.means}
-    span = "the budget" if len(budgets) > 1 else f"the first {text}" if (text := min(budgets)) else "its curve"
+    usual = _usual_budget(comparison.means)
+    span = f"the first {usual}" if usual else "its curve"
+    if any(_budget_text(mean) != usual for mean in comparison.means):
+        span += ", unless a note says otherwise"
     runs = "the runs (their number in parentheses)" if run_count is None else counted(run_count, "run")
     sentences = [
         f"A run's score is its mean {what} over the last tenth of {span}."

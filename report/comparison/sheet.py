@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from runlake.report.comparison.notes import MEANINGS, Footnotes, budget_text, explanation, spans_differ
+from runlake.report.comparison.notes import MEANINGS, Footnotes, explanation, spans_differ, with_budget_caveats
 from runlake.report.comparison.results import Comparison, MethodResult, Standing
 
 _MOST_COLUMNS = 8
@@ -34,7 +34,7 @@ class Sheet(NamedTuple):
 
 def arrange(comparison: Comparison) -> Sheet:
     """Environments by methods. If that grid would be too wide, half empty or one line, each method gets a row."""
-    means = comparison.means
+    means = with_budget_caveats(comparison.means)
     methods = sorted({mean.method for mean in means})
     environment_count = len({mean.environment for mean in means})
     is_grid = (
@@ -45,10 +45,10 @@ def arrange(comparison: Comparison) -> Sheet:
     )
     counts = {mean.run_count for mean in means}
     run_count = min(counts) if len(counts) == 1 else None
-    notes = Footnotes(comparison, has_method_headings=is_grid)
-    cells = _Entries(notes, shows_counts=run_count is None, shows_budgets=len(set(map(budget_text, means))) > 1)
+    notes = Footnotes(comparison._replace(means=means), has_method_headings=is_grid)
+    cells = _Entries(notes, shows_counts=run_count is None)
     rows = [list(row) for _, row in groupby(means, key=lambda mean: mean.environment)]
-    labels = [Entry("environment"), *([Entry("budget")] if cells.shows_budgets else [])]
+    labels = [Entry("environment")]
     if is_grid:
         numbers = [Entry(method, letters=notes.of_method(method)) for method in methods]
         sections = [
@@ -76,25 +76,23 @@ def arrange(comparison: Comparison) -> Sheet:
 class _Entries(NamedTuple):
     notes: Footnotes
     shows_counts: bool
-    shows_budgets: bool
 
     def grid_row(self, means: Sequence[MethodResult], methods: Sequence[str]) -> list[Entry]:
         found = {mean.method: self._mean(mean, means) for mean in means}
-        return [*self._labels(means), *(found.get(method, Entry("-")) for method in methods)]
+        return [self._label(means), *(found.get(method, Entry("-")) for method in methods)]
 
     def grid_aggregates(self, aggregates: Sequence[MethodResult], methods: Sequence[str]) -> list[list[Entry]]:
         if not aggregates:
             return []
         found = {result.method: self._aggregate(result) for result in aggregates}
         entries = [found.get(method, Entry("-")) for method in methods]
-        labels = self._labels(aggregates)
-        values = [*labels, *(entry._replace(detail="") for entry in entries)]
-        intervals = [*(Entry() for _ in labels), *(Entry(detail=entry.detail) for entry in entries)]
+        values = [self._label(aggregates), *(entry._replace(detail="") for entry in entries)]
+        intervals = [Entry(), *(Entry(detail=entry.detail) for entry in entries)]
         rows = [values, intervals] if any(entry.detail for entry in entries) else [values]
         if spans_differ(aggregates):
             counts = {result.method: str(result.environment_count) for result in aggregates}
             spans = [Entry(counts.get(method, "-")) for method in methods]
-            rows.append([Entry("environments"), *(Entry() for _ in labels[1:]), *spans])
+            rows.append([Entry("environments"), *spans])
         return rows
 
     def listed_means(self, means: Sequence[MethodResult]) -> list[list[Entry]]:
@@ -104,14 +102,13 @@ class _Entries(NamedTuple):
         return self._listed(aggregates, [self._aggregate(result) for result in aggregates]) if aggregates else []
 
     def _listed(self, results: Sequence[MethodResult], entries: Sequence[Entry]) -> list[list[Entry]]:
-        labels = self._labels(results)
-        return [[*labels, Entry(result.method), entry] for result, entry in zip(results, entries, strict=True)]
+        label = self._label(results)
+        return [[label, Entry(result.method), entry] for result, entry in zip(results, entries, strict=True)]
 
-    def _labels(self, results: Sequence[MethodResult]) -> list[Entry]:
+    def _label(self, results: Sequence[MethodResult]) -> Entry:
         first = results[0]
         name = "IQM" if first.statistic == "iqm" else first.environment or "(unknown)"
-        budgets = ", ".join(dict.fromkeys(map(budget_text, results)))
-        return [Entry(name, letters=self.notes.of_row(first)), *([Entry(budgets)] if self.shows_budgets else [])]
+        return Entry(name, letters=self.notes.of_row(first))
 
     def _mean(self, mean: MethodResult, rivals: Sequence[MethodResult]) -> Entry:
         value = mean.value or 0

@@ -99,10 +99,11 @@ def test_the_table_says_each_caveat_once_at_the_widest_place(printed):
     ]
 
 
-def test_budgets_that_differ_get_a_column(printed):
+def test_a_budget_that_differs_gets_a_note(printed):
     means = [mean._replace(budget=3836.0) if mean.environment == "Cart" else mean for mean in SMALL.means]
     lines = printed(SMALL._replace(means=means), "table").splitlines()
-    assert "1,000,000 steps" in lines[2] and "3,836 steps" in lines[3]
+    assert "1,000,000 steps, unless a note says otherwise" in lines[10]
+    assert lines[3].startswith("Cart [b,c]") and "b: Scored at 3,836 steps." in lines
 
 
 def test_seventy_methods_are_a_list_that_fits_a_terminal(printed, monkeypatch):
