@@ -23,11 +23,12 @@ def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> 
         stored = open_stored(previous)
         update.forget(stored.state, run_ids)
         change = Change(
-            stored.sound, [], set(run_ids), previous.extras, previous.manifest.extras_digest, stored.holdings
+            stored.sound, [], set(run_ids), previous.extras, previous.manifest.extras_digest, stored.holdings, stored.tags
         )
         with Draft(warehouse, previous) as draft:
             stored.state.save(draft.staging)
             link_changed(stored.state, partial(change.rows_of, draft=draft), draft.staging)
+            recovery += stored.tags.notes + stored.tags.hand_over(stored.state, {})
             publish(draft, stored.state, change, Runner())
     for sentence in recovery:
         observer.say(sentence)

@@ -37,7 +37,7 @@ from runlake.warehouse.checks import record_checks
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft, mend
 from runlake.warehouse.snapshot.lock import writing
-from runlake.warehouse.snapshot.store import CATALOG, Snapshot, Warehouse
+from runlake.warehouse.snapshot.store import CATALOG, Extras, Snapshot, Warehouse
 from runlake.warehouse.snapshot.tidy import tidy
 
 __all__ = ["IngestResult", "Observer", "changing", "ingest"]
@@ -109,11 +109,11 @@ def _run_steps(
 
     with Draft(warehouse, previous) as draft:
         aside_before = set_aside(state.runs.values())
-        extras, view_problems = load_extras(settings)
-        change = Change(stored.sound, [], set(), extras, extras_digest(settings), stored.holdings)
+        change = Change(stored.sound, [], set(), Extras({}, {}), extras_digest(settings), stored.holdings, stored.tags)
 
         # 2. Read
         read = _read(plan, draft, state, change, Clock(plan.now, settings.live_seconds), runner, observer)
+        change.extras, view_problems = load_extras(settings, partial(change.likely_columns, draft))
 
         # 3. History
         update.note_unfound(state, plan.gone, plan.retired)
@@ -121,6 +121,7 @@ def _run_steps(
         new_problems = update.replace_problems(state, plan.problems + view_problems)
         state.save(draft.staging)
         link_changed(state, partial(change.rows_of, draft=draft), draft.staging)
+        plan.notes += change.tags.hand_over(state, read.successors)
 
         # 4. Publish
         result = summarise(draft.id, draft.path, plan, read)

@@ -8,6 +8,7 @@ from runlake.flows.history import update
 from runlake.flows.history.holdings import Holdings, with_runs_from_rows
 from runlake.flows.history.records import COUNTED_TABLES, ProblemRow
 from runlake.flows.history.state import State
+from runlake.flows.history.tags import Tags, open_tags
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part, Snapshot
 
@@ -18,6 +19,7 @@ class Stored:
 
     state: State
     holdings: Holdings = field(default_factory=Holdings)
+    tags: Tags = field(default_factory=Tags)
     sound: list[Part] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """One for each damaged part."""
@@ -32,10 +34,11 @@ def open_stored(previous: Snapshot | None, repair: bool = False) -> Stored:
     if any(part.path in faults for part in lists):  # the rows must then say whose they are
         faults = integrity.damaged_parts(previous, thorough=True)
     holdings = Holdings([part for part in lists if part.path not in faults], previous.path)
-    stored = Stored(State(previous, faults), holdings)
+    stored = Stored(State(previous, faults), holdings, open_tags(previous, repair))
     stored.notes = [
         f"The warehouse's file {path} was damaged ({fault}), and is replaced." for path, fault in faults.items()
     ]
+    stored.notes += stored.tags.notes
     # A run's episodes are numbered without a gap, so their segments go together.
     torn = [part.runs for part in previous.parts if part.path in faults and _has_episode_segment(part)]
     sound = (

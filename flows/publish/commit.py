@@ -10,18 +10,21 @@ from runlake.core.errors import RunlakeError
 from runlake.flows.history.holdings import FILE_ROWS, Holdings
 from runlake.flows.history.state import State
 from runlake.flows.history.stored import StoredRows
+from runlake.flows.history.tags import Tags
 from runlake.flows.publish.compaction import Candidate, rewrite, select_rewrites
+from runlake.flows.publish.keys import key_counts, write_key_counts
 from runlake.flows.publish.pages import write_pages
 from runlake.flows.read.parts import write_frames
 from runlake.flows.read.runner import Runner
 from runlake.flows.summaries import redo
 from runlake.transforms import frames
+from runlake.warehouse.catalog.wide_views import choose_columns
 from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
 from runlake.warehouse.snapshot.parquet import BULK
-from runlake.warehouse.snapshot.store import Extras, Part, Snapshot
+from runlake.warehouse.snapshot.store import Extras, Part, Snapshot, WideColumns
 
 PAGED = ("runs", "problems")
 """The tables that are written from the state, a part for each of its pages."""
@@ -40,6 +43,7 @@ class Change:
     extras: Extras
     extras_digest: str
     holdings: Holdings
+    tags: Tags
     receipt: dict[str, Any] | None = None
     """The new row of `ingests`."""
 
@@ -49,6 +53,10 @@ class Change:
         stored = self.holdings.among(self.stored, {run_id for run_id in wanted if run_id not in self.replaced})
         return StoredRows([*stored, *self.holdings.among(self.new, wanted)], draft.source_of)
 
+    def likely_columns(self, draft: Draft) -> WideColumns:
+        """Those of `run_settings` and `run_labels`, before the replaced rows have left."""
+        return choose_columns(key_counts(draft, [*self.stored, *self.new, *self.tags.parts(draft.staging)]))
+
 
 def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snapshot:
     replaced = {part.name: part.runs for part in change.holdings.among(change.stored, change.replaced)}
@@ -57,6 +65,9 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
     parts = change.holdings.settle(parts, draft.staging)
     parts += write_pages(state, draft.staging)
     parts.append(write_frames(draft.staging, "ingests", [_receipts(draft, state, change)], []))
+    parts += change.tags.parts(draft.staging)
+    keys = key_counts(draft, parts)
+    parts.append(write_key_counts(draft, keys))
 
     parts = draft.gather(sorted(parts, key=lambda part: part.table))
     audited = {part.name for part in change.stored if part.table != "runs"}
@@ -65,7 +76,7 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
     for portion in _portions(unaudited):
         if findings := runner.call(integrity.audit, draft.path, portion):
             raise RunlakeError(f"The new rows failed an audit, so nothing was published: {'; '.join(findings)}")
-    return draft.publish(parts, change.extras, change.extras_digest)
+    return draft.publish(parts, change.extras._replace(columns=choose_columns(keys)), change.extras_digest)
 
 
 def _summaries(draft: Draft, state: State, change: Change, runner: Runner) -> list[Part]:

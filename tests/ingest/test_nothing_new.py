@@ -155,7 +155,7 @@ def test_an_ingest_that_fails_leaves_its_change_to_the_next(lab, monkeypatch):
     lab.ingest()
     monitor(lab.results / "a", [1, 2, 3])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("runlake.flows.ingest.load_extras", lambda settings: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr("runlake.flows.ingest.load_extras", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         lab.ingest()
     assert lab.ingest().runs_read == 1
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import duckdb
 
-from runlake.warehouse.catalog import definitions
+from runlake.warehouse.catalog import definitions, wide_views
 from runlake.warehouse.catalog.quoting import literal
 from runlake.warehouse.snapshot.clients import open_here
-from runlake.warehouse.snapshot.store import CATALOG, Snapshot
+from runlake.warehouse.snapshot.store import CATALOG, Snapshot, WideColumns
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -76,7 +76,15 @@ def views_script(snapshot: Snapshot) -> str:
     """Define the snapshot's tables, and this runlake's views and macros."""
     scores = snapshot.extras.reference_scores
     particular = definitions.particular(snapshot.path, snapshot.parts, scores, snapshot.pointer.format)
-    return definitions.script(definitions.common(), particular)
+    columns = snapshot.extras.columns or _columns_from_files(snapshot)
+    wide = definitions.wide(columns, definitions.view_names(snapshot.extras.views.values()))
+    return definitions.script(definitions.common(), particular, wide)
+
+
+def _columns_from_files(snapshot: Snapshot) -> WideColumns:
+    with scratch() as connection:
+        files = [(part.table, snapshot.path / part.path) for part in snapshot.parts]
+        return wide_views.choose_columns(wide_views.count_keys(connection, files))
 
 
 def _through_memory(snapshot: Snapshot, script: str) -> Connection:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -15,8 +16,12 @@ def write_catalog(warehouse: Path, folder: Path, parts: Sequence[Part], extras: 
     """Write the catalog of the snapshot in `folder`."""
     path = folder / CATALOG
     particular = definitions.particular(folder, parts, extras.reference_scores)
+    wide = definitions.wide(extras.columns or {}, definitions.view_names(extras.views.values()))
     with template.open_copy(path, warehouse) as connection:
-        connection.execute(definitions.script("begin", particular, *extras.views.values(), "commit"))
+        connection.execute(definitions.script("begin", particular, wide, "commit"))
+        for text in extras.views.values():
+            with suppress(duckdb.BinderException, duckdb.CatalogException):  # a label that it names may have gone
+                connection.execute(text)
     return BuiltCatalog(definitions.digest(), folder.as_posix(), path.stat().st_mtime_ns)
 
 

@@ -1,20 +1,14 @@
 """The user's own views: a folder of SQL files, tried out before they go into a catalog."""
 
-import re
 import tempfile
 from pathlib import Path
 
 import duckdb
 
 from runlake import sql
-from runlake.warehouse.catalog import Connection, definitions, identifier, template
+from runlake.warehouse.catalog import Connection, definitions, identifier, template, wide_views
 from runlake.warehouse.schema.tables import TABLES
-
-_CREATE = re.compile(
-    r"""(?:\s|--[^\n]*|/\*.*?\*/)*+create\s+(?:or\s+replace\s+)?(?:view|macro|function)\s+(?:if\s+not\s+exists\s+)?
-        (?:main\.)?("[^"]+"|\w+)(?![\w.])""",
-    re.IGNORECASE | re.DOTALL | re.VERBOSE,
-)
+from runlake.warehouse.snapshot.store import WideColumns
 
 
 def sql_files(folder: Path) -> list[Path]:
@@ -22,7 +16,7 @@ def sql_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.[sS][qQ][lL]"))
 
 
-def load(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
+def load(folder: Path, columns: WideColumns) -> tuple[dict[str, str], dict[str, str]]:
     """Return the SQL of the files that work, in an order that works, and the fault of each other file."""
     if not folder.is_dir():
         return {}, {".": "the folder of views does not exist"}
@@ -35,6 +29,7 @@ def load(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
                 waiting[file.name] = _as_definitions(connection, file)
             except (OSError, ValueError, duckdb.Error) as error:
                 faults[file.name] = str(error)
+        connection.execute(definitions.wide(columns, definitions.view_names(waiting.values())))
         progressed = True
         while progressed:  # a view may use one that comes later in the alphabet
             progressed = False
@@ -68,11 +63,11 @@ def _as_definitions(connection: Connection, file: Path) -> str:
         queries = [f"create view {identifier(file.stem)} as\n{queries[0]}"]
     if not queries:
         raise ValueError("the file holds no SQL")
-    taken = {*TABLES, *sql.definitions(), "reference_scores"}
+    taken = {*TABLES, *sql.definitions(), "reference_scores"}.difference(wide_views.VIEWS)
     for query in queries:
-        created = _CREATE.match(query)
+        created = definitions.CREATE.match(query)
         if not created:
             raise ValueError("a file holds one query, or statements that create views and macros, and nothing else")
-        if created[1].strip('"').lower() in taken:
-            raise ValueError(f"{created[1]} is one of runlake's own names")
+        if created["name"].strip('"').lower() in taken:
+            raise ValueError(f"{created['name']} is one of runlake's own names")
     return definitions.script(*queries)

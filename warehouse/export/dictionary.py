@@ -1,15 +1,12 @@
 """The data dictionary: what each table and column means, and how they join."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from runlake import sql
 from runlake.warehouse.catalog import literal
 from runlake.warehouse.catalog.definitions import describe
-from runlake.warehouse.schema.parameters import SHARED_NAMES
+from runlake.warehouse.catalog.wide_views import LABELS, PARAMETERS
 from runlake.warehouse.schema.tables import BOOL, DOUBLE, INT, RUN_ID, TEXT, Column, TableSpec, Type
-
-PARAMETERS = [name for name in SHARED_NAMES if name != "seed"]
-"""The settings in `run_settings`. The seed is in `runs`, where a value that means "random" has become NULL."""
 
 RUN_SETTINGS = TableSpec(
     "run_settings",
@@ -52,7 +49,7 @@ _JOINS = {
     "part_of": "runs.run_id",
     "ingest_id": "ingests.ingest_id",
 }
-_ONE_ROW_A_RUN = ("best_checkpoints", "run_summary", "variants")
+_ONE_ROW_A_RUN = ("best_checkpoints", "run_summary", "variants", LABELS)
 _IN_EVERY_VIEW = {
     "run_id": RUN_ID.description,
     "name": "The run's name. Not unique.",
@@ -66,14 +63,17 @@ _IN_EVERY_VIEW = {
 }
 
 
-def entries(file: str, name: str, table: TableSpec | None, columns: Iterable[tuple[str, Type]]) -> Iterator[Entry]:
+def entries(file: str, name: str, table: TableSpec | None, columns: Sequence[tuple[str, Type]], is_users: bool = False) -> Iterator[Entry]:
     """Describe a table by its declaration, and one of runlake's views by its comment."""
     if table:
         about, meanings = table.about, {column.name: column.description for column in table.columns}
-    elif name in sql.public_views():
-        about, meanings = describe(sql.definitions()[name]), _IN_EVERY_VIEW
-    else:
+    elif is_users:
         about, meanings = "One of your own views.", {}
+    elif name == LABELS:
+        about = describe(sql.definitions()[name])
+        meanings = {column: "One of your labels." for column, _ in columns} | {"run_id": RUN_ID.description}
+    else:
+        about, meanings = describe(sql.definitions()[name]), _IN_EVERY_VIEW
     for position, (column, kind) in enumerate(columns, 1):
         is_key = column in table.key if table else column == "run_id" and name in _ONE_ROW_A_RUN
         joins_to = _JOINS.get(column) if kind == TEXT and _JOINS.get(column) != f"{name}.{column}" else None

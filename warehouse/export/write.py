@@ -120,7 +120,7 @@ class _Export:
             rows, columns, warnings = export_formats.write(connection, query, path, self.form)
             return WrittenFile(self.edition, [checksum(path)], stamp(path), rows, columns, warnings)
 
-        for name, (view, query, table) in wanted.items():
+        for name, (view, query, table, is_users) in wanted.items():
             try:
                 files[name] = current.get(name) or write(name, query)
             except duckdb.Error as error:
@@ -128,7 +128,7 @@ class _Export:
                     raise RunlakeError(f"{view} could not be exported, so no file was replaced. {error}") from error
                 self.failures.append(f"The view {view} was not exported: {str(error).splitlines()[0]}")
                 continue
-            described += entries(name, view, table, files[name].columns)
+            described += entries(name, view, table, files[name].columns, is_users)
         kept = current.get(self.dictionary) if files.keys() | {self.dictionary} == current.keys() else None
         files[self.dictionary] = kept or write(self.dictionary, dictionary_query(self.dictionary, described))
         return files

@@ -12,7 +12,6 @@ from types import TracebackType
 from typing import Self
 
 from runlake.warehouse.catalog.file import write_catalog
-from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.snapshot import disk
 from runlake.warehouse.snapshot.store import (
     CATALOG,
@@ -21,6 +20,7 @@ from runlake.warehouse.snapshot.store import (
     MANIFEST_COPY,
     NEXT_POINTER,
     POINTER,
+    QUERIED_TABLES,
     STAGING,
     STATE_TABLES,
     Extras,
@@ -63,7 +63,7 @@ class Draft:
 
     def gather(self, parts: Sequence[Part]) -> list[Part]:
         """Put the snapshot's parts in their tables' folders."""
-        for table in (*STORED_TABLES, *STATE_TABLES):
+        for table in (*QUERIED_TABLES, *STATE_TABLES):
             (self.path / table).mkdir(parents=True)
         placed = []
         for part in parts:
@@ -77,7 +77,7 @@ class Draft:
 
     def publish(self, gathered: Sequence[Part], extras: Extras, extras_digest: str) -> Snapshot:
         """Write the catalog and the manifest beside the gathered parts, and then commit."""
-        parts = [part for part in gathered if part.table in STORED_TABLES]
+        parts = [part for part in gathered if part.table in QUERIED_TABLES]
         state_parts = [part for part in gathered if part.table in STATE_TABLES]
         built = write_catalog(self.warehouse.root, self.path, parts, extras)
         disk.flush(self.path / CATALOG)
@@ -89,7 +89,7 @@ class Draft:
         disk.write(root / NEXT_POINTER, pointer.to_bytes())
         disk.flush_folder(root)
         shutil.rmtree(self.staging)
-        for folder in (*STORED_TABLES, *STATE_TABLES, "state", ".", ".."):
+        for folder in (*QUERIED_TABLES, *STATE_TABLES, "state", ".", ".."):
             disk.flush_folder(self.path / folder)
 
         disk.move(root / NEXT_POINTER, root / POINTER)

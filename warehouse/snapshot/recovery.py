@@ -17,6 +17,8 @@ from runlake.warehouse.snapshot.store import (
     FORMAT,
     FORMAT_1_STATE,
     POINTER,
+    RUN_TAGS,
+    STATE_RUN_TAGS,
     BuiltCatalog,
     DamageError,
     Extras,
@@ -28,7 +30,7 @@ from runlake.warehouse.snapshot.store import (
     number_of,
 )
 
-_WITHOUT_RUN_LISTS = ("runs", "problems", "ingests")
+_WITHOUT_RUN_LISTS = ("runs", "problems", "ingests", RUN_TAGS, STATE_RUN_TAGS)
 
 
 def recover(warehouse: Warehouse) -> Snapshot | None:
@@ -118,10 +120,19 @@ def _rebuilt(folder: Path) -> Manifest:
             raise ValueError(f"{table} has no file")
         parts += [_part(file, table) for file in files]
     if has_state:
-        return Manifest(parts, Extras({}, {}), {}, [], "", FORMAT)
+        tags, copies = (_readable_parts(folder, table) for table in (RUN_TAGS, STATE_RUN_TAGS))
+        if not (tags or copies) and any(folder.glob(f"**/{RUN_TAGS}/*.parquet")):
+            raise ValueError("neither copy of the tags can be read")
+        return Manifest(parts + tags, Extras({}, {}), {}, copies, "", FORMAT)
     state = folder / FORMAT_1_STATE
     zlib.decompress(state.read_bytes())  # format 1 wrote it after all tables, so no half-written draft has it whole
     return Manifest(parts, Extras({}, {}), {FORMAT_1_STATE: checksum(state)}, [], "", 1)
+
+
+def _readable_parts(folder: Path, table: str) -> list[Part]:
+    with suppress(OSError, ValueError, pa.ArrowException):
+        return [_part(file, table) for file in (folder / table).glob("[!.]*.parquet")]
+    return []
 
 
 def _part(path: Path, table: str) -> Part:

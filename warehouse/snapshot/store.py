@@ -26,7 +26,13 @@ CATALOG = "runlake.duckdb"
 STAGING = "staging"
 PIN = "pin.json"
 FORMAT_1_STATE = "state.json.z"
-STATE_CLAIMS, STATE_RUNS, STATE_HOLDINGS = STATE_TABLES = "state/claims", "state/runs", "state/holdings"
+RUN_TAGS = "run_tags"
+QUERIED_TABLES = (*STORED_TABLES, RUN_TAGS)
+"""The tables that the catalog reads. Only the user's tags can be without a file."""
+STATE_CLAIMS, STATE_RUNS, STATE_HOLDINGS, STATE_KEYS = "state/claims", "state/runs", "state/holdings", "state/keys"
+STATE_RUN_TAGS = f"state/{RUN_TAGS}"
+"""The second copy of the tags."""
+STATE_TABLES = (STATE_CLAIMS, STATE_RUNS, STATE_HOLDINGS, STATE_KEYS, STATE_RUN_TAGS)
 """The tables of the ingest's own state. No query sees them."""
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
@@ -66,12 +72,18 @@ class Part(NamedTuple):
         return f"{self.table}/{self.name}"
 
 
+WideColumns = dict[str, dict[str, str]]
+"""For `run_settings` and `run_labels`, the type of each key that has a column."""
+
+
 class Extras(NamedTuple):
     """What the user adds to the catalog. It is stored, so that the catalog can be rebuilt from the snapshot alone."""
 
     views: dict[str, str]
     """The SQL in each of the user's files, by file name, in an order that works."""
     reference_scores: dict[str, list[float]]
+    columns: WideColumns | None = None
+    """None in format 1, and in a rebuilt manifest."""
 
 
 class Manifest(NamedTuple):
@@ -111,7 +123,7 @@ class Manifest(NamedTuple):
         with _reading(path := folder / MANIFEST):
             manifest = cls._parse(path.read_bytes(), path)
             listed = [*manifest.parts, *manifest.state_parts]
-            for table in (*STORED_TABLES, *STATE_TABLES):
+            for table in (*QUERIED_TABLES, *STATE_TABLES):
                 names = {part.name for part in listed if part.table == table}
                 there = {file.name for file in (folder / table).glob("[!.]*.parquet")}
                 if there - names and not (names and names < there):
@@ -127,7 +139,8 @@ class Manifest(NamedTuple):
             stored[name] = [Part(**part) for part in stored[name]]
         stored["extras"] = Extras(**stored["extras"])
         manifest = _checked(cls(**stored))
-        if {part.table for part in manifest.parts} != (TABLES if manifest.format == 1 else STORED_TABLES).keys():
+        tables = {part.table for part in manifest.parts} - {RUN_TAGS}
+        if tables != (TABLES if manifest.format == 1 else STORED_TABLES).keys():
             raise ValueError("it does not list each table")
         if manifest.format == 1 and FORMAT_1_STATE not in manifest.checksums:
             raise KeyError(FORMAT_1_STATE)
