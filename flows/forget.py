@@ -23,7 +23,13 @@ def forget(settings: Settings, run_ids: Collection[str], observer: Observer) -> 
         stored = open_stored(previous)
         update.forget(stored.state, run_ids)
         change = Change(
-            stored.sound, [], set(run_ids), previous.extras, previous.manifest.extras_digest, stored.holdings, stored.tags
+            stored.sound,
+            [],
+            set(run_ids),
+            previous.extras,
+            previous.manifest.extras_digest,
+            stored.holdings,
+            stored.tags,
         )
         with Draft(warehouse, previous) as draft:
             stored.state.save(draft.staging)

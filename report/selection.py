@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
-
 from runlake.core.errors import RunlakeError
-from runlake.report.near import offer
+from runlake.report.conditions import meeting
+from runlake.report.near import near_matches, offer
 from runlake.report.words import listed
 from runlake.warehouse.catalog import Connection, literal
 
@@ -29,7 +28,10 @@ class Filters(NamedTuple):
 
 
 def one_run(connection: Connection, word: str) -> str:
-    """Return the id of the run that fits the word best. DuckDB raises if there is none, or a tie."""
+    """Return the id of the run that fits the word best. DuckDB raises if there is a tie, or none comes close."""
+    is_unknown = not _ids(connection, f"select run_id from internal.runs_called({_word_and_location(word)})")
+    if is_unknown and (near := _near_runs(connection, word)):
+        raise RunlakeError(f"No run has the id, name or path {word!r}. {near}")
     (run_id,) = _ids(connection, f"select run_id from internal.find_run({_word_and_location(word)})")
     return run_id
 
@@ -39,7 +41,7 @@ def runs_called_exactly(connection: Connection, word: str) -> set[str]:
     called = f"select run_id from internal.runs_called({_word_and_location(word)})"
     if found := _ids(connection, f"{called} where is_exact"):
         return found
-    advice = "`runlake runs` lists them."
+    advice = _near_runs(connection, word) or "`runlake runs` lists them."
     if near := _ids(connection, called):
         names = [f"{run.name} ({run.run_id})" for run in all_runs(connection) if run.run_id in near]
         advice = f"It must be exact. These come close: {listed(names, 10)}"
@@ -52,6 +54,11 @@ def check_metric(connection: Connection, tag: str) -> None:
         return
     known = [known for (known,) in connection.execute("select distinct tag from metrics order by tag").fetchall()]
     raise RunlakeError(f"No run has the metric {tag!r}. {offer(tag, known) or 'The warehouse has no metrics.'}")
+
+
+def _near_runs(connection: Connection, word: str) -> str | None:
+    near = near_matches(word, dict.fromkeys(run.name for run in all_runs(connection)))
+    return f"Did you mean: {listed(near, 10)}" if near else None
 
 
 def _word_and_location(word: str) -> str:
@@ -74,7 +81,7 @@ def select_runs(connection: Connection, filters: Filters) -> list[ListedRun]:
         if patterns:
             wanted &= {run_id for pattern in patterns for run_id in _fitting(connection, column, pattern)}
     if filters.where is not None:
-        wanted &= _meeting(connection, filters.where)
+        wanted &= meeting(connection, filters.where)
     if not wanted:
         raise RunlakeError("No run passes all the filters together, though each fits some.")
     return [run for run in runs if run.run_id in wanted]
@@ -93,26 +100,9 @@ def _fitting(connection: Connection, column: str, pattern: str) -> set[str]:
     if found := _ids(connection, query):
         return found
     known = sorted({text for run in all_runs(connection) if (text := getattr(run, column))})
-    there_are = f"There are: {listed(known, 30)}" if known else "No run states one."
+    there_are = offer(pattern, known) or "No run states one."
     raise RunlakeError(f"No run has the {what} {pattern!r}. {there_are}")
 
 
 def _ids(connection: Connection, query: str) -> set[str]:
     return {run_id for (run_id,) in connection.execute(query).fetchall()}
-
-
-def _meeting(connection: Connection, condition: str) -> set[str]:
-    query = f"""
-        select run_id from (
-            select r.*, v.variant, s.final_reward, s.best_reward
-            from runs r join variants v using (run_id) join run_summary s using (run_id)
-        ) as runs
-        where (\n{condition}\n)
-    """
-    try:
-        found = _ids(connection, query)
-    except duckdb.Error as error:
-        raise RunlakeError(f"Cannot use the condition {condition!r}: {error}") from error
-    if not found:
-        raise RunlakeError(f"No run meets the condition {condition!r}.")
-    return found

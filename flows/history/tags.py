@@ -69,8 +69,12 @@ class Tags:
         ).filter(~pl.col("heir").is_in(list(left)))
         offers = leaving.join(heirs, on="run_id").rename({"run_id": "giver", "heir": "run_id"})
         new = offers.join(self.rows, on=KEY, how="anti").sort("tagged_at", "giver").unique(KEY, keep="last")
-        described = state.scan_runs().select("run_id", "name", "path").filter(pl.col("run_id").is_in(new["run_id"].implode()))
-        rows = pl.concat([self.rows, new.drop("name", "path").join(described.collect(), on="run_id").select(SCHEMA.names())])
+        described = (
+            state.scan_runs().select("run_id", "name", "path").filter(pl.col("run_id").is_in(new["run_id"].implode()))
+        )
+        rows = pl.concat(
+            [self.rows, new.drop("name", "path").join(described.collect(), on="run_id").select(SCHEMA.names())]
+        )
         taken = offers.join(rows, on=[*KEY, "value"], how="semi").select("key", run_id="giver")
         self.replace(rows.join(taken, on=KEY, how="anti"))
         names = leaving.join(taken, on=KEY, how="anti")["name"].drop_nulls().unique().sort()

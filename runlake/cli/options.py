@@ -21,7 +21,7 @@ _config_option = click.option(
 _warehouse_option = click.option(
     "--warehouse", "-w", metavar="DIR", help="Default: RUNLAKE_WAREHOUSE, else runlake.toml, else ./runlake-warehouse."
 )
-_snapshot_option = click.option("--snapshot", metavar="NAME", help="Read this pin instead of the latest snapshot.")
+snapshot_option = click.option("--snapshot", metavar="NAME", help="Read this pin instead of the latest snapshot.")
 format_option = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json", "markdown"]), default="table", show_default=True
 )
@@ -52,7 +52,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
         command(source=Source(find_warehouse(warehouse, config), snapshot, warn), **others)
 
-    return _snapshot_option(warehouse_options(with_source))
+    return snapshot_option(warehouse_options(with_source))
 
 
 _FILTER_OPTIONS = (

@@ -100,3 +100,16 @@ def test_removing_a_reader_removes_no_row(lab, installed):
     installed(without=["sb3"])
     lab.ingest()
     assert lab.column("select count(*) from episodes join runs using (run_id) where framework = 'sb3'") == [3]
+
+
+@pytest.mark.slow
+def test_the_tags_of_runs_that_turn_out_to_be_one_are_all_kept(lab, installed):
+    table(lab.results / "joined/long.csv", [1, 2, 3])
+    table(lab.results / "joined/short.csv", [4, 5])
+    lab.ingest()
+    lab.invoke("tag", "long", "note=first")
+    lab.invoke("tag", "short", "note=second", "team=red")
+    installed(Better())
+    assert any(note.startswith("Kept the tags of runs that have left: short") for note in lab.ingest().notes)
+    assert lab.sql("select note, team from run_labels") == [("first", "red")]
+    assert "second" in lab.invoke("tag").stdout

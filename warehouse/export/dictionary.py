@@ -63,7 +63,9 @@ _IN_EVERY_VIEW = {
 }
 
 
-def entries(file: str, name: str, table: TableSpec | None, columns: Sequence[tuple[str, Type]], is_users: bool = False) -> Iterator[Entry]:
+def entries(
+    file: str, name: str, table: TableSpec | None, columns: Sequence[tuple[str, Type]], is_users: bool = False
+) -> Iterator[Entry]:
     """Describe a table by its declaration, and one of runlake's views by its comment."""
     if table:
         about, meanings = table.about, {column.name: column.description for column in table.columns}
