@@ -1,6 +1,6 @@
 """Setting and removing the user's own labels, under the writer's lock."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -58,10 +58,10 @@ def tag(
 
 def _new_rows(connection: Connection, run_ids: list[str], labels: Mapping[str, str]) -> pl.DataFrame:
     query = f"select run_id, coalesce(name, run_id) as name, path from runs where run_id in {_among(run_ids)}"
-    runs = connection.execute(query).pl()
+    runs = _texts(connection.execute(query).fetchall(), ["run_id", "name", "path"])
     if labels and runs.height < len(run_ids):
         raise RunlakeError("A run that has left the warehouse can only lose its tags. Nothing was changed.")
-    pairs = pl.DataFrame(list(labels.items()), {"key": pl.String, "value": pl.String}, orient="row")
+    pairs = _texts(list(labels.items()), ["key", "value"])
     return runs.join(pairs, how="cross").with_columns(tagged_at=datetime.now(UTC)).select(SCHEMA.names()).cast(SCHEMA)
 
 
@@ -72,11 +72,15 @@ def _rows_to_remove(connection: Connection, run_ids: list[str], key: str) -> pl.
         select tagged_run_id as run_id, key from internal.reaching_tags where {wanted}
         union select run_id, key from internal.run_tags where {wanted}
     """
-    if (rows := connection.execute(query).pl()).height:
+    if (rows := _texts(connection.execute(query).fetchall(), KEY)).height:
         return rows
     is_ruled = connection.execute(f"from run_attributes where kind = 'label' and {wanted} limit 1").fetchall()
     cause = "comes from a rule, so change it in runlake.toml" if is_ruled else "is on none of these runs"
     raise RunlakeError(f"The label {key!r} {cause}. Nothing was changed.")
+
+
+def _texts(rows: Sequence[tuple[str, ...]], names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
 
 
 def _among(run_ids: list[str]) -> str:

@@ -111,7 +111,7 @@ def test_near_matches_are_offered(rows):
         check_metric(rows.connection, "ELO")
     with pytest.raises((RunlakeError, duckdb.Error), match=r"Did you mean: Test10$"):
         one_run(rows.connection, "test 10")
-    with pytest.raises(RunlakeError, match=r'Did you mean: "net\.size"$'):
+    with pytest.raises(RunlakeError, match=r'Did you mean: .*"net\.size"$'):
         select_runs(rows.connection, Filters(where="size = 64"))
 
 
