@@ -34,6 +34,7 @@ def main(folder: Path) -> None:
     second = monitor(lab.results / "one file gone", [4], START + 10.1, "1.monitor.csv")
     monitor(second.parent, [5], START + 10)
     lab.ingest()
+    assert lab.invoke("tag", "deleted", "note=kept").returncode == 0
     second.unlink()
     shutil.rmtree(lab.results / "deleted")
     shutil.copytree(lab.results / "copied", lab.results / "copied again")

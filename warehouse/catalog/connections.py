@@ -82,9 +82,11 @@ def views_script(snapshot: Snapshot) -> str:
 
 
 def _columns_from_files(snapshot: Snapshot) -> WideColumns:
-    with scratch() as connection:
+    """A damaged file must fail only the queries that read it, so the views then go without their columns."""
+    with suppress(duckdb.Error), scratch() as connection:
         files = [(part.table, snapshot.path / part.path) for part in snapshot.parts]
         return wide_views.choose_columns(wide_views.count_keys(connection, files))
+    return {}
 
 
 def _through_memory(snapshot: Snapshot, script: str) -> Connection:
