@@ -100,7 +100,7 @@ def _choose(connection: Connection, names: Sequence[str], filters: Filters) -> s
     if filters != Filters():
         return {run.run_id for run in select_runs(connection, filters._replace(runs=[*filters.runs, *names]))}
     gone = {run_id for (run_id,) in connection.execute(f"select run_id from {_GONE}").fetchall()}
-    chosen = set()
+    chosen: set[str] = set()
     for name in names:
         if re.search(r"[*?]", name):
             chosen.update(run.run_id for run in select_runs(connection, Filters(runs=[name])))

@@ -19,7 +19,8 @@ def leave_out_slow_views():
     real = exporting.contents
 
     def fewer(connection, form):
-        return {file: it for file, it in real(connection, form).items() if it.name not in sql.public_views()}
+        views = set(sql.public_views()) - {"run_settings"}
+        return {file: it for file, it in real(connection, form).items() if it.name not in views}
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(exporting, "contents", fewer)
