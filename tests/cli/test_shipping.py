@@ -37,7 +37,8 @@ def test_the_page_leads_to_the_best_model(project):
     step = query(project / "runlake-warehouse", best)[0][0]
     [model] = (project / "Assets/Models").iterdir()
     assert model.read_text().strip() == f"ball-ppo-2/SyntheticBall/SyntheticBall-{step}.onnx"
-    assert re.search(r"Deletable: \d+ \(\d+ files", done.stdout)
+    assert re.search(r"Deletable: \d+ \(\d+ files", done.stdout) and "ball-ppo-2" not in done.stdout
+    assert "keep=yes, note=wider platform" in invoke("show", "ball-ppo-2", cwd=project).stdout
 
 
 @pytest.mark.parametrize("words", ["show *red*", "history", "best", "checkpoints *red*", "diff *red* ball-ppo-1"])
