@@ -21,19 +21,18 @@ AXIS_TITLES = {
     "logged": "Logged steps",
 }
 _UNIT_TITLES = {"env_step": "Environment steps", "unknown": "Logged steps"}
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4bb8", "#8c564b", "#222222", "#9a9f1c")
-"""It starts with Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
 
 class Choices(NamedTuple):
-    """The arguments of the macro, in its order."""
+    """The arguments of the macro."""
 
     group_by: str = "variant"
     axis: str = "steps"
     phase: str = "train"
     metric: str | None = None
     bin_width: float | None = None
-    budget: float | None = None
+    budget: float | str | None = None
+    smooth: int = 1
 
     @property
     def quantity(self) -> str:
@@ -53,8 +52,13 @@ class Curve(NamedTuple):
     group_size: int
     caveats: list[str]
     """Those that the run counts do not already tell."""
-    unit: str = "env_step"
+    unit: str
     """What x counts."""
+    group: tuple[str | None, str | None, str]
+    """Its environment, algorithm and group name, by which `method_names` knows it."""
+    deviation: Numbers
+    lowest: Numbers
+    highest: Numbers
 
     @property
     def ending(self) -> float:
@@ -63,7 +67,7 @@ class Curve(NamedTuple):
     @property
     def runs(self) -> str:
         fewest, most = int(np.nanmin(self.run_counts)), int(np.nanmax(self.run_counts))
-        return counted(most, "run") if fewest == most else f"{fewest:,} to {most:,} runs"
+        return run_range(fewest, most)
 
 
 class Reason(NamedTuple):
@@ -75,16 +79,23 @@ class Reason(NamedTuple):
     """Whether nobody expects such a run in a curve: a test, a duplicate, an overwritten or a supervised run."""
 
 
+def run_range(fewest: int, most: int) -> str:
+    return counted(most, "run") if fewest == most else f"{fewest:,} to {most:,} runs"
+
+
 def read_curves(
     connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None = None
 ) -> dict[str | None, list[Curve]]:
     """Return each environment's curves, the one that ends highest first."""
     run_ids = None if runs is None else [run.run_id for run in runs]
+    group_by, axis, phase, metric, bin_width, budget, smooth = choices
+    arguments = ", ".join(map(literal, (group_by, axis, phase, metric, bin_width, budget, run_ids)))
     query = f"""
         select environment, algorithm, variant, unit, any_value(bin_width), any_value(group_size),
                internal.caveat_texts(list_filter(any_value(group_caveats), lambda one: one.code <> 'one_run')),
-               list(x::double), list(reward_mean), list(ci_low), list(ci_high), list(run_count)
-        from internal.group_curves({", ".join(map(literal, choices))}, {literal(run_ids)})
+               list(x::double), list(reward_mean), list(ci_low), list(ci_high), list(run_count),
+               list(deviation), list(lowest), list(highest)
+        from internal.group_curves({arguments}, smooth := {smooth:d})
         where isfinite(reward_mean)
         group by environment, algorithm, variant, unit
         order by lower(environment), environment, algorithm, variant, unit
@@ -97,10 +108,18 @@ def read_curves(
     for environment, algorithm, variant, unit, width, size, caveats, *columns in rows:
         name = algorithm or "Unknown algorithm"
         label = name if choices.group_by == "algorithm" else f"{name} · {variant}"
-        x, mean, low, high, run_counts = _with_gaps(np.array(columns, dtype=float), width)
-        curve = Curve(environment, label, x, mean, low, high, run_counts, size, caveats, unit)
+        x, mean, low, high, run_counts, *spread = _with_gaps(np.array(columns, dtype=float), width)
+        group = (environment, algorithm, variant)
+        curve = Curve(environment, label, x, mean, low, high, run_counts, size, caveats, unit, group, *spread)
         found.setdefault(environment, []).append(curve)
     return {environment: sorted(curves, key=lambda curve: -curve.ending) for environment, curves in found.items()}
+
+
+def method_names(connection: Connection, group_by: str) -> dict[tuple[str | None, str | None, str], str]:
+    """Return what each group is called in every table and figure, by its environment, algorithm and group name."""
+    query = f"select environment, algorithm, group_name, method from internal.methods({literal(group_by)})"
+    rows = connection.execute(query).fetchall()
+    return {(environment, algorithm, group): method for environment, algorithm, group, method in rows}
 
 
 def axis_of_budget(connection: Connection, choices: Choices, runs: Sequence[ListedRun]) -> Choices:
@@ -118,7 +137,10 @@ def axis_title(axis: str, curves: Iterable[Curve]) -> str:
     units = {curve.unit for curve in curves}
     if axis != "logged" or len(units) != 1:
         return AXIS_TITLES[axis]
-    unit = units.pop()
+    return unit_title(units.pop())
+
+
+def unit_title(unit: str) -> str:
     return _UNIT_TITLES.get(unit, f"{unit.replace('_', ' ').capitalize()}s")
 
 
@@ -132,7 +154,8 @@ def _with_gaps(points: Numbers, width: float) -> Numbers:
 
 def left_out(connection: Connection, choices: Choices, runs: Sequence[ListedRun]) -> dict[Reason, list[ListedRun]]:
     """Return the runs that are in no curve, by reason."""
-    arguments = ", ".join(map(literal, (choices.axis, choices.phase, choices.metric, choices.budget)))
+    budget = None if choices.budget == "common" else choices.budget
+    arguments = ", ".join(map(literal, (choices.axis, choices.phase, choices.metric, budget)))
     query = f"select run_id, code, reason, is_excluded from internal.runs_without_a_curve({arguments})"
     reasons = {run_id: Reason(*reason) for run_id, *reason in connection.execute(query).fetchall()}
     found: dict[Reason, list[ListedRun]] = {}

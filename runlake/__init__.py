@@ -9,5 +9,6 @@ if not os.path.isdir(os.path.join(__path__[0], "warehouse")):
 
 from runlake.api import connect, ingest
 from runlake.core.errors import RunlakeError
+from runlake.results import plot
 
-__all__ = ["RunlakeError", "connect", "ingest"]
+__all__ = ["RunlakeError", "connect", "ingest", "plot"]

@@ -10,20 +10,24 @@ from matplotlib import font_manager
 from matplotlib.textpath import text_to_path
 
 _BUILT_IN = "DejaVu Sans"
-_PLACES_TO_BREAK = re.compile(r"(?<=[ /_-])")
+_PLACES_TO_BREAK = re.compile(r"(?<=[ /_-])|(?<=[a-z]{3})(?=[A-Z][a-z])")
 
 
 class Lettering:
     def __init__(self, texts: Iterable[str]) -> None:
-        self.families = [_BUILT_IN]
+        """Start from the font of the current style, and add fonts until every letter of `texts` has one."""
+        self.files = [font_manager.findfont(font_manager.FontProperties())]
+        self.families = [font_manager.get_font(self.files[0]).family_name]
         self.missing = {letter for text in texts for letter in text if not _is_control(letter)}
         """The letters that no installed font has."""
-        self.missing -= _covered(font_manager.findfont(_BUILT_IN), self.missing)
-        for path in sorted(font_manager.findSystemFonts(), key=_plainest_first) if self.missing else ():
+        self.missing.add("…")
+        self.missing -= _covered(self.files[0], self.missing)
+        for path in _other_fonts() if self.missing else ():
             with suppress(OSError, RuntimeError):  # a damaged font, or one of bitmaps, such as colour emoji
                 if covered := _covered(path, self.missing):
                     font_manager.fontManager.addfont(path)  # matplotlib's cached list lacks fonts installed since
                     self.families.append(font_manager.get_font(path).family_name)
+                    self.files.append(path)
                     self.missing -= covered
             if not self.missing:
                 break
@@ -59,11 +63,14 @@ class Lettering:
     def _lines(self, text: str, size: float, inches: float) -> list[str]:
         lines = [""]
         for word in _PLACES_TO_BREAK.split(text):
-            for piece in [word] if self.width(word, size) <= inches / 2 else word:
+            for piece in [word] if self.width(word, size) <= inches * 0.8 else word:
                 if lines[-1] and self.width(lines[-1] + piece.rstrip(), size) > inches:
                     lines.append("")
                 lines[-1] += piece
         return [line.strip() for line in lines]
+
+    def fit(self, text: str, size: float, inches: float, most: int = 100) -> str:
+        return "\n".join(self.wrap(text, size, inches, most))
 
 
 def _is_control(letter: str) -> bool:
@@ -73,6 +80,10 @@ def _is_control(letter: str) -> bool:
 def _covered(path: str, letters: set[str]) -> set[str]:
     font = font_manager.get_font(path)
     return {letter for letter in letters if font.get_char_index(ord(letter))}
+
+
+def _other_fonts() -> list[str]:
+    return [font_manager.findfont(_BUILT_IN), *sorted(font_manager.findSystemFonts(), key=_plainest_first)]
 
 
 def _plainest_first(path: str) -> tuple[bool, bool, str]:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from runlake.report.curves import PALETTE, Choices, Curve, Numbers, axis_title, left_out, read_curves
+from runlake.report.colors import PALETTE
+from runlake.report.curves import Choices, Curve, Numbers, axis_title, left_out, read_curves
 from runlake.report.page.run_curves import RunCurve, read_run_curves
 from runlake.report.selection import ListedRun, all_runs
 from runlake.report.words import counted

@@ -21,7 +21,7 @@ _MODULES = {
     "checkpoints": "checkpoints",
     "diff": "diff",
     "path": "query",
-    "plot": "files",
+    "plot": "plot",
     "report": "files",
     "export": "files",
     "schedule": "schedule",

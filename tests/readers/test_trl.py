@@ -156,7 +156,7 @@ def test_the_plot_draws_updates_with_no_option(lab):
     for options in ([], ["--budget", "4"]):
         lab.invoke("plot", "-o", "curves.svg", *options)
         picture = (lab.folder / "curves.svg").read_text(encoding="utf-8")
-        assert "<!-- Updates -->" in picture
+        assert ">Updates</text>" in picture
         assert "Environment steps" not in picture
         assert "sft" not in picture
     assert "up to 4 logged steps" in picture

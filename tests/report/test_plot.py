@@ -7,13 +7,15 @@ import pytest
 from helpers.pictures import connected, small, sweep
 from helpers.rows import Rows
 from runlake.core.errors import RunlakeError
+from runlake.report.colors import PALETTE
 from runlake.report.curves import Choices, read_curves
+from runlake.report.figures.options import KINDS, Options
 from runlake.report.selection import Filters, select_runs
 
 matplotlib = pytest.importorskip("matplotlib", reason="the plot extra is not installed")
 
-from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
+from matplotlib.text import Text  # noqa: E402
 
 from runlake.report.figures import plot  # noqa: E402
 
@@ -27,33 +29,49 @@ def lake():
 
 
 @pytest.fixture
-def draw(tmp_path, monkeypatch):
-    """Write a plot, and return the figure that was saved and the remarks."""
-    figures, save = [], Figure.savefig
-    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (figures.append(self), save(self, *a, **k)))
+def draw(tmp_path):
+    """Return a figure and the remarks. With a name, it is also written."""
 
-    def draw(connection, filters=None, choices=None, name="plot.png", **options):
-        remarks = plot.write_plot(connection, tmp_path / name, choices or Choices(), filters or Filters(), **options)
-        return figures[-1], remarks
+    def draw(connection, filters=None, name=None, **options):
+        return plot.make_figure(connection, "s1", Options(**options), filters or Filters(), name and tmp_path / name)
 
     return draw
 
 
+@pytest.fixture(scope="module")
+def contest():
+    """Two algorithms with three learning rates in two environments. B always scores 10 more than A."""
+    rows = Rows()
+    for environment, algorithm, (rate, score) in itertools.product("EF", "AB", {0.1: 0, 0.2: 1, 0.4: 5}.items()):
+        score += 10 * (algorithm == "B")
+        run_id = f"{environment}{algorithm}{rate}"
+        rows.run(run_id, {"lr": rate}, environment=environment, algorithm=algorithm)
+        rows.episodes(run_id, [score] * 10, range(10, 101, 10))
+    return connected(rows)
+
+
+def texts(figure):
+    return [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+
+
 def words(figure):
-    return " ".join(text.get_text() for text in figure.texts)
+    return " ".join(text.get_text() for text in texts(figure)).replace("\n", " ").replace("\xa0", " ")
+
+
+def legend_colors(figure):
+    (legend,) = figure.legends
+    return {text.get_text(): line.get_color() for text, line in zip(legend.texts, legend.get_lines(), strict=True)}
 
 
 def assert_text_is_clear(figure):
     """No text leaves the figure, or covers other text or a chart."""
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    boxes = [text.get_window_extent(renderer) for text in figure.texts]
-    boxes += [axes.get_tightbbox(renderer) for axes in figure.axes]
+    boxes = [one.get_tightbbox() for one in (*figure.texts, *figure.legends, *figure.axes)]
     assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
     assert not any(a.padded(-1).overlaps(b.padded(-1)) for a, b in itertools.combinations(boxes, 2))
 
 
 def test_a_panel_has_the_means_band_run_counts_and_caveats(lake, draw):
-    figure, remarks = draw(lake, CART)
+    figure, remarks = draw(lake, CART, band="ci")
     (axes,) = figure.axes
     solid, dotted = axes.lines[-2:]
     np.testing.assert_array_equal(solid.get_xydata(), [[1, 20], [2, 40], [3, np.nan]])
@@ -61,8 +79,8 @@ def test_a_panel_has_the_means_band_run_counts_and_caveats(lake, draw):
     band = axes.collections[-1].get_paths()[0].vertices
     margin = 4.302653 * 10 / 3**0.5
     assert sorted({y for x, y in band if x == 1}) == pytest.approx([20 - margin, 20 + margin], abs=1e-3)
-    assert axes.get_ylim()[1] < 60  # the band of the last two runs reaches 235
-    for expected in ("PPO · sb3 (2 to 3 runs)", "DQN · sb3 (1 run) [1]", "[1] steps are estimated", "caps differ"):
+    assert axes.get_ylim()[1] < 70  # the band of the last two runs reaches 235
+    for expected in ("PPO (2 to 3 runs)", "DQN (1 run) [1]", "[1] steps are estimated", "caps differ"):
         assert expected in words(figure)
     assert "Left out, 1 run (no training reward logged): only-nan" in words(figure)
     assert "Left out, 1 run (a test run): trial" in remarks
@@ -70,9 +88,9 @@ def test_a_panel_has_the_means_band_run_counts_and_caveats(lake, draw):
 
 
 def test_an_environment_with_no_panel_is_mentioned(lake, draw):
-    figure, _ = draw(lake)
+    figure, _ = draw(lake, axis="steps")
     assert len(figure.axes) == 2
-    assert "With no panel, 1 run (no step counts): stepless" in words(figure)
+    assert "Left out, 1 run (no step counts): stepless" in words(figure)
 
 
 @pytest.mark.parametrize(
@@ -114,22 +132,22 @@ def test_filters(lake, filters, expected):
 
 
 @pytest.mark.parametrize(
-    ("filters", "choices", "message"),
+    ("filters", "options", "message"),
     [
-        (Filters(algorithms=["PPO", "DQM"]), Choices(), "No run has the algorithm 'DQM'. There are: .*DQN, PPO"),
-        (Filters(environments=["Maze*"], algorithms=["PPO"]), Choices(), "No run passes all the filters"),
-        (Filters(where="sed = 1"), Choices(), "Cannot use the condition 'sed = 1'"),
-        (Filters(where="seed = 99"), Choices(), "No run meets"),
-        (Filters(runs=["stepless"]), Choices(), r"\(no step counts\): stepless\nTry --axis episodes"),
-        (Filters(runs=["dqn"]), Choices(budget=0.5), r"\(no point within the budget\): dqn"),
-        (CART, Choices(metric="it's"), "no run logged it's"),
+        (Filters(algorithms=["PPO", "DQM"]), Options(), "No run has the algorithm 'DQM'.*DQN"),
+        (Filters(environments=["Maze*"], algorithms=["PPO"]), Options(), "No run passes all the filters"),
+        (Filters(where="sed = 1"), Options(), "Cannot use the condition 'sed = 1'"),
+        (Filters(where="seed = 99"), Options(), "No run meets"),
+        (Filters(runs=["stepless"]), Options(axis="steps"), r"\(no step counts\): stepless\nTry --axis episodes"),
+        (Filters(runs=["dqn"]), Options(budget=0.5), r"\(no point within the budget\): dqn"),
+        (CART, Options(metric="it's"), "No run has the metric"),
     ],
 )
-def test_nothing_to_draw_says_why_and_keeps_the_old_file(lake, tmp_path, filters, choices, message):
+def test_nothing_to_draw_says_why_and_keeps_the_old_file(lake, tmp_path, filters, options, message):
     path = tmp_path / "plot.png"
     path.write_text("old")
     with pytest.raises(RunlakeError, match=message):
-        plot.write_plot(lake, path, choices, filters)
+        plot.make_figure(lake, "s1", options, filters, path)
     assert path.read_text() == "old"
 
 
@@ -148,13 +166,13 @@ def test_awkward_names_stay_text_in_every_format(draw, tmp_path, name, start):
     for score, label in enumerate([r"$\broken{ costs $5", "学习率 скорость", "no\U0010fffdfont\x1b", long, "--> <b>"]):
         rows.scored(f"r{score}", score, algorithm="_own", environment="$x^$", labels={"variant": label})
     with matplotlib.rc_context({"text.usetex": True}):
-        figure, remarks = draw(connected(rows), name=name, title="$1 or $2")
+        figure, remarks = draw(connected(rows), name=name, title="$1 or $2", style="current")
     assert (tmp_path / name).read_bytes().startswith(start)
-    for expected in (r"_own · $\broken{ costs $5", "$x^$", "скорость", r"no\U0010fffdfont\x1b", "END (1 run)"):
+    for expected in (r"$\broken{ costs $5", "$x^$", "скорость", r"no\U0010fffdfont\x1b", "END (1 run)"):
         assert expected in words(figure)
     assert "学习率" in words(figure) or r"\u5b66\u4e60\u7387" in words(figure)
     assert "No installed font has" in remarks[-1]
-    assert not any(text.get_parse_math() or text.get_usetex() for text in figure.texts)
+    assert not any(text.get_parse_math() or text.get_usetex() for text in texts(figure))
     assert_text_is_clear(figure)
 
 
@@ -162,7 +180,7 @@ def test_many_variants_and_environments(draw, tmp_path, monkeypatch):
     connection = sweep(runs=75, episodes=5, environments=5)
     figure, remarks = draw(connection, top=12)
     assert [len(axes.lines) for axes in figure.axes] == [15] * 5
-    assert words(figure).count("3 more, ending lower") == 5
+    assert words(figure).count("3 more") == 5
     assert "lr=0.0075 " in words(figure) and "lr=0.0001 " not in words(figure)
     assert remarks[0].startswith("In grey, without a label: 15 curves")
     assert_text_is_clear(figure)
@@ -181,10 +199,68 @@ def test_runs_with_no_steps_or_no_training_reward_get_panels_of_their_own(draw):
     rows.add("metrics", run_id="logged", tag="r", step=[1, 2], value=[3, 4])
     rows.run("evaluated", config_id=None)
     rows.add("evaluations", run_id="evaluated", step=[1, 2], reward=[5, 6])
-    figure, remarks = draw(connected(rows), fallbacks=[Choices(axis="logged"), Choices(axis="logged", phase="eval")])
+    figure, remarks = draw(connected(rows))
     assert remarks == []
     assert [(axes.get_xlabel(), axes.get_ylabel(), list(axes.lines[0].get_ydata())) for axes in figure.axes] == [
         ("Environment steps", "Training reward", [1]),
         ("Logged steps", "Training reward", [3, 4]),
         ("Logged steps", "Evaluation reward", [5, 6]),
     ]
+
+
+@pytest.mark.parametrize(("band", "ends"), [(None, [10, 30]), ("se", [20 - 10 / 3**0.5, 20 + 10 / 3**0.5])])
+def test_bands(lake, draw, band, ends):
+    figure, _ = draw(lake, CART, band=band)
+    assert sorted({y for x, y in figure.axes[0].collections[-1].get_paths()[0].vertices if x == 1}) == pytest.approx(
+        ends
+    )
+
+
+def test_named_runs_keep_their_names_and_colours_in_any_company(lake, draw):
+    three, remarks = draw(lake, Filters(runs=["ppo-*"]), notes=False, budget="common")
+    one, _ = draw(lake, Filters(runs=["ppo-2"]), notes=False)
+    assert sorted(legend_colors(three)) == ["ppo-0", "ppo-1", "ppo-2"]
+    assert len(set(legend_colors(three).values())) == 3
+    assert legend_colors(one).items() <= legend_colors(three).items()
+    assert max(line.get_xdata()[-1] for line in three.axes[0].lines) == 2
+    assert not three.texts and remarks[0].startswith("Lines: one run each, up to the shortest")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_each_kind_shows_its_numbers_at_a_columns_width(contest, draw, kind):
+    figure, _ = draw(contest, kind=kind, width=3.25)
+    axes = figure.axes[0]
+    if kind == "intervals":
+        assert [bar.get_segments()[0][0, 0] for bar in figure.axes[2].collections] == pytest.approx([12 / 15, 2 / 15])
+    elif kind == "improvement":
+        assert (axes.get_yticklabels()[0].get_text(), axes.texts[0].get_text()) == ("B", "A")
+        assert axes.collections[0].get_segments()[0][0, 0] == 1
+    elif kind == "profile":
+        assert [line.get_ydata()[25] for line in axes.lines] == [0, 1]
+    elif kind == "efficiency":
+        assert axes.lines[0].get_xydata()[-1] == pytest.approx([100, 7 / 4 / 15])
+    else:
+        assert [label.get_text() for label in axes.get_xticklabels()] == ["0.1", "0.2", "0.4"]
+        assert list(axes.lines[0].get_ydata()) == [0, 1, 5]
+    if figure.legends:
+        assert {name[0]: color for name, color in legend_colors(figure).items()} == {"A": PALETTE[0], "B": PALETTE[1]}
+    assert figure.get_figwidth() == 3.25
+    assert_text_is_clear(figure)
+
+
+def test_a_figure_saved_later_keeps_its_record_and_its_text(lake, draw, tmp_path):
+    figure, _ = draw(lake, CART, width=3.25, style="ggplot")
+    assert figure.axes[0].lines[-1].get_color() not in PALETTE
+    for form, sign in {"png": b"tEXt", "svg": b">Cart</text>", "pdf": b"/FontFile2"}.items():
+        figure.savefig(tmp_path / f"a.{form}")
+        content = (tmp_path / f"a.{form}").read_bytes()
+        assert sign in content and b'"snapshot": "s1"' in content and b'"width": 3.25' in content
+
+
+def test_drawing_into_the_users_axes(lake):
+    mine = Figure()
+    left, right = mine.subplots(1, 2)
+    figure, remarks = plot.draw_into(lake, Options(), CART, right)
+    assert figure is mine and right.lines and not left.lines
+    assert "Caveat for DQN in Cart: steps are estimated." in remarks

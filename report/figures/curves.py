@@ -1,0 +1,194 @@
+"""Learning curves: a panel for each environment."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from runlake.core.errors import RunlakeError
+from runlake.report.curves import (
+    Choices,
+    Curve,
+    Reason,
+    axis_of_budget,
+    axis_title,
+    left_out,
+    method_names,
+    read_curves,
+)
+from runlake.report.figures.bands import FEWEST_FOR_INTERVAL, MEANINGS, band_ends, default_band
+from runlake.report.figures.chart import Chart, Panel, Series
+from runlake.report.figures.looks import GREY, Look
+from runlake.report.figures.notes import budget_phrase, left_out_sentence
+from runlake.report.figures.options import Options
+from runlake.report.figures.scales import fitted_range
+from runlake.report.selection import Filters, ListedRun, select_runs
+from runlake.report.words import counted
+from runlake.warehouse.catalog import Connection
+
+_HINTS = {
+    "no_steps": "--axis episodes or --axis logged",
+    "no_episodes": "--axis steps",
+    "no_seconds": "--axis steps",
+    "no_train_reward": "--phase eval",
+}
+"""What to try when nothing is left to plot, by the code of the reason."""
+
+_USUAL_SMOOTH, _MANY_BINS = 5, 80
+_IF_LONG = 0
+"""As `smooth`: only curves of many bins are smoothed, since a moving mean would change the shape of the others."""
+
+
+class _Subject(NamedTuple):
+    """What one panel shows."""
+
+    environment: str | None
+    choices: Choices
+    unit: str
+
+
+def curves_chart(connection: Connection, options: Options, filters: Filters) -> Chart:
+    runs = select_runs(connection, filters)
+    group_by = options.group_by or ("run" if filters.runs else "variant")
+    choices, *fallbacks = _attempts(connection, options, group_by, runs)
+    curves, missing = _gather(connection, choices, fallbacks, runs, is_filtered=any(filters))
+    names = {reason: [run.name for run in group] for reason, group in missing.items()}
+    remarks = [left_out_sentence(reason.text, group, 10) for reason, group in names.items()]
+    if not curves:
+        codes = {reason.code for reason in missing}
+        remarks += [f"Try {hint}." for code, hint in _HINTS.items() if code in codes]
+        raise RunlakeError("\n".join([f"Nothing to plot on the {choices.axis} axis.", *remarks]))
+
+    curves = {subject: _stubs_last(group) for subject, group in curves.items()}
+    top = options.top or (100 if group_by == "run" else 10)
+    if greyed := sum(len(group[top:]) for group in curves.values()):
+        remarks.append(f"In grey, without a label: {counted(greyed, 'curve')}. Filter, or use --group-by or --top.")
+    labelled = [curve for group in curves.values() for curve in group[:top]]
+    band = options.band or default_band(curve.group_size for curve in labelled)
+    fewest = FEWEST_FOR_INTERVAL if band == "ci" and not options.band else 2
+    methods = method_names(connection, group_by)
+    panels = [
+        Panel(
+            title=subject.environment or "Unknown environment",
+            x_label=axis_title(subject.choices.axis, group),
+            y_label=subject.choices.quantity,
+            series=[_series(curve, methods, group_by) for curve in group[:top]],
+            greyed=[_series(curve, methods, group_by) for curve in group[top:]],
+            draw=partial(_draw, curves=group[:top], greyed=group[top:], band=band, fewest=fewest),
+        )
+        for subject, group in curves.items()
+    ]
+    # Tests and duplicates are never expected in a learning curve, so the picture does not mention them.
+    notes = [left_out_sentence(reason.text, group, 2) for reason, group in names.items() if not reason.is_excluded]
+    return Chart(panels, group_by, _explanation(choices, labelled, band, fewest), notes, remarks)
+
+
+def _attempts(connection: Connection, options: Options, group_by: str, runs: Sequence[ListedRun]) -> list[Choices]:
+    """Return the choices to draw with. A run that the first cannot draw goes to the next, in a panel apart."""
+    phase, axis = options.phase or "train", options.axis or "steps"
+    smooth = options.smooth or (1 if options.bin_width else _IF_LONG)
+    choices = Choices(group_by, axis, phase, options.metric, options.bin_width, options.budget, smooth)
+    has_one_unit = options.bin_width or options.budget not in (None, "common")
+    if has_one_unit and not options.axis:
+        choices = axis_of_budget(connection, choices, runs)
+    axes = [choices.axis] if options.axis or has_one_unit else ["steps", "logged"]
+    phases = [phase] if options.phase or options.metric else ["train", "eval"]
+    return [choices._replace(axis=axis, phase=phase) for phase in phases for axis in axes]
+
+
+def _gather(
+    connection: Connection, choices: Choices, fallbacks: Sequence[Choices], runs: Sequence[ListedRun], is_filtered: bool
+) -> tuple[dict[_Subject, list[Curve]], dict[Reason, list[ListedRun]]]:
+    """Return each panel's curves, and the runs that are in none, by the reason that `choices` has."""
+    curves = _by_panel(connection, choices, runs if is_filtered else None)
+    missing = left_out(connection, choices, runs)
+    for fallback in fallbacks:
+        waiting = [run for reason, group in missing.items() if reason.code in _HINTS for run in group]
+        if not waiting:
+            break
+        undrawn = {run for group in left_out(connection, fallback, waiting).values() for run in group}
+        if drawn := set(waiting) - undrawn:
+            curves |= _by_panel(connection, fallback, list(drawn))
+            missing = {
+                reason: rest for reason, group in missing.items() if (rest := [r for r in group if r not in drawn])
+            }
+    return curves, missing
+
+
+def _by_panel(
+    connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None
+) -> dict[_Subject, list[Curve]]:
+    panels: dict[_Subject, list[Curve]] = {}
+    curves = _read(connection, choices._replace(smooth=choices.smooth or 1), runs)
+    if choices.smooth == _IF_LONG and any(len(curve.x) >= _MANY_BINS for curve in curves.values()):
+        smoothed = _read(connection, choices._replace(smooth=_USUAL_SMOOTH), runs)
+        curves |= {key: curve for key, curve in smoothed.items() if len(curve.x) >= _MANY_BINS}
+    for curve in curves.values():
+        panels.setdefault(_Subject(curve.environment, choices, curve.unit), []).append(curve)
+    return panels
+
+
+def _read(connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None) -> dict[object, Curve]:
+    return {(one.group, one.unit): one for group in read_curves(connection, choices, runs).values() for one in group}
+
+
+def _stubs_last(curves: Sequence[Curve]) -> list[Curve]:
+    """A curve too short to be seen takes no label from the others, however high it ends."""
+    longest = max(curve.x[-1] for curve in curves)
+    return sorted(curves, key=lambda curve: bool(curve.x[-1] < longest / 20))
+
+
+def _series(curve: Curve, methods: Mapping[tuple[str | None, str | None, str], str], group_by: str) -> Series:
+    runs = (int(np.nanmin(curve.run_counts)), int(np.nanmax(curve.run_counts)))
+    return Series(methods[curve.group], curve.caveats, None if group_by == "run" else runs)
+
+
+def _explanation(choices: Choices, curves: Sequence[Curve], band: str, fewest: int) -> str:
+    unit = "logged steps" if choices.axis == "logged" else choices.axis
+    is_mean = any(curve.group_size > 1 for curve in curves)
+    text = "Lines: mean over runs" if is_mean else "Lines: one run each"
+    text += f", in bins of {choices.bin_width:,.12g} {unit}" if choices.bin_width else ""
+    text += f", smoothed over {choices.smooth} bins" if choices.smooth > 1 else ""
+    if choices.smooth == _IF_LONG and any(len(curve.x) >= _MANY_BINS for curve in curves):
+        text += f", smoothed over {_USUAL_SMOOTH} bins if there are {_MANY_BINS} or more"
+    text += budget_phrase(choices.budget, unit)
+    counts = [(count, curve.group_size) for curve in curves for count in np.unique(curve.run_counts)]
+    text += "; dotted where some runs have no data." if any(count < size for count, size in counts) else "."
+    if is_mean and band != "none":
+        text += f" Bands: {MEANINGS[band]}"
+        text += f", from {fewest} runs up." if any(count < fewest for count, _ in counts) else "."
+    return text
+
+
+def _draw(
+    axes: Axes, looks: Sequence[Look], curves: Sequence[Curve], greyed: Sequence[Curve], band: str, fewest: int
+) -> None:
+    for curve in greyed:
+        marker = "." if len(curve.x) == 1 else "none"
+        axes.plot(curve.x, curve.mean, color=GREY, linewidth=0.5, linestyle="-", marker=marker, zorder=0.9)
+    axes.set_xlim(0, max(curve.x[-1] for curve in curves) * 1.02)
+    bands = []
+    for curve, look in reversed(list(zip(curves, looks, strict=True))):
+        margin = curve.high - curve.mean
+        ends = band_ends(band, curve.mean, curve.run_counts, curve.deviation, margin, curve.lowest, curve.highest)
+        low, high = np.where(curve.run_counts >= fewest, ends, np.nan)
+        _draw_curve(axes, curve, look, low, high)
+        bands += [low, high]
+    axes.set_ylim(fitted_range([curve.mean for curve in curves], bands))
+
+
+def _draw_curve(axes: Axes, curve: Curve, look: Look, low: np.ndarray, high: np.ndarray) -> None:
+    axes.fill_between(curve.x, low, high, color=look.color, alpha=0.16, linewidth=0)
+    whole = curve.run_counts == curve.group_size
+    line = look.line() | {"markevery": max(1, int(len(curve.x) * axes.get_xlim()[1] / curve.x[-1] / 10))}
+    axes.plot(curve.x, np.where(whole, curve.mean, np.nan), **line)
+    if not whole.all():
+        beside = np.convolve(~whole, [1, 1, 1])[1:-1] > 0  # reach to the solid line's end
+        axes.plot(curve.x, np.where(beside, curve.mean, np.nan), **line | {"linestyle": (0, (1, 1.2))})
+    drawn = np.isfinite(curve.mean)
+    alone = drawn & (np.convolve(drawn, [1, 1, 1])[1:-1] == 1)
+    if alone.any():  # a line and a band through one point are invisible
+        axes.plot(curve.x[alone], curve.mean[alone], **look.line(always_marked=True) | {"linestyle": "none"})
+        axes.vlines(curve.x[alone], low[alone], high[alone], color=look.color, alpha=0.3, linewidth=3)

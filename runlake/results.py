@@ -1,0 +1,91 @@
+"""The Python functions that make a results section. Imports wait until they are needed."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runlake.api import Location
+from runlake.core.errors import RunlakeError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from runlake.report.selection import Filters
+
+Names = str | Iterable[str]
+
+
+def _warn(sentence: str) -> None:
+    warnings.warn(sentence, stacklevel=3)
+
+
+def _filters(environment: Names, algorithm: Names, run: Names, where: str | None) -> "Filters":
+    from runlake.report.selection import Filters
+
+    environments, algorithms, runs = ([n] if isinstance(n, str) else list(n) for n in (environment, algorithm, run))
+    return Filters(environments, algorithms, runs, where)
+
+
+def plot(
+    warehouse: Location | None = None,
+    *,
+    kind: str = "curves",
+    environment: Names = (),
+    algorithm: Names = (),
+    run: Names = (),
+    where: str | None = None,
+    phase: str | None = None,
+    metric: str | None = None,
+    budget: float | str | None = None,
+    group_by: str | None = None,
+    axis: str | None = None,
+    bin_width: float | None = None,
+    smooth: int | None = None,
+    band: str | None = None,
+    setting: str | None = None,
+    baseline: str | None = None,
+    top: int | None = None,
+    title: str | None = None,
+    width: float | None = None,
+    columns: int | None = None,
+    notes: bool = True,
+    style: str | None = None,
+    output: Location | None = None,
+    ax: "Axes | Iterable[Axes] | None" = None,
+    config: Location | None = None,
+    snapshot: str | None = None,
+    warn: Callable[[str], None] = _warn,
+) -> "Figure":
+    """Return a matplotlib figure, and write it to `output` if given. The options are those of `runlake plot`.
+
+    With `ax`, which needs one Axes for each panel, it draws there in the current style and returns their figure.
+    `warn` gets what the command would print: the runs left out, and the notes if the figure has none.
+    """
+    from runlake.core.config import find_warehouse
+    from runlake.report.figures.options import Options
+    from runlake.report.output import require
+    from runlake.warehouse import catalog
+    from runlake.warehouse.snapshot.source import Source
+
+    options = Options(
+        kind=kind, phase=phase, metric=metric, budget=budget, group_by=group_by, axis=axis, bin_width=bin_width,
+        smooth=smooth, band=band, setting=setting, baseline=baseline, top=top, title=title, width=width,
+        columns=columns, notes=notes, style=style,
+    )  # fmt: skip
+    if ax is not None and output is not None:
+        raise RunlakeError("With ax, the figure is yours to save: output does not apply.")
+    require("matplotlib")
+    from runlake.report.figures.plot import draw_into, make_figure
+
+    filters = _filters(environment, algorithm, run, where)
+    read = Source(find_warehouse(warehouse, config), snapshot, warn).snapshot_for_todays_views()
+    with catalog.connect(read) as connection:
+        if ax is None:
+            figure, remarks = make_figure(connection, read.id, options, filters, Path(output) if output else None)
+        else:
+            figure, remarks = draw_into(connection, options, filters, ax)
+    for remark in remarks:
+        warn(remark)
+    return figure
