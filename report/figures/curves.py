@@ -182,13 +182,13 @@ def _draw(
 def _draw_curve(axes: Axes, curve: Curve, look: Look, low: np.ndarray, high: np.ndarray) -> None:
     axes.fill_between(curve.x, low, high, color=look.color, alpha=0.16, linewidth=0)
     whole = curve.run_counts == curve.group_size
-    line = look.line() | {"markevery": max(1, int(len(curve.x) * axes.get_xlim()[1] / curve.x[-1] / 10))}
-    axes.plot(curve.x, np.where(whole, curve.mean, np.nan), **line)
+    every = max(1, int(len(curve.x) * axes.get_xlim()[1] / curve.x[-1] / 10))  # ten markers across the panel
+    axes.plot(curve.x, np.where(whole, curve.mean, np.nan), **look.line(markevery=every))
     if not whole.all():
         beside = np.convolve(~whole, [1, 1, 1])[1:-1] > 0  # reach to the solid line's end
-        axes.plot(curve.x, np.where(beside, curve.mean, np.nan), **line | {"linestyle": (0, (1, 1.2))})
+        axes.plot(curve.x, np.where(beside, curve.mean, np.nan), **look.line(markevery=every, linestyle=(0, (1, 1.2))))
     drawn = np.isfinite(curve.mean)
     alone = drawn & (np.convolve(drawn, [1, 1, 1])[1:-1] == 1)
     if alone.any():  # a line and a band through one point are invisible
-        axes.plot(curve.x[alone], curve.mean[alone], **look.line(always_marked=True) | {"linestyle": "none"})
+        axes.plot(curve.x[alone], curve.mean[alone], **look.line(always_marked=True, linestyle="none"))
         axes.vlines(curve.x[alone], low[alone], high[alone], color=look.color, alpha=0.3, linewidth=3)

@@ -112,7 +112,7 @@ def _draw(
         axes.vlines(x, low, high, color=look.color, linewidth=0.8)
         axes.plot(x, mean, color=look.color, marker=look.marker, markersize=4.5, linestyle="none")
         if places is not None:  # only numbers have an order that a line can follow
-            axes.plot(x, np.where(np.isnan(numbers), np.nan, mean), **look.line() | {"marker": "none", "alpha": 0.5})
+            axes.plot(x, np.where(np.isnan(numbers), np.nan, mean), **look.line(marker="none", alpha=0.5))
         every_score.append(scores)
         bands += [low, high]
     axes.set_ylim(fitted_range(every_score, bands))

@@ -136,7 +136,7 @@ def _draw_words(painter: Painter, all_axes: Sequence[Axes], columns: int, width:
 
 
 def _place(axes: Axes, left: float, bottom: float, width: float, height: float) -> None:
-    across, down = axes.figure.bbox.size / axes.figure.dpi
+    across, down = axes.figure.bbox.width / axes.figure.dpi, axes.figure.bbox.height / axes.figure.dpi
     axes.set_position((left / across, bottom / down, width / across, height / down))
 
 

@@ -16,7 +16,7 @@ _PLACES_TO_BREAK = re.compile(r"(?<=[ /_-])|(?<=[a-z]{3})(?=[A-Z][a-z])")
 class Lettering:
     def __init__(self, texts: Iterable[str]) -> None:
         """Start from the font of the current style, and add fonts until every letter of `texts` has one."""
-        self.files = [font_manager.findfont(font_manager.FontProperties())]
+        self.files: list[str] = [font_manager.findfont(font_manager.FontProperties())]
         self.families = [font_manager.get_font(self.files[0]).family_name]
         self.missing = {letter for text in texts for letter in text if not _is_control(letter)}
         """The letters that no installed font has."""

@@ -18,11 +18,11 @@ class Look(NamedTuple):
     def marker(self) -> str:
         return _MARKERS[self.repeat % len(_MARKERS)]
 
-    def line(self, always_marked: bool = False) -> dict[str, Any]:
+    def line(self, always_marked: bool = False, **changes: Any) -> dict[str, Any]:
         """Return the arguments of `Axes.plot`."""
         marker = self.marker if self.repeat or always_marked else "none"
         dashes = _DASHES[self.repeat % len(_DASHES)]
-        return {"color": self.color, "linestyle": dashes, "marker": marker, "markersize": 3.2}
+        return {"color": self.color, "linestyle": dashes, "marker": marker, "markersize": 3.2, **changes}
 
 
 def looks_of(methods: Iterable[str], colors: Mapping[str, str]) -> dict[str, Look]:

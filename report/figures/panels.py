@@ -86,7 +86,7 @@ def fill_axes(painter: Painter, given: Sequence[Axes]) -> None:
     """Draw into the user's own axes, whose places stay as they are. A shared legend goes into the first."""
     chart = painter.chart
     for axes, panel in zip(given, chart.panels, strict=False):
-        width, height = axes.bbox.size / axes.figure.dpi
+        width, height = axes.bbox.width / axes.figure.dpi, axes.bbox.height / axes.figure.dpi
         painter.marks(axes, panel, width, height)
         painter.title(axes, panel, width)
         painter.x_label(axes, panel, width)
@@ -96,4 +96,4 @@ def fill_axes(painter: Painter, given: Sequence[Axes]) -> None:
             if axes is given[0] or axes.bbox.x0 <= given[0].bbox.x0:
                 painter.row_labels(axes, panel, 2)
         elif axes is given[0] or not painter.shares_legend:
-            axes.legend(**painter.legend(chart.panels if painter.shares_legend else [panel], width) | {"ncols": 1})
+            axes.legend(**painter.legend(chart.panels if painter.shares_legend else [panel], width * 0.7))

@@ -18,17 +18,19 @@ _MOST_PIXELS = 20e6
 class RecordedFigure(Figure):
     def __init__(self, *arguments: Any, record: str = "", **others: Any) -> None:
         """Make it while its style is in use. `record` goes into the metadata of its files."""
-        super().__init__(*arguments, **{"layout": "none"} | others)
+        others.setdefault("layout", "none")
+        super().__init__(*arguments, **others)
         self.record = record
         self.settings: Any = {key: value for key, value in matplotlib.rcParams.items() if key.startswith(_SETTINGS)}
 
     def metadata(self, form: str) -> dict[str, Any]:
         """There is no date, so that the same snapshot and options give the same file."""
-        return {
+        by_form: dict[str, dict[str, Any]] = {
             "png": {"Description": self.record},
             "svg": {"Description": self.record, "Date": None},
             "pdf": {"Subject": self.record, "CreationDate": None},
-        }.get(form, {})  # type: ignore[return-value]
+        }
+        return by_form.get(form, {})
 
     def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
         ending = Path(fname).suffix[1:] if isinstance(fname, str | os.PathLike) else ""
