@@ -9,6 +9,6 @@ if not os.path.isdir(os.path.join(__path__[0], "warehouse")):
 
 from runlake.api import connect, ingest
 from runlake.core.errors import RunlakeError
-from runlake.results import plot
+from runlake.results import compare, plot, score_matrix
 
-__all__ = ["RunlakeError", "connect", "ingest", "plot"]
+__all__ = ["RunlakeError", "compare", "connect", "ingest", "plot", "score_matrix"]

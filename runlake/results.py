@@ -9,9 +9,11 @@ from runlake.api import Location
 from runlake.core.errors import RunlakeError
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from runlake.report.comparison.matrix import ScoreMatrices
     from runlake.report.selection import Filters
 
 Names = str | Iterable[str]
@@ -89,3 +91,76 @@ def plot(
     for remark in remarks:
         warn(remark)
     return figure
+
+
+def compare(
+    warehouse: Location | None = None,
+    *,
+    environment: Names = (),
+    algorithm: Names = (),
+    run: Names = (),
+    where: str | None = None,
+    phase: str | None = None,
+    metric: str | None = None,
+    budget: float | str | None = None,
+    group_by: str | None = None,
+    lower_is_better: bool = False,
+    config: Location | None = None,
+    snapshot: str | None = None,
+) -> "pl.DataFrame":
+    """Return the rows of `runlake compare --format csv`, whose options these are. Runs left out give a warning.
+
+    A row whose `statistic` is mean is one method in one environment. One whose `statistic` is iqm is its aggregate.
+    """
+    import polars as pl
+
+    from runlake.core.config import find_warehouse
+    from runlake.report.comparison.results import COLUMNS, compare_methods
+    from runlake.report.comparison.scoring import Scoring
+    from runlake.warehouse.snapshot.source import Source
+
+    scoring = Scoring(phase or "train", metric, budget, group_by or "variant", lower_is_better)
+    with Source(find_warehouse(warehouse, config), snapshot, _warn).connect() as connection:
+        comparison = compare_methods(connection, _filters(environment, algorithm, run, where), scoring)
+    for sentence in comparison.left_out:
+        _warn(sentence)
+    return pl.DataFrame(comparison.rows(), schema=COLUMNS, orient="row")
+
+
+def score_matrix(
+    warehouse: Location | None = None,
+    *,
+    environment: Names = (),
+    algorithm: Names = (),
+    run: Names = (),
+    where: str | None = None,
+    phase: str | None = None,
+    metric: str | None = None,
+    budget: float | str | None = None,
+    group_by: str | None = None,
+    lower_is_better: bool = False,
+    normalised: bool = True,
+    run_count: int | None = None,
+    config: Location | None = None,
+    snapshot: str | None = None,
+) -> "ScoreMatrices":
+    """Return what rliable takes: a dict from each method to an array of runs by environments.
+
+    Its `environments` names the columns, and its `run_ids` the runs. A method that lacks an environment is an error. So
+    is one with more runs in one than in another, unless `run_count` says how many to take, lowest seeds first.
+    With `lower_is_better` the scores are turned round, since rliable takes higher for better.
+    """
+    from runlake.core.config import find_warehouse
+    from runlake.report.comparison.matrix import read_matrices
+    from runlake.report.comparison.scoring import Scoring
+    from runlake.warehouse.snapshot.source import Source
+
+    if run_count is not None and run_count < 1:
+        raise ValueError("run_count must be 1 or more")
+    scoring = Scoring(phase or "train", metric, budget, group_by or "algorithm", lower_is_better)
+    filters = _filters(environment, algorithm, run, where)
+    with Source(find_warehouse(warehouse, config), snapshot, _warn).connect() as connection:
+        matrices, remarks = read_matrices(connection, filters, scoring, normalised, run_count)
+    for remark in remarks:
+        _warn(remark)
+    return matrices
