@@ -84,7 +84,11 @@ parts as (
             as shown_trainer,
         case
             when g.by_settings then p.phrase
-            when has_siblings then nullif(array_to_string(g.folders[g.first_kept:], '/'), '')
+            when has_siblings then nullif(array_to_string(
+                -- A folder that repeats the one above it says nothing more.
+                list_filter(g.folders, lambda folder, place: place = g.first_kept
+                    or place > g.first_kept and folder <> g.folders[place - 1]), '/'
+            ), '')
         end as difference,
         count(distinct coalesce(g.algorithm, '')) over (partition by g.user_name) > 1 as shares_label
     from signed g

@@ -3,7 +3,8 @@
 create or replace macro internal.without_environment(written, task) as
 case when task is null or not contains(lower(written), lower(regexp_replace(task, '-v\d+$', ''))) then written else trim(
     regexp_replace(
-        written,
+        -- Where it ends a folder's name, the slash after it stays.
+        regexp_replace(written, '(?i)[-_ .]' || regexp_escape(regexp_replace(task, '-v\d+$', '')) || '(?:-v\d+)?/', '/', 'g'),
         '(?i)(^|[^\pL\pN])' || regexp_escape(regexp_replace(task, '-v\d+$', '')) || '(?:-v\d+)?(?:$|[^\pL\pN])', '\1', 'g'
     ),
     '-_ ./'

@@ -119,6 +119,13 @@ def test_a_methods_path_keeps_only_what_tells_it_apart(rows):
     assert sorted(methods(rows).values()) == ["new/runs/dqn", "old/runs/dqn"]
 
 
+def test_a_methods_path_drops_the_environment_and_the_folders_that_repeat(rows):
+    for name in ("mine/SAC/SAC-Ant-v2/SAC-Ant-v2", "theirs/SAC/SAC-Ant-v2/SAC-Ant-v2"):
+        rows.scored(name, 1, algorithm="SAC", environment="Ant-v2", config_id=None)
+        rows.add("run_attributes", run_id=name, kind="name", key="experiment", value=name)
+    assert sorted(methods(rows).values()) == ["mine/SAC", "theirs/SAC"]
+
+
 def test_grouping_by_run_and_by_config(rows):
     for run_id, name, rate in (("1", "Test", 1), ("2", "Test", 1), ("3", "Other", 2)):
         rows.scored(run_id, 1, name=name, path=f"{run_id}/{name}", framework="ml-agents", settings={"lr": rate})
