@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from runlake.core.escaping import printable
 from runlake.report.comparison.results import Standing
-from runlake.report.comparison.sheet import Entry, Sheet
+from runlake.report.comparison.sheet import Entry, Sheet, stacked
 
-_LINE = 76
-"""About how many digits fit across a page of the article class, in small type."""
+_ARTICLE_INCHES = 4.75
+_DIGITS_PER_INCH = 16
+"""In small type. All widths here are counted in digits."""
 _MOST_ROWS = 36
 _HEADING_WIDTH = 14
 _LABEL_WIDTH = 36
@@ -64,11 +65,17 @@ def _command(character: str) -> str | None:
     return _SPECIAL.get(character)
 
 
-def latex_lines(sheet: Sheet) -> Iterator[str]:
-    """What is too wide or too long for a page is split into several tabulars. The caller adds a float, if wanted."""
+def latex_lines(sheet: Sheet, inches: float | None = None) -> Iterator[str]:
+    """What is too wide even when stacked, or too long for a page, is split into several tabulars.
+
+    `inches` is the width of the text, by default that of the article class. The caller adds a float, if wanted.
+    """
+    room = (inches or _ARTICLE_INCHES) * _DIGITS_PER_INCH
+    if len(_column_groups(stacked(sheet), room)) < len(_column_groups(sheet, room)):
+        sheet = stacked(sheet)
     yield r"% Made by runlake compare. It needs \usepackage{booktabs}."
     yield r"\begingroup\small\setlength{\tabcolsep}{4pt}\setlength{\parindent}{0pt}\centering"
-    for columns in _column_groups(sheet):
+    for columns in _column_groups(sheet, room):
         for sections in _pages(sheet):
             yield from _tabular(sheet, columns, sections)
     yield r"\footnotesize\raggedright"
@@ -80,16 +87,16 @@ def latex_lines(sheet: Sheet) -> Iterator[str]:
     yield r"\par\endgroup"
 
 
-def _column_groups(sheet: Sheet) -> list[list[int]]:
+def _column_groups(sheet: Sheet, room: float) -> list[list[int]]:
     rows = [row for section in sheet.sections for row in section]
     widths = [
-        2 + max(_width(heading, _HEADING_WIDTH), *(_width(row[index], _LABEL_WIDTH) for row in rows))
+        2 + max(_width([heading], _HEADING_WIDTH), _width([row[index] for row in rows], _LABEL_WIDTH))
         for index, heading in enumerate(sheet.headings)
     ]
     labels = list(range(sheet.label_count))
     groups = [[*labels, sheet.label_count]]
     for index in range(sheet.label_count + 1, len(widths)):
-        if sum(widths[column] for column in groups[-1]) + widths[index] > _LINE:
+        if sum(widths[column] for column in groups[-1]) + widths[index] > room:
             groups.append(labels.copy())
         groups[-1].append(index)
     return groups
@@ -102,8 +109,11 @@ def _lines(entry: Entry, width: int) -> list[str]:
     return textwrap.wrap(text, min(max(width, longest), _LABEL_WIDTH), break_on_hyphens=False) or [""]
 
 
-def _width(entry: Entry, width: int) -> float:
-    return 1.1 * max(map(len, _lines(entry, width))) + 0.85 * (len(entry.detail) + len(entry.letters))
+def _width(entries: Sequence[Entry], width: int) -> float:
+    """The texts of a column end at one place, and what follows them begins there. A lone detail spans both."""
+    texts = max(len(line) for entry in entries for line in _lines(entry, width))
+    after = max((len(entry.detail) + len(entry.letters) for entry in entries if entry.text), default=0)
+    return max(1.1 * texts + 0.85 * after, *(0.85 * len(entry.detail) for entry in entries))
 
 
 def _pages(sheet: Sheet) -> list[list[list[list[Entry]]]]:
@@ -112,7 +122,7 @@ def _pages(sheet: Sheet) -> list[list[list[list[Entry]]]]:
     for section in sheet.sections:
         pages[-1].append([])
         for row in section:
-            if height >= _MOST_ROWS:
+            if height >= _MOST_ROWS and row[0].text:  # a row with no label belongs to the one above
                 pages.append([[]])
                 height = 0
             pages[-1][-1].append(row)
@@ -121,14 +131,21 @@ def _pages(sheet: Sheet) -> list[list[list[list[Entry]]]]:
 
 
 def _tabular(sheet: Sheet, columns: Sequence[int], sections: Sequence[Sequence[Sequence[Entry]]]) -> Iterator[str]:
-    yield f"\\begin{{tabular}}{{{'l' * len(columns)}}}"
+    """Where intervals stand beside their means, each has a column of its own, so that the means line up."""
+    count, numbers = sheet.label_count, columns[sheet.label_count :]
+    is_paired = any(entry.text and entry.detail for section in sheet.sections for row in section for entry in row)
+    headings = [_name(sheet.headings[index], _HEADING_WIDTH, "b") for index in columns]
+    yield f"\\begin{{tabular}}{{{'l' * count}{('r@{}l' if is_paired else 'c') * len(numbers)}}}"
     yield r"\toprule"
-    yield " & ".join(_name(sheet.headings[index], _HEADING_WIDTH, "b") for index in columns) + r" \\"
+    yield " & ".join([*headings[:count], *(_across(text, is_paired) for text in headings[count:])]) + r" \\"
     for section in sections:
         yield r"\midrule"
         for row in section:
-            labels = [_name(entry, _LABEL_WIDTH, "t") for entry in row[: sheet.label_count]]
-            yield " & ".join([*labels, *(_number(row[index]) for index in columns[sheet.label_count :])]) + r" \\"
+            labels = [_name(entry, _LABEL_WIDTH, "t") for entry in row[:count]]
+            if not row[0].text:  # intervals stand nearer to their means than to the next row
+                yield r"\noalign{\vskip-2pt}"
+            cells = [*labels, *(_number(row[index], is_paired) for index in numbers)]
+            yield " & ".join(cells) + (r" \\" if row[0].text else r" \\[2pt]")
     yield r"\bottomrule"
     yield r"\end{tabular}\par\smallskip"
 
@@ -140,10 +157,17 @@ def _name(entry: Entry, width: int, place: str) -> str:
     return f"\\begin{{tabular}}[{place}]{{@{{}}l@{{}}}}{text}\\end{{tabular}}" if len(lines) > 1 else text
 
 
-def _number(entry: Entry) -> str:
+def _across(text: str, is_paired: bool) -> str:
+    return f"\\multicolumn{{2}}{{c}}{{{text}}}" if is_paired else text
+
+
+def _number(entry: Entry, is_paired: bool) -> str:
     text = _MARKS.get(entry.standing, "%s") % entry.text.replace("-", "--" if entry.text == "-" else "$-$")
     detail = entry.detail.replace("-", "$-$").replace("± ", r"$\pm$")
-    return text + (f"\\,{{\\scriptsize {detail}}}" if detail else "") + _letters(entry)
+    small = f"{{\\scriptsize {detail}}}" if detail else ""
+    if not entry.text:
+        return _across(small, is_paired)
+    return text + ("&" if is_paired else "") + (small and f"\\,{small}") + _letters(entry)
 
 
 def _letters(entry: Entry) -> str:

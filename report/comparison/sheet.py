@@ -73,6 +73,18 @@ def arrange(comparison: Comparison) -> Sheet:
     )
 
 
+def stacked(sheet: Sheet) -> Sheet:
+    """Return a narrower sheet, in which each interval stands under its mean."""
+    sections = [[line for row in section for line in _two_lines(row)] for section in sheet.sections]
+    return sheet._replace(sections=sections)
+
+
+def _two_lines(row: list[Entry]) -> list[list[Entry]]:
+    if not any(entry.text and entry.detail for entry in row):
+        return [row]
+    return [[entry._replace(detail="") for entry in row], [Entry(detail=entry.detail) for entry in row]]
+
+
 class _Entries(NamedTuple):
     notes: Footnotes
     shows_counts: bool
@@ -86,9 +98,7 @@ class _Entries(NamedTuple):
             return []
         found = {result.method: self._aggregate(result) for result in aggregates}
         entries = [found.get(method, Entry("-")) for method in methods]
-        values = [self._label(aggregates), *(entry._replace(detail="") for entry in entries)]
-        intervals = [Entry(), *(Entry(detail=entry.detail) for entry in entries)]
-        rows = [values, intervals] if any(entry.detail for entry in entries) else [values]
+        rows = _two_lines([self._label(aggregates), *entries])
         if spans_differ(aggregates):
             counts = {result.method: str(result.environment_count) for result in aggregates}
             spans = [Entry(counts.get(method, "-")) for method in methods]

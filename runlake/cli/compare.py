@@ -2,14 +2,14 @@
 
 import click
 
-from runlake.cli.layout import TextColumn
+from runlake.cli.layout import TextColumn, fits
 from runlake.cli.options import filter_options, reading_options, score_options, warn
-from runlake.cli.output import print_columns, print_rows, print_sentence
+from runlake.cli.output import print_columns, print_rows, print_sentence, terminal_width
 from runlake.core.escaping import escape_markdown, printable
 from runlake.report.comparison.latex import latex_lines
 from runlake.report.comparison.results import COLUMNS, Comparison, Standing, compare_methods
 from runlake.report.comparison.scoring import Scoring
-from runlake.report.comparison.sheet import Entry, Sheet, arrange
+from runlake.report.comparison.sheet import Entry, Sheet, arrange, stacked
 from runlake.report.selection import Filters
 from runlake.warehouse.snapshot.source import Source
 
@@ -23,6 +23,9 @@ _FORMS = ["table", "csv", "json", "markdown", "latex"]
 @score_options
 @click.option("--lower-is-better", is_flag=True, help="The best method is the one with the lowest score.")
 @click.option("--format", "form", type=click.Choice(_FORMS), default="table", show_default=True)
+@click.option(
+    "--width", type=click.FloatRange(2, 40), metavar="INCHES", help="For latex: the width of your text. Default: 4.75."
+)
 @reading_options
 def compare(
     filters: Filters,
@@ -32,24 +35,27 @@ def compare(
     group_by: str | None,
     lower_is_better: bool,
     form: str,
+    width: float | None,
     source: Source,
 ) -> None:
     """Compare the methods in each environment, and over all of them.
 
     It marks the best, and those that a test cannot tell from it.
     """
+    if width is not None and form != "latex":
+        raise click.UsageError("--width applies only to --format latex.")
     scoring = Scoring(phase or "train", metric, budget, group_by or "variant", lower_is_better)
     with source.connect() as connection:
-        print_comparison(compare_methods(connection, filters, scoring), form)
+        print_comparison(compare_methods(connection, filters, scoring), form, width)
 
 
-def print_comparison(comparison: Comparison, form: str) -> None:
+def print_comparison(comparison: Comparison, form: str, width: float | None = None) -> None:
     if form in ("csv", "json"):
         print_rows(list(COLUMNS), iter(comparison.rows()), form)
         for sentence in comparison.left_out:
             warn(sentence)
     elif form == "latex":
-        print("\n".join(latex_lines(arrange(comparison))))
+        print("\n".join(latex_lines(arrange(comparison), width)))
     elif form == "markdown":
         _print_markdown(arrange(comparison))
     else:
@@ -57,6 +63,16 @@ def print_comparison(comparison: Comparison, form: str) -> None:
 
 
 def _print_text(sheet: Sheet) -> None:
+    columns, narrower, room = _text_columns(sheet), _text_columns(stacked(sheet)), terminal_width()
+    print_columns(narrower if room and not fits(columns, room) and fits(narrower, room) else columns)
+    print()
+    for standing, meaning in sheet.marks.items():
+        print_sentence(f"{_SIGNS[standing]} {meaning}")
+    for sentence in [*sheet.sentences, *(f"{letter}: {caveat}" for letter, caveat in sheet.footnotes.items())]:
+        print_sentence(sentence)
+
+
+def _text_columns(sheet: Sheet) -> list[TextColumn]:
     rows = [row for section in sheet.sections for row in section]
     columns = []
     for index, heading in enumerate(sheet.headings):
@@ -67,12 +83,7 @@ def _print_text(sheet: Sheet) -> None:
             cells = _aligned_numbers(entries)
             narrowest = max(_NARROWEST_NAME, *map(len, cells))
         columns.append(TextColumn([_name(heading), *cells], numeric=False, narrowest=narrowest))
-    print_columns(columns)
-    print()
-    for standing, meaning in sheet.marks.items():
-        print_sentence(f"{_SIGNS[standing]} {meaning}")
-    for sentence in [*sheet.sentences, *(f"{letter}: {caveat}" for letter, caveat in sheet.footnotes.items())]:
-        print_sentence(sentence)
+    return columns
 
 
 def _name(entry: Entry) -> str:

@@ -42,9 +42,14 @@ def unlimited_lines(columns: Sequence[TextColumn]) -> Iterator[str]:
         yield _line(cells, columns, widths)
 
 
+def fits(columns: Sequence[TextColumn], room: int) -> bool:
+    """Whether the columns can all stand side by side."""
+    return _span([column.least_width() for column in columns]) <= room
+
+
 def fitted_lines(columns: Sequence[TextColumn], room: int) -> Iterator[str]:
     """No line is wider than `room`. Columns that do not fit go into further blocks, which name the rows again."""
-    if _span([column.least_width() for column in columns]) <= room or len(columns) == 1:
+    if fits(columns, room) or len(columns) == 1:
         yield from _block(columns, room)
         return
     keys = _keys(columns[0], room)

@@ -54,6 +54,16 @@ SWEEP = Comparison(
     [],
     [],
 )
+WIDE = Comparison(
+    Scoring(),
+    [
+        mean(place, method, 11044, "tied", runs)
+        for runs, place in ((5, "Ant-v2"), (6, "HalfCheetah-v2"))
+        for method in "ABCD"
+    ],
+    [iqm(method, 0.5) for method in "ABCD"],
+    [],
+)
 NAMES = [string.punctuation, r"[x] \input{none} %", "*a--b ?` !` ''", "é ő λ=0.9 漢 😀 \x1b\n^^M", "$\\", "\u0301þ"]
 AWKWARD = Comparison(
     Scoring(metric=string.punctuation),
@@ -71,8 +81,8 @@ def has_tex():
 
 @pytest.fixture
 def printed(capsys):
-    def run(comparison, form):
-        print_comparison(comparison, form)
+    def run(comparison, form, width=None):
+        print_comparison(comparison, form, width)
         return capsys.readouterr().out
 
     return run
@@ -115,6 +125,16 @@ def test_seventy_methods_are_a_list_that_fits_a_terminal(printed, monkeypatch):
     assert "the mean of 3 runs" in " ".join(text.split())
 
 
+def test_intervals_go_under_their_means_before_methods_are_parted(printed, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "72")
+    lines = [" ".join(line.split()) for line in printed(WIDE, "table").splitlines()]
+    assert lines[0] == "environment A B C D"
+    assert lines[2:4] == ["Ant-v2" + " =11044" * 4, " ".join(["± 12 (5)"] * 4)]
+    assert printed(WIDE, "latex", width=4.25).count(r"\begin{tabular}{lcccc}") == 1
+    assert printed(WIDE, "latex").count(r"\begin{tabular}{lr@{}lr@{}lr@{}lr@{}l}") == 1
+
+
 def test_markdown_has_marks_and_no_markup_of_the_users(printed):
     assert printed(SMALL, "markdown").splitlines()[2] == "| Ant | =4170 ± 12 (5) | **4177** ± 12 (5) |"
     table = printed(AWKWARD, "markdown").split("\n\n")[0]
@@ -124,9 +144,11 @@ def test_markdown_has_marks_and_no_markup_of_the_users(printed):
 @pytest.mark.slow
 @pytest.mark.skipif(not has_tex(), reason="needs pdflatex, booktabs and pdftotext")
 def test_latex_compiles_fits_the_page_and_shows_names_as_they_are(printed, tmp_path):
-    tables = [printed(comparison, "latex") for comparison in (SMALL, SWEEP, AWKWARD)]
-    assert r"Ant & \underline{4170}\,{\scriptsize $\pm$12 (5)} & \textbf{4177}" in tables[0]
+    tables = [printed(comparison, "latex") for comparison in (SMALL, SWEEP, AWKWARD, WIDE)]
+    tables[3] += f"{{\\hsize=4.25in\n{printed(WIDE, 'latex', width=4.25)}}}"
+    assert r"Ant & \underline{4170}&\,{\scriptsize $\pm$12 (5)} & \textbf{4177}" in tables[0]
     body = f"\\begin{{table}}\\caption{{A}}\n{tables[0]}\\end{{table}}\n\n{tables[1]}\\clearpage\n{tables[2]}"
+    body += f"\\clearpage\n{tables[3]}"
     page = f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
     (tmp_path / "page.tex").write_text(page, encoding="ascii")
     done = subprocess.run(
