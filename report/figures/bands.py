@@ -24,6 +24,11 @@ def default_band(group_sizes: Iterable[int]) -> str:
     return "ci" if min(several) >= FEWEST_FOR_INTERVAL else "range"
 
 
+def band_opacity(count: int) -> float:
+    """More than four bands in a panel get fainter, or together they would hide the lines."""
+    return max(0.05, 0.64 / max(count, 4))
+
+
 def band_ends(
     band: str, mean: Numbers, counts: Numbers, deviation: Numbers, margin: Numbers, lowest: Numbers, highest: Numbers
 ) -> tuple[Numbers, Numbers]:

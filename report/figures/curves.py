@@ -18,8 +18,9 @@ from runlake.report.curves import (
     method_names,
     read_curves,
 )
-from runlake.report.figures.bands import FEWEST_FOR_INTERVAL, MEANINGS, band_ends, default_band
+from runlake.report.figures.bands import FEWEST_FOR_INTERVAL, MEANINGS, band_ends, band_opacity, default_band
 from runlake.report.figures.chart import Chart, Panel, Series
+from runlake.report.figures.legend import MOST_SHARED
 from runlake.report.figures.looks import GREY, Look
 from runlake.report.figures.notes import budget_phrase, left_out_sentence
 from runlake.report.figures.options import Options
@@ -62,13 +63,13 @@ def curves_chart(connection: Connection, options: Options, filters: Filters) -> 
         raise RunlakeError("\n".join([f"Nothing to plot on the {choices.axis} axis.", *remarks]))
 
     curves = {subject: _stubs_last(group) for subject, group in curves.items()}
-    top = options.top or (100 if group_by == "run" else 10)
+    methods = method_names(connection, group_by)
+    top = options.top or _usual_top(group_by, len({methods[one.group] for group in curves.values() for one in group}))
     if greyed := sum(len(group[top:]) for group in curves.values()):
         remarks.append(f"In grey, without a label: {counted(greyed, 'curve')}. Filter, or use --group-by or --top.")
     labelled = [curve for group in curves.values() for curve in group[:top]]
     band = options.band or default_band(curve.group_size for curve in labelled)
     fewest = FEWEST_FOR_INTERVAL if band == "ci" and not options.band else 2
-    methods = method_names(connection, group_by)
     panels = [
         Panel(
             title=subject.environment or "Unknown environment",
@@ -83,6 +84,13 @@ def curves_chart(connection: Connection, options: Options, filters: Filters) -> 
     # Tests and duplicates are never expected in a learning curve, so the picture does not mention them.
     notes = [left_out_sentence(reason.text, group, 2) for reason, group in names.items() if not reason.is_excluded]
     return Chart(panels, group_by, _explanation(choices, labelled, band, fewest), notes, remarks)
+
+
+def _usual_top(group_by: str, method_count: int) -> int:
+    """If one legend can hold all methods, none turns grey in the panel where it comes last."""
+    if group_by == "run":
+        return 100
+    return MOST_SHARED if method_count <= MOST_SHARED else 10
 
 
 def _attempts(connection: Connection, options: Options, group_by: str, runs: Sequence[ListedRun]) -> list[Choices]:
@@ -151,8 +159,11 @@ def _explanation(choices: Choices, curves: Sequence[Curve], band: str, fewest: i
     text = "Lines: mean over runs" if is_mean else "Lines: one run each"
     text += f", in bins of {choices.bin_width:,.12g} {unit}" if choices.bin_width else ""
     text += f", smoothed over {choices.smooth} bins" if choices.smooth > 1 else ""
-    if choices.smooth == _IF_LONG and any(len(curve.x) >= _MANY_BINS for curve in curves):
-        text += f", smoothed over {_USUAL_SMOOTH} bins if there are {_MANY_BINS} or more"
+    are_long = [len(curve.x) >= _MANY_BINS for curve in curves]
+    if choices.smooth == _IF_LONG and any(are_long):
+        text += f", smoothed over {_USUAL_SMOOTH} bins" + (
+            "" if all(are_long) else f" if there are {_MANY_BINS} or more"
+        )
     text += budget_phrase(choices.budget, unit)
     counts = [(count, curve.group_size) for curve in curves for count in np.unique(curve.run_counts)]
     text += "; dotted where some runs have no data." if any(count < size for count, size in counts) else "."
@@ -169,18 +180,18 @@ def _draw(
         marker = "." if len(curve.x) == 1 else "none"
         axes.plot(curve.x, curve.mean, color=GREY, linewidth=0.5, linestyle="-", marker=marker, zorder=0.9)
     axes.set_xlim(0, max(curve.x[-1] for curve in curves) * 1.02)
-    bands = []
+    bands, opacity = [], band_opacity(sum(curve.group_size > 1 for curve in curves))
     for curve, look in reversed(list(zip(curves, looks, strict=True))):
         margin = curve.high - curve.mean
         ends = band_ends(band, curve.mean, curve.run_counts, curve.deviation, margin, curve.lowest, curve.highest)
         low, high = np.where(curve.run_counts >= fewest, ends, np.nan)
-        _draw_curve(axes, curve, look, low, high)
+        _draw_curve(axes, curve, look, low, high, opacity)
         bands += [low, high]
     axes.set_ylim(fitted_range([curve.mean for curve in curves], bands))
 
 
-def _draw_curve(axes: Axes, curve: Curve, look: Look, low: np.ndarray, high: np.ndarray) -> None:
-    axes.fill_between(curve.x, low, high, color=look.color, alpha=0.16, linewidth=0)
+def _draw_curve(axes: Axes, curve: Curve, look: Look, low: np.ndarray, high: np.ndarray, opacity: float) -> None:
+    axes.fill_between(curve.x, low, high, color=look.color, alpha=opacity, linewidth=0)
     whole = curve.run_counts == curve.group_size
     every = max(1, int(len(curve.x) * axes.get_xlim()[1] / curve.x[-1] / 10))  # ten markers across the panel
     axes.plot(curve.x, np.where(whole, curve.mean, np.nan), **look.line(markevery=every))

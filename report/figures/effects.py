@@ -53,6 +53,7 @@ def effects_chart(connection: Connection, options: Options, filters: Filters) ->
         omitted.append(f"No panel where {setting} does not vary: {listed(constant, 3)}")
     bars = "" if band == "none" else f" Bars: {MEANINGS[band]}."
     marks = f"Small dots: runs. Large: their mean.{bars} Other settings may vary too, so this shows no cause."
+    scored.keep_environments(shown)
     chart = scored.chart(panels, marks, omitted, has_markers=True)
     if advice and not options.setting:
         chart.remarks.append(f"This is {setting}. {advice}")

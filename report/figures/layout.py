@@ -32,6 +32,7 @@ def lay_out(figure: Figure, painter: Painter, options: Options) -> None:
     rows = [all_axes[start : start + columns] for start in range(0, len(all_axes), columns)]
 
     height = _draw_marks(painter, all_axes, columns, width)
+    _align_y_labels(all_axes[::columns])
     lefts, panel_width = _columns(all_axes, columns, width)
     for index, axes in enumerate(all_axes):
         _place(axes, lefts[index % columns], 0, panel_width, height)
@@ -107,12 +108,19 @@ def _draw_marks(painter: Painter, all_axes: Sequence[Axes], columns: int, width:
     return (len(panels[0].series) + 0.2) * row_height if painter.chart.has_rows else height
 
 
+def _align_y_labels(column: Sequence[Axes]) -> None:
+    """Move each label out as far as the one beside the longest numbers."""
+    reaches = [-_box(axes).x0 for axes in column]
+    for axes, reach in zip(column, reaches, strict=True):
+        axes.yaxis.labelpad += (max(reaches) - reach) * 72
+
+
 def _columns(all_axes: Sequence[Axes], columns: int, width: float) -> tuple[list[float], float]:
     """Return where the panels of each column begin, and the width that is left for each."""
     before, after = [0.0] * columns, [_OVERHANG] * columns
     for index, axes in enumerate(all_axes):
         box, frame = _box(axes), axes.bbox.transformed(axes.figure.dpi_scale_trans.inverted())
-        before[index % columns] = max(before[index % columns], frame.x0 - box.x0, _OVERHANG / 2)
+        before[index % columns] = max(before[index % columns], frame.x0 - box.x0, _OVERHANG)
         after[index % columns] = max(after[index % columns], box.x1 - frame.x1)
     panel_width = (width - 2 * _EDGE - sum(before) - sum(after)) / columns
     if panel_width < 0.4:

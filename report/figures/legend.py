@@ -11,7 +11,7 @@ from runlake.report.figures.lettering import Lettering
 from runlake.report.figures.looks import GREY, Look
 from runlake.report.figures.style import points
 
-_MOST_SHARED = 12
+MOST_SHARED = 12
 _HANDLE, _PAD, _SPACING = 2.2, 0.5, 1.2
 """In font sizes."""
 
@@ -19,7 +19,7 @@ _HANDLE, _PAD, _SPACING = 2.2, 0.5, 1.2
 def is_shared(chart: Chart) -> bool:
     """One legend serves all panels, unless it would be long and mostly about other panels."""
     methods = {series.method for panel in chart.panels for series in panel.series}
-    return len(methods) <= max(_MOST_SHARED, *(len(panel.series) for panel in chart.panels))
+    return len(methods) <= max(MOST_SHARED, *(len(panel.series) for panel in chart.panels))
 
 
 def legend_arguments(

@@ -39,10 +39,9 @@ class Notes:
         for panel in panels:
             for series in panel.series:
                 places.setdefault(series.method, []).append((panel, series))
-        labels = {
-            method: f"{method}{self._runs(group)}{self._marks(self._anywhere(group))}"
-            for method, group in places.items()
-        }
+        # One panel lists its lines from the top down. Several rank them differently, so they go by name.
+        methods = list(places) if len(panels) == 1 else sorted(places, key=str)
+        labels = {one: f"{one}{self._runs(places[one])}{self._marks(self._anywhere(places[one]))}" for one in methods}
         if greyed := [(panel, series) for panel in panels for series in panel.greyed]:
             caveats = [text for panel, series in greyed for text in self._own(panel, series)]
             labels[None] = f"{len(greyed):,} more{self._marks(caveats)}"

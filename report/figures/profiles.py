@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from runlake.report.curves import unit_title
 from runlake.report.estimates import Line, read_efficiency, read_profiles
+from runlake.report.figures.bands import band_opacity
 from runlake.report.figures.chart import Chart, Panel, Series
 from runlake.report.figures.looks import GREY, Look
 from runlake.report.figures.options import Options
@@ -58,7 +59,9 @@ def _draw(axes: Axes, looks: Sequence[Look], lines: Sequence[Line], greyed: Sequ
         axes.plot(line.x, line.y, color=GREY, linewidth=0.5, linestyle="-", marker="none", zorder=0.9)
     for line, look in reversed(list(zip(lines, looks, strict=True))):
         if options.band != "none":
-            axes.fill_between(line.x, line.low, line.high, color=look.color, alpha=0.16, linewidth=0)
+            axes.fill_between(
+                line.x, line.low, line.high, color=look.color, alpha=band_opacity(len(lines)), linewidth=0
+            )
         every = max(1, len(line.x) // 8) if is_profile else 1
         axes.plot(line.x, line.y, markevery=every, **look.line(always_marked=not is_profile))
     if is_profile:

@@ -32,9 +32,8 @@ def tick_numbers(axis: XAxis | YAxis, inches: float) -> None:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
     else:
-        axis.set_major_locator(
-            MaxNLocator(min(7, max(3 if isinstance(axis, XAxis) else 4, int(inches / 0.36))), steps=[1, 2, 2.5, 5, 10])
-        )
+        most = min(7, max(3 if isinstance(axis, XAxis) else 4, int(inches / 0.36)))
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3 if inches > 0.8 else 2))
         axis.set_major_formatter(_Short())
 
 

@@ -1,7 +1,7 @@
 """What the figures of scores share: which runs are scored and how, and the words for it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from runlake.core.errors import RunlakeError
 from runlake.report.curves import Choices
@@ -51,6 +51,10 @@ class Scored:
         each = f"{min(sizes)}" if min(sizes) == max(sizes) else f"{min(sizes)} to {max(sizes)}"
         environments = counted(len({run.environment for run in runs}), "environment")
         return f"{counted(len(runs), 'run')} in {environments} ({each} per method and environment)."
+
+    def keep_environments(self, names: Collection[str]) -> None:
+        """From now on, the notes count and name only the runs of these."""
+        self.runs = [run for run in self.runs if (run.environment or "Unknown environment") in names]
 
     def nothing_to_plot(self, why: str) -> RunlakeError:
         return RunlakeError("\n".join([f"Nothing to plot: {why}.", *self._left_out(10)]))

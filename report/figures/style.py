@@ -47,6 +47,7 @@ _KEPT_IN_EVERY_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     # The figure keeps its stated width, and its text stays text.
     "savefig.bbox": "standard",
+    "text.hinting": "no_hinting",  # or small letters are drawn wider than they were measured
     "svg.fonttype": "none",
     "svg.hashsalt": "runlake",
 }

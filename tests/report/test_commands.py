@@ -1,3 +1,4 @@
+import inspect
 import sys
 
 import pytest
@@ -24,6 +25,13 @@ def test_plot_passes_on_its_options(run, tmp_path):
     for expected in ("SAC (2 runs)", "Synthetic data", "bins of 50,000 steps, up to 300,000 steps"):
         assert expected in picture
     assert "PPO (" not in picture
+
+
+@pytest.mark.parametrize(("name", "only_printing"), [("plot", set()), ("compare", {"format", "width"})])
+def test_python_has_each_option_of_the_command(name, only_printing):
+    flags = [max(option.opts, key=len) for option in cli.get_command(None, name).params]
+    options = {flag.removeprefix("--").removeprefix("no-").replace("-", "_") for flag in flags}
+    assert options - set(inspect.signature(getattr(runlake, name)).parameters) == only_printing
 
 
 def test_report_replaces_the_file(run, tmp_path):

@@ -9,6 +9,7 @@ from helpers.rows import Rows
 from runlake.core.errors import RunlakeError
 from runlake.report.colors import PALETTE
 from runlake.report.curves import Choices, read_curves
+from runlake.report.figures.looks import GREY
 from runlake.report.figures.options import KINDS, Options
 from runlake.report.selection import Filters, select_runs
 
@@ -18,6 +19,7 @@ from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.text import Text  # noqa: E402
 
 from runlake.report.figures import plot  # noqa: E402
+from runlake.report.figures.style import styled  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph")
 CART = Filters(environments=["cart"])
@@ -65,7 +67,9 @@ def legend_colors(figure):
 
 def assert_text_is_clear(figure):
     """No text leaves the figure, or covers other text or a chart."""
-    boxes = [one.get_tightbbox() for one in (*figure.texts, *figure.legends, *figure.axes)]
+    with matplotlib.rc_context(figure.settings):  # as when it is saved
+        renderer = figure.canvas.get_renderer()  # not that of the last file, which has another resolution
+        boxes = [one.get_tightbbox(renderer) for one in (*figure.texts, *figure.legends, *figure.axes)]
     assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
     assert not any(a.padded(-1).overlaps(b.padded(-1)) for a, b in itertools.combinations(boxes, 2))
 
@@ -256,6 +260,57 @@ def test_a_figure_saved_later_keeps_its_record_and_its_text(lake, draw, tmp_path
         figure.savefig(tmp_path / f"a.{form}")
         content = (tmp_path / f"a.{form}").read_bytes()
         assert sign in content and b'"snapshot": "s1"' in content and b'"width": 3.25' in content
+
+
+def test_a_method_keeps_its_colour_and_place_in_the_legend_where_it_comes_last(draw):
+    rows, names = Rows(), list("ABCDEFGHIJK")
+    for place, name in enumerate(names):
+        rows.scored(f"up{name}", place, algorithm=name, environment="Up")
+        rows.scored(f"down{name}", -place, algorithm=name, environment="Down")
+    connection = connected(rows)
+    figure, remarks = draw(connection, notes=False)
+    colors = legend_colors(figure)
+    assert list(colors) == names and not any("grey" in remark for remark in remarks)
+    up = {line.get_ydata()[0]: line.get_color() for line in figure.axes[1].lines}
+    assert [up[place] for place in range(len(names))] == list(colors.values())
+    few, _ = draw(connection, Filters(algorithms=["C", "J"], environments=["Up"]), notes=False)
+    assert legend_colors(few) == {"J": colors["J"], "C": colors["C"]}
+
+
+def test_grey_curves_do_not_set_the_axes(draw):
+    rows = Rows()
+    for name, rewards in {"A": [1, 2], "B": [-1000, -900, -800]}.items():
+        rows.run(name, algorithm=name)
+        rows.episodes(name, rewards, range(1, len(rewards) + 1))
+    (axes,) = draw(connected(rows), top=1)[0].axes
+    assert [line.get_color() for line in axes.lines] == [GREY, PALETTE[0]]
+    assert (*axes.get_xlim(), *axes.get_ylim()) == pytest.approx((0, 2, 1, 2), abs=0.1)
+
+
+def test_two_runs_get_their_range_and_small_panels_have_numbers_enough(draw):
+    rows = Rows()
+    for environment, (seed, reward) in itertools.product("EF", enumerate([3000, 3900])):
+        rows.run(f"{environment}{seed}", environment=environment)
+        rows.episodes(f"{environment}{seed}", [0, reward], [1_000_000, 3_000_000])
+    figure, _ = draw(connected(rows), width=3.25)
+    axes = figure.axes[0]
+    assert "Bands: lowest to highest run." in words(figure) and 3900 < axes.get_ylim()[1] < 4100
+    for ticks, (low, high) in ((axes.get_xticks(), axes.get_xlim()), (axes.get_yticks(), axes.get_ylim())):
+        assert sum(low <= tick <= high for tick in ticks) >= 3
+    assert_text_is_clear(figure)
+
+
+def test_effects_count_only_the_runs_that_they_show(draw):
+    rows = Rows()
+    for run_id, environment, rate in (("a", "E", 1), ("b", "E", 2), ("c", "F", 1)):
+        rows.scored(run_id, rate, environment=environment, settings={"lr": rate})
+    assert "2 runs in 1 environment" in words(draw(connected(rows), kind="effects")[0])
+
+
+@pytest.mark.parametrize(("style", "width"), [(None, 1.2), ("current", 3)])
+def test_the_users_style_counts_only_when_asked_for(style, width):
+    with matplotlib.rc_context({"lines.linewidth": 3}), styled(style, []):
+        assert matplotlib.rcParams["lines.linewidth"] == width
 
 
 def test_drawing_into_the_users_axes(lake):
