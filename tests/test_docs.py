@@ -1,9 +1,12 @@
 """The docs name what exists, and their examples run."""
 
+import json
 import re
 import runpy
+import shlex
 
 import click
+import numpy as np
 import pytest
 
 from helpers.lake import DATA, ROOT, command
@@ -70,7 +73,15 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     assert "CartPole-v1" in capsys.readouterr().out
 
 
-def test_the_readme_shows_what_its_query_prints(tmp_path):
+def test_the_readme_shows_the_table_and_the_figure_that_its_commands_make(tmp_path):
+    image = pytest.importorskip("PIL.Image", reason="the plot extra is not installed")
     assert command("ingest", DATA, cwd=tmp_path).returncode == 0
-    query, _, shown = block("README.md", "console").removeprefix('$ runlake sql "').partition('"\n')
-    assert command("sql", query, cwd=tmp_path).stdout == shown
+    for example in block("README.md", "console").split("$ runlake ")[1:]:
+        line, _, shown = example.partition("\n")
+        assert command(*shlex.split(line), cwd=tmp_path).stdout.split() == shown.split()
+    with image.open(ROOT / "docs/sample.png") as stored, image.open(tmp_path / "docs/sample.png") as made:
+        records = [json.loads(one.info["Description"]) for one in (stored, made)]
+        assert [records[0][key] for key in ("options", "shows")] == [records[1][key] for key in ("options", "shows")]
+        if stored.info["Software"] == made.info["Software"]:  # another matplotlib may draw other pixels
+            assert stored.size == made.size
+            assert np.abs(np.asarray(stored, int) - np.asarray(made, int)).mean() < 0.1
