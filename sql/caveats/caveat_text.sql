@@ -33,6 +33,7 @@ format((map {
 
     -- About a run's best checkpoint
     'no_scored_model': ['no model has a score, so this is the latest'],
+    'no_ordered_model': ['nothing says which of {} models is best or latest, so this is the first by path'],
     'unscored_models': ['no score for {} of {} models'],
     'replaced_model': ['from an attempt that does not count'],
     'elo_within_run': ['ELO compares only within a run'],

@@ -21,6 +21,8 @@ best as (
         arg_min(reward, recency) filter (isfinite(reward)) over run as last_reward,
         score_kind = 'elo' as is_elo,
         count(*) over run as save_count,
+        -- Otherwise only its path put it first.
+        step is not null or coalesce(is_final, false) or created_at is not null or save_count = 1 as is_known_latest,
         count(*) filter (score is null and step is not null) over run as unscored_count
     from saves
     window run as (partition by run_id)
@@ -39,7 +41,8 @@ select
     case when r.source_state <> 'present' then false else c.file_exists end as file_exists,
     c.score, c.score_kind,
     internal.caveat_column(internal.caveat_texts([
-        internal.caveat_when(c.score is null, 'no_scored_model'),
+        internal.caveat_when(c.score is null and c.is_known_latest, 'no_scored_model'),
+        internal.caveat_when(c.score is null and not c.is_known_latest, 'no_ordered_model', facts := [c.save_count]),
         internal.caveat_when(
             c.score is not null and c.unscored_count > 0, 'unscored_models', facts := [c.unscored_count, c.save_count]
         ),

@@ -178,3 +178,13 @@ def test_a_checkpoint_is_scored_by_the_ten_episodes_before_it_unless_another_was
         ("evaluated", 100, -5, "evaluation", "no score for 1 of 3 models"),
         ("plain", 200, 8, "curve", "no score for 1 of 3 models"),
     ]
+
+
+def test_a_model_is_called_the_latest_only_if_something_says_so(rows):
+    for run_id, is_final in (("unordered", False), ("ended", True)):
+        rows.run(run_id)
+        rows.add("checkpoints", run_id=run_id, path=["a.pt", "b.pt"], is_final=[False, is_final], file_exists=True)
+    assert rows.all("select path, caveat from best_checkpoints order by run_id") == [
+        ("b.pt", "no model has a score, so this is the latest"),
+        ("a.pt", "nothing says which of 2 models is best or latest, so this is the first by path"),
+    ]
