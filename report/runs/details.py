@@ -9,6 +9,7 @@ Record = dict[str, Any]
 _FACTS = """
     select r.* exclude (started_at, ended_at), strftime(r.started_at, '%Y-%m-%d %H:%M UTC') as started,
         internal.run_location(r.source, r.path) as location, s.final_reward, s.best_reward, s.mean_reward,
+        s.reward_kind,
         parent.name as parent, original.name as original, whole.name as whole,
         (select count(*) from configs where run_id = {run}) as setting_count,
         (select caveat from best_checkpoints where run_id = {run}) as checkpoint_caveat
@@ -36,12 +37,15 @@ _UNUSUAL = """
     ),
     pairs as (select {run} as run_a, run_id as run_b from peers),
     differing as (
-        select key, value_a, value_b, count(*) as runs
+        select key, if(type_a = 'null', null, value_a) as value_a, if(type_b = 'null', null, value_b) as value_b,
+            count(*) as runs
         from internal.setting_differences('pairs')
         where not (is_incidental or is_unwritten) and type_a <> 'absent' and not (type_a = 'null' and type_b = 'absent')
+            and not regexp_matches(key, '(initialize_from|init_path)$')  -- the facts say where it started from
         group by all
     )
-    select key, value_a as value, arg_max(coalesce(value_b, 'unset'), (runs, coalesce(value_b, ''))) as usual,
+    select key, coalesce(value_a, 'unset') as value,
+        arg_max(coalesce(value_b, 'unset'), (runs, coalesce(value_b, ''))) as usual,
         max(runs) as usual_count, (select count(*) from peers) as peer_count
     from differing
     group by key, value_a

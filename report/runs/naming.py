@@ -11,6 +11,14 @@ def among(run_ids: list[str] | None, column: str = "run_id") -> str:
     return "true" if run_ids is None else f"{column} in ({', '.join(map(literal, run_ids))})"
 
 
+def in_number_order(column: str) -> str:
+    """Return an SQL key that sorts Test2 before Test10."""
+    return rf"""list_transform(
+        regexp_extract_all(lower({column}), '\d+|\D+'),
+        lambda piece: case when regexp_matches(piece, '^\d') then lpad(piece, 40, '0') else piece end
+    )"""
+
+
 def best_fits(connection: Connection, word: str) -> list[str]:
     """Return the ids of all the runs that tie as the word's best fit. It is an error if none fits."""
     location = Path(word).resolve().as_posix()

@@ -21,6 +21,10 @@ _COLUMNS = """
 _ORDER = "order by environment, score is null, score_kind = 'elo', score desc, run_id"
 _SHARE = re.compile(r"\d[\d,]* of \d[\d,]*")
 """With its own numbers in a caveat, each run of a long list would need a note of its own."""
+_KINDS = {
+    "mean": "the mean reward that the trainer logged with the model, which may be of few episodes",
+    "curve": "the training curve at the model's step",
+}
 
 
 @click.command()
@@ -92,5 +96,7 @@ def _print_for_people(connection: Connection, chosen: str, in_full: bool) -> Non
         print()
     for caveat, number in notes.items():
         print_hanging(f"{number}. ", caveat)
+    for kind in sorted(_KINDS.keys() & {row[4] for row in found}):
+        print_hanging(f"{kind}: ", _KINDS[kind])
     if not found:
         print("No checkpoints.")

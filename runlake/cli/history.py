@@ -13,6 +13,13 @@ from runlake.report.selection import Filters, select_runs
 from runlake.warehouse.catalog import literal
 from runlake.warehouse.snapshot.source import Source
 
+_FOR_PEOPLE = """
+    select h.* replace (strftime(h.started_at, '%Y-%m-%d %H:%M') as started_at), r.total_steps,
+        lag(h.final_score) over (partition by h.environment order by h.position) as previous_final_score
+    from ({history}) h join runs r using (run_id)
+    order by h.environment, h.position
+"""
+
 
 @click.command()
 @filter_options
@@ -29,7 +36,7 @@ def history(filters: Filters, form: str, source: Source) -> None:
         if form != "table":
             print_result(connection.execute(query), form)
             return
-        runs = records(connection, f"select * replace (strftime(started_at, '%Y-%m-%d %H:%M') as started_at) {query}")
+        runs = records(connection, _FOR_PEOPLE.format(history=query))
     for environment, own in groupby(runs, key=lambda run: run["environment"]):
         print_sentence(environment or "Unknown environment")
         for run in own:
@@ -46,11 +53,13 @@ def _print_run(run: dict[str, Any]) -> None:
     measure = "ELO" if kind == "elo" else "reward"
     ending = f"{measure} {score_text(run['final_score'])} at {unit} {count_text(run['last_step'])}"
     if run["final_score"] is None:
-        ending = f"no {measure}"
+        ending = f"no {measure} logged" + (f" in {run['total_steps']:,} steps" if run["total_steps"] else "")
     print_hanging(f"{run['started_at'] or 'no date':16}  ", f"{run['name'] or run['run_id']}: {ending}")
     lines = run["changes"].split("; ") if run["changes"] else []
     if run["score"] is not None and run["previous_score"] is not None:
         own, earlier = score_text(run["score"], kind), score_text(run["previous_score"], kind)
         lines.append(f"at {unit} {count_text(run['at_step'])}: {own}, against {earlier} for {run['previous_name']}")
+    elif run["final_score"] is not None and run["previous_final_score"] is not None:
+        lines.append(f"no score at a step in common with {run['previous_name']}")
     for line in (*lines, *([f"({run['caveat']})"] if run["caveat"] else [])):
         print_hanging(" " * 20, line)

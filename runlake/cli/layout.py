@@ -1,5 +1,6 @@
 """Laying out a table in lines of a given width. Nothing is left out: text wraps, and further columns follow below."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from rich.cells import cell_len, chop_cells
 _GAP = 2
 _NARROWEST_TEXT = 24
 _MOST_LINES = 4
+_JOINT = re.compile(r"(?<=[/\\])|(?<=\.)(?=\D.{4})")
+"""Between the parts of a path or a dotted key, but not in a number or before a file's ending."""
 
 
 class TextColumn(NamedTuple):
@@ -78,8 +81,18 @@ def wrapped(text: str, width: int) -> list[str]:
         if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
             lines[-1] += f" {word}"
         else:
-            lines += chop_cells(word, max(width, 2))
+            lines += _broken(word, max(width, 2))
     return lines or [""]
+
+
+def _broken(word: str, width: int) -> list[str]:
+    lines: list[str] = []
+    for part in filter(None, _JOINT.split(word)):
+        if lines and cell_len(lines[-1] + part) <= width:
+            lines[-1] += part
+        else:
+            lines += chop_cells(part, width)
+    return lines
 
 
 def _keys(first: TextColumn, room: int) -> list[TextColumn]:

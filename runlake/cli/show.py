@@ -33,7 +33,8 @@ def show(run: str, source: Source) -> None:
                 if text:
                     print_hanging(f"  {label:13}", text)
             _print_curve("ELO", details.elo_curve, width)
-            _print_curve("Reward", details.reward_curve, width)
+            is_sparse = details.facts["reward_kind"] == "checkpoint"
+            _print_curve("Reward, known only at checkpoints" if is_sparse else "Reward", details.reward_curve, width)
             _print_settings(details)
             _print_saves(read_saves(connection, with_pieces(connection, [run_id])), details.facts["checkpoint_caveat"])
             print("\nFindings" if details.findings else "\nNo findings.")

@@ -9,9 +9,11 @@ import click
 
 from runlake.cli.ingest import terminal_observer
 from runlake.cli.options import filter_options, format_option, snapshot_option, warehouse_options, warn
-from runlake.cli.output import print_result
+from runlake.cli.output import print_result, terminal_width
+from runlake.cli.wording import print_texts
 from runlake.core.config import find_warehouse, load_settings
 from runlake.core.escaping import printable
+from runlake.report.runs.naming import in_number_order
 from runlake.report.selection import Filters, one_run, select_runs
 from runlake.report.words import counted
 from runlake.warehouse.catalog import Connection, literal
@@ -60,7 +62,7 @@ def tag(
     if not labels and not removed:
         with Source(find_warehouse(warehouse, config), snapshot, warn).connect() as connection:
             chosen = f"list_contains({literal(list(choose(connection)))}, run_id)" if names or has_filters else "true"
-            print_result(connection.execute(f"from ({_LABELS}) where {chosen} order by name, run_id, key"), form)
+            _print_labels(connection, chosen, form)
         return
     if snapshot is not None:
         raise click.UsageError("A pin never changes. Leave out --snapshot.")
@@ -77,6 +79,18 @@ def tag(
         click.echo(f"Tagged {counted(done.run_count, 'run')}.")
     for key in sorted(labels.keys() & {column.name for column in RUNS.columns}):
         warn(f"The label {key} does not change runs.{key}. In --where, write labels.{key}.")
+
+
+def _print_labels(connection: Connection, chosen: str, form: str) -> None:
+    labels = f"from ({_LABELS}) where {chosen} order by {in_number_order('name')}, name, run_id, key"
+    if form != "table" or not terminal_width():
+        print_result(connection.execute(labels), form)
+    elif rows := connection.execute(
+        f"select concat(name), concat(key, '=', value), origin, run_id {labels}"
+    ).fetchall():
+        print_texts(["run", "label", "origin", "id"], rows, numeric=[])
+    else:
+        print("No labels.")
 
 
 def _parse(words: Sequence[str], has_filters: bool) -> tuple[list[str], dict[str, str]]:

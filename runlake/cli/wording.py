@@ -6,6 +6,7 @@ from runlake.cli.layout import TextColumn, wrapped
 from runlake.cli.output import print_columns, terminal_width
 from runlake.core.escaping import printable
 
+_NARROWEST_NAME, _NARROWEST_TEXT = 28, 14
 _UNITS = {"env_step": "step", "unknown": "step", None: "step"}
 
 
@@ -40,6 +41,10 @@ def print_hanging(label: str, text: str) -> None:
 
 
 def print_texts(headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[str]) -> None:
-    """Print a table of texts. The columns named in `numeric` stand flush right."""
-    columns = zip(headings, *rows, strict=True)
-    print_columns([TextColumn(list(map(printable, cells)), cells[0] in numeric) for cells in columns])
+    """Print a table. The columns named in `numeric` stand flush right. The others wrap, to keep it in one piece."""
+    columns: list[TextColumn] = []
+    for cells in zip(headings, *rows, strict=True):
+        is_numeric = cells[0] in numeric
+        narrowest = _NARROWEST_TEXT if columns else _NARROWEST_NAME
+        columns.append(TextColumn(list(map(printable, cells)), is_numeric, None if is_numeric else narrowest))
+    print_columns(columns)

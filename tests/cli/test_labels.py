@@ -7,9 +7,11 @@ from collections import Counter
 import duckdb
 import pytest
 
+from helpers.lake import FIXTURES
 from helpers.results import START, monitor
 from helpers.rows import Rows
 from runlake.core.errors import RunlakeError
+from runlake.report.near import near_matches
 from runlake.report.selection import Filters, check_metric, one_run, select_runs
 from runlake.warehouse.catalog import wide_views
 
@@ -74,6 +76,31 @@ def test_a_tag_follows_a_move_and_outlives_forget_and_damage(lab):
     assert notes(lab) == {"new": "keep"}
 
 
+def test_a_tag_stays_with_its_training_when_the_folder_is_reused_or_a_copy_is_forgotten(lab):
+    monitor(lab.results / "a", [1, 2, 3])
+    monitor(lab.results / "b", [4, 5, 7], START + 900)
+    shutil.copytree(lab.results / "b", lab.results / "b-copy")
+    lab.ingest()
+    said(lab, "tag", "a", "note=first try")
+    said(lab, "tag", "b-copy", "note=from the copy")
+    monitor(lab.results / "a", [8, 9], START + 1800)
+    shutil.rmtree(lab.results / "b-copy")
+    lab.ingest()
+    said(lab, "forget", "--missing", "--yes")
+    assert lab.sql("select path, source_state, note from run_labels join runs using (run_id) order by all") == [
+        ("a", "overwritten", "first try"),
+        ("a", "present", None),
+        ("b", "present", "from the copy"),
+    ]
+
+
+def test_a_warehouse_of_format_1_can_be_tagged(lab):
+    shutil.unpack_archive(FIXTURES / "warehouses/format-1.zip", lab.warehouse)
+    said(lab, "tag", "ball", "team=red")
+    assert "team=red" in said(lab, "show", "ball")
+    assert "ball" in said(lab, "history", "--where", "team = 'red'")
+
+
 def test_users_views_may_use_a_label_or_take_the_name(lab):
     monitor(lab.results / "a", [1, 2, 3])
     (lab.folder / "views").mkdir()
@@ -93,7 +120,7 @@ def rows():
     rows = Rows()
     rows.run("Test10", {"lr": 0.1, "net.size": 64}, {"team": "a", "Team": "b", "status": "good", "q\"'": "c"})
     rows.run("Test2", {"lr": 0.2, "net.size": "auto"}, {"run_id": "d"})
-    rows.add("metrics", run_id="Test2", tag=["Self-play/ELO", "loss"], step=1, value=1.0)
+    rows.add("metrics", run_id="Test2", tag=["Self-play/ELO", "loss", "Losses/Value Loss"], step=1, value=1.0)
     rows.all("select 1")
     return rows
 
@@ -109,6 +136,7 @@ def test_conditions_name_labels_and_settings(rows, condition):
 def test_near_matches_are_offered(rows):
     with pytest.raises(RunlakeError, match=r"Did you mean: Self-play/ELO$"):
         check_metric(rows.connection, "ELO")
+    assert near_matches("ELO", ["Losses/Value Loss", "velocity", "teamElo_2"]) == ["teamElo_2"]
     with pytest.raises((RunlakeError, duckdb.Error), match=r"Did you mean: Test10$"):
         one_run(rows.connection, "test 10")
     with pytest.raises(RunlakeError, match=r'Did you mean: .*"net\.size"$'):

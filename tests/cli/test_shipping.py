@@ -8,7 +8,9 @@ import shutil
 import pytest
 from rich.cells import cell_len
 
+from helpers.events import START
 from helpers.lake import DATA, ROOT, invoke, query
+from helpers.ml_agents import launch, saves, trainer, write_exit
 
 pytestmark = pytest.mark.slow
 
@@ -41,10 +43,16 @@ def test_the_page_leads_to_the_best_model(project):
     assert "keep=yes, note=wider platform" in invoke("show", "ball-ppo-2", cwd=project).stdout
 
 
-@pytest.mark.parametrize("words", ["show *red*", "history", "best", "checkpoints *red*", "diff *red* ball-ppo-1"])
-def test_it_fits_a_terminal_and_a_name_stays_text(project, monkeypatch, words):
+@pytest.fixture
+def terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda self: True, raising=False)
+
+
+@pytest.mark.parametrize(
+    "words", ["runs", "show *red*", "history", "best", "checkpoints *red*", "diff *red* ball-ppo-1"]
+)
+def test_it_fits_a_terminal_and_a_name_stays_text(project, terminal, words):
     shown = invoke(*words.split(), cwd=project).stdout
     assert max(map(cell_len, shown.splitlines())) <= 80 and "\u202e" not in shown
     assert "[red]球" in shown or "trainer_type" in shown
@@ -64,3 +72,28 @@ def test_diff_says_when_nothing_differs_and_keeps_json_whole(project):
     assert invoke(*pair, cwd=project).stdout == "No setting differs.\n"
     done = invoke(*pair, "--format", "json", cwd=project)
     assert (json.loads(done.stdout), done.stderr) == ([], "No setting differs.\n")
+
+
+def test_false_starts_and_long_settings_read_well_on_a_terminal(lab, terminal):
+    long = {"gail": {"network_settings": {"goal_conditioning_type": "hyper"}, "demo_path": "Demos/" * 8 + "a.demo"}}
+    tries = {"Test2": {1000: 1}, "Test10": {400: 2}, "Test11": {}}
+    for number, (name, rewards) in enumerate(tries.items()):
+        start, settings = START + 1000 * number, trainer(reward_signals=long) if name == "Test10" else trainer()
+        launch(rewards, start, settings).write(lab.results / name / "Ball")
+        status = {"Ball": saves("Ball", (max(rewards, default=957), None, start + 50))}
+        write_exit(lab.results / name, {"Ball": settings}, status, (start - 5, start + 100))
+    lab.ingest()
+    lab.invoke("tag", "Test1*", "sensor=rays")
+    listed = re.findall(
+        r"^(Test\d+) +20\d\d-\d\d-\d\d +stopped +([\d,]+) +(\S+) *(.*)", lab.invoke("runs").stdout, re.M
+    )
+    assert listed == [
+        ("Test2", "1,000", "1", ""),
+        ("Test10", "400", "2", "sensor=rays"),
+        ("Test11", "957", "-", "sensor=rays"),
+    ]
+    assert re.search(r"Test10 +sensor=rays +tag +\w{16}\nTest11", lab.invoke("tag").stdout)
+    history = lab.invoke("history").stdout
+    assert "no score at a step in common with Test2" in history and "Test11: no reward logged in 957 steps" in history
+    shown = lab.invoke("show", "Test10").stdout
+    assert re.search(r"setting +here +other runs", shown) and "\ngoal_conditioning_type" in shown
