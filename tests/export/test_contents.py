@@ -101,3 +101,13 @@ def test_a_view_that_failed_is_tried_again(lab):
     assert exported(lab).failures == []
     assert rows(lab, "notes") == [{"note": "back"}]
     assert "notes" in {row["table_name"] for row in rows(lab, "data_dictionary")}
+
+
+@pytest.mark.slow
+def test_a_tag_reaches_the_next_export(lab):
+    monitor(lab.results / "a", [1, 2])
+    lab.ingest()
+    exported(lab)
+    lab.invoke("tag", "a", "note=wider platform")
+    exported(lab)
+    assert [row["note"] for row in rows(lab, "run_labels")] == ["wider platform"]

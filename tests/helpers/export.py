@@ -19,7 +19,7 @@ def leave_out_slow_views():
     real = exporting.contents
 
     def fewer(connection, form):
-        views = set(sql.public_views()) - {"run_settings"}
+        views = set(sql.public_views()) - {"run_settings", "run_labels"}
         return {file: it for file, it in real(connection, form).items() if it.name not in views}
 
     with pytest.MonkeyPatch.context() as patch:
