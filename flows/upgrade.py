@@ -10,7 +10,7 @@ from runlake.flows.history import format_1, format_1_secrets, update
 from runlake.flows.history.holdings import Holdings
 from runlake.flows.history.losses import UNKNOWN_FILE
 from runlake.flows.history.state import State
-from runlake.flows.history.tags import Tags
+from runlake.flows.history.tags import UserTags
 from runlake.flows.publish.commit import PAGED, Change, publish
 from runlake.flows.read.parts import write_frames
 from runlake.flows.read.runner import Runner
@@ -36,7 +36,7 @@ def upgrade(warehouse: Warehouse) -> str | None:
     (warehouse.root / "kinds.json").unlink(missing_ok=True)  # format 1's cache
     with Draft(warehouse, old) as draft:
         new = [_rewrite(old, part, state, draft.staging) for part in sound if part.runs]
-        change = Change(receipts, new, set(), old.extras, old.manifest.extras_digest, Holdings(), Tags())
+        change = Change(receipts, new, set(), old.extras, old.manifest.extras_digest, Holdings(), UserTags())
         state.save(draft.staging)
         publish(draft, state, change, Runner())
     return f"The warehouse was upgraded from format {old.pointer.format} to {FORMAT}."

@@ -8,7 +8,7 @@ import polars as pl
 from runlake.flows.history.likeness import only_grew, saves
 from runlake.flows.history.losses import FileChanges
 from runlake.flows.history.pairing import SERIES_COLUMNS, pair_rows, rows_of
-from runlake.flows.history.records import RunRecord, Save, storable
+from runlake.flows.history.records import RunRecord, SaveTime, storable
 from runlake.flows.history.stored import StoredRows
 from runlake.transforms.model.run import Run
 
@@ -87,7 +87,7 @@ class Evidence(NamedTuple):
         return ends_alike and lost.height <= max(1, telling_rows // _ROWS_PER_CORRECTION)
 
 
-def _started_again(before: list[Save], now: list[Save]) -> bool:
+def _started_again(before: list[SaveTime], now: list[SaveTime]) -> bool:
     """Whether the first checkpoint of now was saved after the last of before, and yet got no further."""
     if not before or not now or set(before) & set(now):
         return False
@@ -98,5 +98,5 @@ def has_results(run: Run) -> bool:
     return bool(run.checkpoints or run.episodes or run.evaluations or run.metrics or run.slabs)
 
 
-def saves_of(run: Run) -> list[Save]:
+def saves_of(run: Run) -> list[SaveTime]:
     return saves((checkpoint.step, checkpoint.created_at) for checkpoint in run.checkpoints)

@@ -7,7 +7,7 @@ import polars as pl
 
 from runlake.flows.history.likeness import copy_signs, series_tables
 from runlake.flows.history.pairing import SERIES_COLUMNS, pair_rows
-from runlake.flows.history.records import RunRecord, Save
+from runlake.flows.history.records import RunRecord, SaveTime
 from runlake.flows.history.signs import Offers
 from runlake.flows.history.state import State
 from runlake.flows.history.stored import StoredRows
@@ -76,7 +76,7 @@ def _one_holds_the_other(table: str, one: str, other: str, stored: StoredRows) -
     return bool(shared or pairs.height) and (only_mine.is_empty() or only_theirs.is_empty())
 
 
-def _carries_on(earlier: list[Save], later: list[Save]) -> bool:
+def _carries_on(earlier: list[SaveTime], later: list[SaveTime]) -> bool:
     """Whether a list of checkpoints follows another at its pace: the trainer has pruned all those that both had."""
     known = max(earlier, later, key=len)
     if known[-1].step == known[0].step:

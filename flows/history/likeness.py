@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from runlake.flows.history import course
 from runlake.flows.history.pairing import SERIES_COLUMNS
-from runlake.flows.history.records import RunRecord, Save, SeriesDigest
+from runlake.flows.history.records import RunRecord, SaveTime, SeriesDigest
 from runlake.flows.history.signs import Key, Sign, Signs
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
@@ -65,9 +65,11 @@ def _main_series(run: Run) -> NDArray[Any]:
     return np.array(saves, dtype=np.float64).ravel()
 
 
-def saves(checkpoints: Iterable[tuple[int | None, float | None]]) -> list[Save]:
+def saves(checkpoints: Iterable[tuple[int | None, float | None]]) -> list[SaveTime]:
     """Times are rounded, since those from the warehouse have been through microseconds."""
-    return sorted({Save(step, round(time, 2)) for step, time in checkpoints if step is not None and time is not None})
+    return sorted(
+        {SaveTime(step, round(time, 2)) for step, time in checkpoints if step is not None and time is not None}
+    )
 
 
 def event_names(run: Run, files: Iterable[File]) -> list[int]:

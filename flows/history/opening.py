@@ -8,7 +8,7 @@ from runlake.flows.history import update
 from runlake.flows.history.holdings import Holdings, with_runs_from_rows
 from runlake.flows.history.records import COUNTED_TABLES, ProblemRow
 from runlake.flows.history.state import State
-from runlake.flows.history.tags import Tags, open_tags
+from runlake.flows.history.tags import UserTags, open_tags
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part, Snapshot
 
@@ -19,7 +19,7 @@ class Stored:
 
     state: State
     holdings: Holdings = field(default_factory=Holdings)
-    tags: Tags = field(default_factory=Tags)
+    tags: UserTags = field(default_factory=UserTags)
     sound: list[Part] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """One for each damaged part."""

@@ -62,7 +62,7 @@ class SeriesDigest(NamedTuple):
     """When its newest file was written."""
 
 
-class Save(NamedTuple):
+class SaveTime(NamedTuple):
     """The step and time of a checkpoint. They tell trainings apart where there is no start fingerprint."""
 
     step: int
@@ -102,7 +102,7 @@ class RunRecord:
     counts: dict[str, int] = field(default_factory=dict)
     """Its number of rows in each of COUNTED_TABLES."""
     digest: SeriesDigest | None = None
-    saves: list[Save] = field(default_factory=list)
+    saves: list[SaveTime] = field(default_factory=list)
     """In order."""
     course: Course | None = None
     rule_count: int = 0

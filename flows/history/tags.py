@@ -30,7 +30,7 @@ SCHEMA = pl.Schema(
 
 
 @dataclass
-class Tags:
+class UserTags:
     rows: pl.DataFrame = field(default_factory=SCHEMA.to_frame)
     stored: list[Part] = field(default_factory=list)
     """The two parts that hold just these rows, if there are such."""
@@ -96,10 +96,10 @@ def successors(removed: Iterable[RunRecord], runs: Sequence[RunRecord]) -> dict[
     return found
 
 
-def open_tags(snapshot: Snapshot | None, repair: bool = False) -> Tags:
+def open_tags(snapshot: Snapshot | None, repair: bool = False) -> UserTags:
     """Read a snapshot's tags from a sound copy. With none, only a repair goes on, from an earlier snapshot's."""
     if snapshot is None:
-        return Tags()
+        return UserTags()
     warehouse = Warehouse(snapshot.root)
     others = [folder for folder in warehouse.folders() if folder != snapshot.path and not warehouse.is_draft(folder)]
     # A recovery has passed over any later snapshot, but its tags are the latest.
@@ -109,21 +109,21 @@ def open_tags(snapshot: Snapshot | None, repair: bool = False) -> Tags:
     sound = [part for part in parts if not disk.fault(snapshot.path / part.path, part.sha256)]
     if sound:
         rows = pl.read_parquet(snapshot.path / sound[0].path, glob=False)
-        return Tags(rows, sound if len(sound) == len(TABLES) else [])
+        return UserTags(rows, sound if len(sound) == len(TABLES) else [])
     if not parts:
-        return Tags()
+        return UserTags()
     fault = f"Both copies of your tags are damaged: {' and '.join(str(snapshot.path / part.path) for part in parts)}."
     if not repair:
         raise RunlakeError(f"{fault} Restore one from a backup, or give them up with `runlake ingest --repair`.")
-    tags = _first_readable(others) or Tags(notes=["No earlier snapshot has any, so they are lost."])
+    tags = _first_readable(others) or UserTags(notes=["No earlier snapshot has any, so they are lost."])
     tags.notes.insert(0, fault)
     return tags
 
 
-def _first_readable(folders: Iterable[Path]) -> Tags | None:
+def _first_readable(folders: Iterable[Path]) -> UserTags | None:
     for folder in folders:
         for file in (file for table in TABLES for file in folder.glob(f"{table}/*.parquet")):
             with suppress(OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 rows = pl.read_parquet(file, glob=False).select(SCHEMA.names())
-                return Tags(rows, notes=[f"Your tags were taken from snapshot {folder.name}."])
+                return UserTags(rows, notes=[f"Your tags were taken from snapshot {folder.name}."])
     return None

@@ -10,7 +10,7 @@ from runlake.core.errors import RunlakeError
 from runlake.flows.history.holdings import FILE_ROWS, Holdings
 from runlake.flows.history.state import State
 from runlake.flows.history.stored import StoredRows
-from runlake.flows.history.tags import Tags
+from runlake.flows.history.tags import UserTags
 from runlake.flows.publish.compaction import Candidate, rewrite, select_rewrites
 from runlake.flows.publish.keys import key_counts, write_key_counts
 from runlake.flows.publish.pages import write_pages
@@ -43,7 +43,7 @@ class Change:
     extras: Extras
     extras_digest: str
     holdings: Holdings
-    tags: Tags
+    tags: UserTags
     receipt: dict[str, Any] | None = None
     """The new row of `ingests`."""
 
