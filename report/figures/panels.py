@@ -1,6 +1,7 @@
 """Drawing a chart's panels into axes, with their titles and labels."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -69,7 +70,10 @@ class Painter:
             return
         size = points("xtick.labelsize")
         labels = [self.lettering.fit(text, size, 1, most=1) for text in panel.categories]
-        is_tight = max(self.lettering.width(label, size) for label in labels) > width / len(labels) - 0.04
+        widths = [self.lettering.width(label, size) for label in labels]
+        # A long label may use the room that its neighbour leaves, and stick out a little at either end.
+        pairs = pairwise([widths[0] - 0.3, *widths, widths[-1] - 0.3])
+        is_tight = max((left + right) / 2 for left, right in pairs) > width / len(labels) - 0.04
         every = max(1, round(len(labels) * size / 72 * 1.1 / width + 0.5))
         axes.set_xticks(range(0, len(labels), every), labels[::every], rotation=90 if is_tight else 0)
         axes.set_xlim(-0.5, len(labels) - 0.5)

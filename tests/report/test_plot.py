@@ -300,11 +300,14 @@ def test_two_runs_get_their_range_and_small_panels_have_numbers_enough(draw):
     assert_text_is_clear(figure)
 
 
-def test_effects_count_only_the_runs_that_they_show(draw):
+def test_effects_count_only_the_runs_that_they_show_and_keep_labels_level(draw):
     rows = Rows()
-    for run_id, environment, rate in (("a", "E", 1), ("b", "E", 2), ("c", "F", 1)):
-        rows.scored(run_id, rate, environment=environment, settings={"lr": rate})
-    assert "2 runs in 1 environment" in words(draw(connected(rows), kind="effects")[0])
+    for run_id, environment, code in (("a", "E", "My_Implementation"), ("b", "E", "Theirs"), ("c", "F", "Theirs")):
+        rows.scored(run_id, 1, environment=environment, labels={"code": code})
+    figure, _ = draw(connected(rows), kind="effects", setting="code", width=2.3)
+    assert "2 runs in 1 environment" in words(figure)
+    assert [label.get_rotation() for label in figure.axes[0].get_xticklabels()] == [0, 0]
+    assert_text_is_clear(figure)
 
 
 @pytest.mark.parametrize(("style", "width"), [(None, 1.2), ("current", 3)])
