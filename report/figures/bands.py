@@ -16,12 +16,16 @@ MEANINGS = {
 }
 
 
-def default_band(group_sizes: Iterable[int]) -> str:
-    """One figure has one kind of band: the interval, unless some mean has too few runs for a readable one."""
+def default_band(group_sizes: Iterable[int], tolerated: float = 0) -> str:
+    """One figure has one kind of band: the interval, unless means have too few runs for a readable one.
+
+    `tolerated` is the share of the means that may have too few, if the caller draws no band for those.
+    """
     several = [size for size in group_sizes if size > 1]
     if not several:
         return "none"
-    return "ci" if min(several) >= FEWEST_FOR_INTERVAL else "range"
+    too_few = sum(size < FEWEST_FOR_INTERVAL for size in several)
+    return "ci" if too_few <= tolerated * len(several) else "range"
 
 
 def band_opacity(count: int) -> float:

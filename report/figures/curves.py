@@ -68,7 +68,7 @@ def curves_chart(connection: Connection, options: Options, filters: Filters) -> 
     if greyed := sum(len(group[top:]) for group in curves.values()):
         remarks.append(f"In grey, without a label: {counted(greyed, 'curve')}. Filter, or use --group-by or --top.")
     labelled = [curve for group in curves.values() for curve in group[:top]]
-    band = options.band or default_band(curve.group_size for curve in labelled)
+    band = options.band or default_band((curve.group_size for curve in labelled), tolerated=0.25)
     fewest = FEWEST_FOR_INTERVAL if band == "ci" and not options.band else 2
     panels = [
         Panel(

@@ -32,7 +32,7 @@ class RecordedFigure(Figure):
         }
         return by_form.get(form, {})
 
-    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+    def savefig(self, fname: Any, **options: Any) -> None:
         ending = Path(fname).suffix[1:] if isinstance(fname, str | os.PathLike) else ""
         form = (options.get("format") or ending or self.settings["savefig.format"]).lower()
         if metadata := self.metadata(form):

@@ -28,7 +28,7 @@ _COUNT = click.IntRange(min=1)
     help="One bin width for all curves, in the axis's unit.",
 )
 @click.option("--smooth", type=_COUNT, metavar="N", help="Each run's moving mean over N bins.")
-@click.option("--band", type=click.Choice(BANDS), help="Default: ci, or range if a mean has under five runs.")
+@click.option("--band", type=click.Choice(BANDS), help="Default: ci, or range if many means have under five runs.")
 @click.option("--setting", metavar="KEY", help="For effects: the setting or label. Default: one that varies.")
 @click.option("--baseline", metavar="METHOD", help="For improvement: compare the others with this method only.")
 @click.option("--top", type=_COUNT, metavar="N", help="Labelled lines in a panel (10), or rows (20).")

@@ -9,6 +9,7 @@ from helpers.rows import Rows
 from runlake.core.errors import RunlakeError
 from runlake.report.colors import PALETTE
 from runlake.report.curves import Choices, read_curves
+from runlake.report.figures.bands import default_band
 from runlake.report.figures.looks import GREY
 from runlake.report.figures.options import KINDS, Options
 from runlake.report.selection import Filters, select_runs
@@ -300,11 +301,16 @@ def test_two_runs_get_their_range_and_small_panels_have_numbers_enough(draw):
     assert_text_is_clear(figure)
 
 
+def test_a_few_short_groups_do_not_turn_every_band_into_a_range():
+    assert default_band([8, 8, 8, 4, 1], tolerated=0.25) == "ci"
+    assert default_band([8, 8, 4], tolerated=0.25) == default_band([8, 8, 8, 4]) == "range"
+
+
 def test_effects_count_only_the_runs_that_they_show_and_keep_labels_level(draw):
     rows = Rows()
     for run_id, environment, code in (("a", "E", "My_Implementation"), ("b", "E", "Theirs"), ("c", "F", "Theirs")):
         rows.scored(run_id, 1, environment=environment, labels={"code": code})
-    figure, _ = draw(connected(rows), kind="effects", setting="code", width=2.3)
+    figure, _ = draw(connected(rows), kind="effects", setting="code", width=2.5)
     assert "2 runs in 1 environment" in words(figure)
     assert [label.get_rotation() for label in figure.axes[0].get_xticklabels()] == [0, 0]
     assert_text_is_clear(figure)
