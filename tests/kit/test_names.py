@@ -44,6 +44,8 @@ NAMES = {
     "Walker/TD3_Walker2d-v1_1.npy": ("TD3", "Walker2d-v1", 1, "Walker/TD3_Walker2d-v1"),
     "CartPole-v1/cartpole_ppo": ("PPO", "CartPole-v1", None, "CartPole-v1/cartpole_ppo"),
     "cartpole_swingup": (None, None, None, "cartpole_swingup"),
+    "SAC-humanoid-run_s3": ("SAC", None, 3, "SAC-humanoid-run"),
+    "ppo_hopper_run": ("PPO", "Hopper", None, "ppo_hopper_run"),
     "ModelV2/Test4": (None, None, None, "ModelV2/Test4"),
     "PPO_Ant-v4_50000.csv": ("PPO", "Ant-v4", None, "PPO_Ant-v4_50000"),
     "ppo_lr=0.1_16-32-32_seed=3": ("PPO", None, 3, "ppo_lr=0.1_16-32-32"),

@@ -7,6 +7,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from runlake.transforms.kit.control_tasks import control_task
 from runlake.transforms.kit.names import known_algorithm
 
 _SEED = re.compile(
@@ -89,7 +90,7 @@ def read_name(name: str) -> NameParts:
     environments, rest = _take_environments(text)
     algorithms, others = _take_algorithms(_WORD.findall(_SETTING.sub("/", rest)))
     unknown = [word for word in others if not _is_general(word)]
-    if not environments and unknown:  # with other words, it may be another task: cartpole_swingup
+    if not environments and unknown and not control_task(name):  # with other words, it may be another task
         whole = "".join(unknown)
         if environment := _GYM_SPELLINGS.get(whole.lower()) or (len(unknown) == 1 and _abbreviation(whole, 1)):
             environments, unknown = [environment], []
