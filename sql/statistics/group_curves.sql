@@ -33,8 +33,10 @@ members as materialized (
     select
         *,
         case
-            when budget::varchar = 'common'
-                then min(case when not is_aborted and end_x > 0 then end_x end) over (partition by member.environment, unit)
+            when budget::varchar = 'common' then arg_min(
+                case when not is_aborted and end_x > 0 then end_x end,
+                (internal.has_barely_begun(member.status, point_count), end_x)
+            ) over (partition by member.environment, unit)
             else internal.fixed_budget(budget)
         end as cut_x
     from candidates

@@ -43,7 +43,9 @@ measured as (
 ),
 
 units as (
-    select scope, unit, min(last_x) filter (last_x > 0) as shortest
+    select
+        scope, unit,
+        arg_min(last_x, (internal.has_barely_begun(member.status, point_count), last_x)) filter (last_x > 0) as shortest
     from measured
     where budget is not null and last_x is not null and not stays_out
     group by scope, unit

@@ -37,7 +37,7 @@ grouped as (
         list(member.name) filter (not is_cut and internal.ends_early(last_env_step, point_count, total_steps))
             as ending_early,
         min(point_count) <= 2 as has_few_points,
-        max(point_count) <= 2 and bool_and(member.status in ('stopped', 'running')) as barely_begun,
+        bool_and(internal.has_barely_begun(member.status, point_count)) as barely_begun,
         any_value(member.action_kind) as action_kind,
         bool_or(run_jumps) as jumps,
         bool_or(internal.may_be_clipped(member, reward_kind)) as clipped

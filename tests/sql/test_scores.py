@@ -44,6 +44,16 @@ def test_a_sparse_curve_is_read_between_its_points_and_says_so(rows):
     assert "interpolated" in rows.one("from leaderboard_by(budget := 160)")["caveat"]
 
 
+def test_a_run_that_has_barely_begun_sets_no_common_budget_unless_it_is_alone(rows):
+    line(rows, "a", 200)
+    for run_id, environment in (("new", "Cart"), ("alone", "Other")):
+        rows.run(run_id, algorithm="DQN", environment=environment, status="running")
+        rows.episodes(run_id, [1, 2], [5, 10])
+    assert scores(rows, "budget := 'common'") == {"a": 195, "new": "under nine tenths of the budget", "alone": 2}
+    ends = rows.all("select environment, max(x) from reward_vs(budget := 'common') group by all order by all")
+    assert ends == [("Cart", 200), ("Other", 10)]
+
+
 def test_a_common_budget_is_each_environments_shortest_run_that_counts(rows):
     line(rows, "a", 200)
     line(rows, "aborted", 30, status="stopped")
