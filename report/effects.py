@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from runlake.report.estimates import Scoring
+from runlake.report.estimates import ScoreArguments
 from runlake.warehouse.catalog import Connection, literal
 
 
@@ -50,7 +50,7 @@ def known_settings(connection: Connection) -> list[str]:
     return [name for (name,) in connection.execute(query).fetchall()]
 
 
-def read_effects(connection: Connection, scoring: Scoring, setting: str) -> list[Effect]:
+def read_effects(connection: Connection, scoring: ScoreArguments, setting: str) -> list[Effect]:
     """Return the effects in the order of their values: numbers, then texts, then the runs with none."""
     prefix = literal(f"{setting}=")
     query = f"""

@@ -9,7 +9,7 @@ from runlake.report.curves import Numbers
 from runlake.warehouse.catalog import Connection, literal
 
 
-class Scoring(NamedTuple):
+class ScoreArguments(NamedTuple):
     """The arguments of `scores` and the macros over it, in their order."""
 
     phase: str
@@ -35,7 +35,7 @@ class Estimate(NamedTuple):
     caveats: list[str]
 
 
-class Line(NamedTuple):
+class EstimateLine(NamedTuple):
     """A method's estimates along an axis. The arrays are NaN where there is no value."""
 
     method: str
@@ -48,7 +48,7 @@ class Line(NamedTuple):
     high: Numbers
 
 
-class ScoredRun(NamedTuple):
+class RunInFigure(NamedTuple):
     name: str
     environment: str | None
     method: str
@@ -58,12 +58,12 @@ class ScoredRun(NamedTuple):
 _CAVEATS = "coalesce(string_split(caveat, '; '), [])"
 
 
-def read_scored_runs(connection: Connection, scoring: Scoring) -> list[ScoredRun]:
+def read_scored_runs(connection: Connection, scoring: ScoreArguments) -> list[RunInFigure]:
     query = f"select name, environment, method, left_out from scores({scoring.arguments}) order by name, run_id"
-    return [ScoredRun(*row) for row in connection.execute(query).fetchall()]
+    return [RunInFigure(*row) for row in connection.execute(query).fetchall()]
 
 
-def read_aggregates(connection: Connection, scoring: Scoring) -> list[Estimate]:
+def read_aggregates(connection: Connection, scoring: ScoreArguments) -> list[Estimate]:
     """Return the statistics of each method, the method with the highest IQM first."""
     query = f"""
         select method, statistic, value, ci_low, ci_high, {_CAVEATS}
@@ -74,7 +74,7 @@ def read_aggregates(connection: Connection, scoring: Scoring) -> list[Estimate]:
     return [Estimate(*row) for row in connection.execute(query).fetchall()]
 
 
-def read_improvements(connection: Connection, scoring: Scoring) -> list[Estimate]:
+def read_improvements(connection: Connection, scoring: ScoreArguments) -> list[Estimate]:
     """Return both orders of each pair, those that share the most environments first."""
     query = f"""
         select method, baseline, probability, ci_low, ci_high, {_CAVEATS}
@@ -85,17 +85,17 @@ def read_improvements(connection: Connection, scoring: Scoring) -> list[Estimate
     return [Estimate(*row) for row in connection.execute(query).fetchall()]
 
 
-def read_profiles(connection: Connection, scoring: Scoring) -> list[Line]:
+def read_profiles(connection: Connection, scoring: ScoreArguments) -> list[EstimateLine]:
     rows = f"select *, threshold as x, fraction as y, 'score' as unit from performance_profile({scoring.arguments})"
     return _lines(connection, rows, "avg(y)")
 
 
-def read_efficiency(connection: Connection, scoring: Scoring) -> list[Line]:
+def read_efficiency(connection: Connection, scoring: ScoreArguments) -> list[EstimateLine]:
     rows = f"select *, step as x, iqm as y from sample_efficiency({scoring.arguments})"
     return _lines(connection, rows, "arg_max(y, x)")
 
 
-def _lines(connection: Connection, rows: str, merit: str) -> list[Line]:
+def _lines(connection: Connection, rows: str, merit: str) -> list[EstimateLine]:
     query = f"""
         select method, unit, flatten(list({_CAVEATS} order by x)),
                list(x::double order by x), list(y order by x), list(ci_low order by x), list(ci_high order by x)
@@ -105,7 +105,7 @@ def _lines(connection: Connection, rows: str, merit: str) -> list[Line]:
         order by {merit} desc, method, unit
     """
     return [
-        Line(method, unit, _once_each(caveats), *np.array(columns, dtype=float))
+        EstimateLine(method, unit, _once_each(caveats), *np.array(columns, dtype=float))
         for method, unit, caveats, *columns in connection.execute(query).fetchall()
     ]
 

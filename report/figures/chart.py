@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from runlake.report.figures.looks import Look
 
 
-class Series(NamedTuple):
+class PanelEntry(NamedTuple):
     """One method's part of a panel: a line in the legend, or a row."""
 
     method: str
@@ -25,10 +25,10 @@ class Panel:
     title: str
     x_label: str
     y_label: str
-    series: Sequence[Series]
+    series: Sequence[PanelEntry]
     draw: Callable[[Axes, Sequence[Look]], None]
     """It gets a look for each series, and writes no text but numbers."""
-    greyed: Sequence[Series] = ()
+    greyed: Sequence[PanelEntry] = ()
     """Those that are drawn without a colour or a label."""
     categories: Sequence[str] = ()
     """The labels of x = 0, 1, 2 and so on, if x is no number."""

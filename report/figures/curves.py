@@ -19,7 +19,7 @@ from runlake.report.curves import (
     read_curves,
 )
 from runlake.report.figures.bands import FEWEST_FOR_INTERVAL, MEANINGS, band_ends, band_opacity, default_band
-from runlake.report.figures.chart import Chart, Panel, Series
+from runlake.report.figures.chart import Chart, Panel, PanelEntry
 from runlake.report.figures.legend import MOST_SHARED
 from runlake.report.figures.looks import GREY, Look
 from runlake.report.figures.notes import budget_phrase, left_out_sentence
@@ -148,9 +148,9 @@ def _stubs_last(curves: Sequence[Curve]) -> list[Curve]:
     return sorted(curves, key=lambda curve: bool(curve.x[-1] < longest / 20))
 
 
-def _series(curve: Curve, methods: Mapping[tuple[str | None, str | None, str], str], group_by: str) -> Series:
+def _series(curve: Curve, methods: Mapping[tuple[str | None, str | None, str], str], group_by: str) -> PanelEntry:
     runs = (int(np.nanmin(curve.run_counts)), int(np.nanmax(curve.run_counts)))
-    return Series(methods[curve.group], curve.caveats, None if group_by == "run" else runs)
+    return PanelEntry(methods[curve.group], curve.caveats, None if group_by == "run" else runs)
 
 
 def _explanation(choices: Choices, curves: Sequence[Curve], band: str, fewest: int) -> str:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from runlake.core.errors import RunlakeError
 from runlake.report.effects import Effect, known_settings, read_effects, varying_settings
 from runlake.report.figures.bands import MEANINGS, band_ends, default_band
-from runlake.report.figures.chart import Chart, Panel, Series
+from runlake.report.figures.chart import Chart, Panel, PanelEntry
 from runlake.report.figures.looks import Look
 from runlake.report.figures.options import Options
 from runlake.report.figures.scales import fitted_range
@@ -82,9 +82,9 @@ def _panel(
     return Panel(title, setting, quantity, [_series(group) for group in groups], draw, categories=categories)
 
 
-def _series(effects: Sequence[Effect]) -> Series:
+def _series(effects: Sequence[Effect]) -> PanelEntry:
     sizes = [len(effect.scores) for effect in effects]
-    return Series(effects[0].method, effects[0].caveats, (min(sizes), max(sizes)))
+    return PanelEntry(effects[0].method, effects[0].caveats, (min(sizes), max(sizes)))
 
 
 def _draw(

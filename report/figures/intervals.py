@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from runlake.core.errors import RunlakeError
 from runlake.report.estimates import Estimate, read_aggregates, read_improvements
-from runlake.report.figures.chart import Chart, Panel, Series
+from runlake.report.figures.chart import Chart, Panel, PanelEntry
 from runlake.report.figures.looks import Look
 from runlake.report.figures.options import Options
 from runlake.report.figures.scored import NO_SCALE, Scored
@@ -30,7 +30,7 @@ def intervals_chart(connection: Connection, options: Options, filters: Filters) 
     panels = []
     for statistic, title in _STATISTICS.items():
         rows = [one for one in estimates if one.subject == statistic][:top]
-        series = [Series(one.method, one.caveats) for one in rows]
+        series = [PanelEntry(one.method, one.caveats) for one in rows]
         panels.append(Panel(title, "Normalised score", "", series, partial(_draw, rows=rows)))
     more = len({one.method for one in estimates}) - top
     omitted = [f"Not shown: {counted(more, 'method')} with a lower IQM. See --top."] if more > 0 else []
@@ -49,7 +49,7 @@ def improvement_chart(connection: Connection, options: Options, filters: Filters
         known = sorted({one.subject for one in estimates})
         raise RunlakeError(f"No compared method is called {options.baseline!r}. {offer(options.baseline, known)}")
     rows = pairs[: options.top or _MOST_ROWS]
-    series = [Series(one.method, one.caveats, beside=one.subject) for one in rows]
+    series = [PanelEntry(one.method, one.caveats, beside=one.subject) for one in rows]
     panel = Panel("", "P(left scores above right)", "", series, partial(_draw_probabilities, rows=rows))
     more = len(pairs) - len(rows)
     omitted = [f"Not shown: {counted(more, 'more pair')}. See --top and --baseline."] if more else []

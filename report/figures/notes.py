@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from runlake.report.curves import run_range
-from runlake.report.figures.chart import Chart, Panel, Series
+from runlake.report.figures.chart import Chart, Panel, PanelEntry
 from runlake.report.words import counted, listed
 
 
@@ -19,7 +19,7 @@ def budget_phrase(budget: float | str | None, unit: str) -> str:
     )
 
 
-class Notes:
+class FigureNotes:
     """A caveat stands under the figure. Unless it holds for all, its number marks the titles or labels that have it."""
 
     def __init__(self, chart: Chart, are_shown: bool) -> None:
@@ -30,12 +30,12 @@ class Notes:
     def title(self, panel: Panel) -> str:
         return panel.title + self._marks(self._of_panel(panel))
 
-    def row(self, panel: Panel, series: Series) -> str:
+    def row(self, panel: Panel, series: PanelEntry) -> str:
         return series.method + self._marks(self._own(panel, series))
 
     def legend(self, panels: Sequence[Panel]) -> dict[str | None, str]:
         """Return the label of each method in these panels, and under None that of the grey curves."""
-        places: dict[str | None, list[tuple[Panel, Series]]] = {}
+        places: dict[str | None, list[tuple[Panel, PanelEntry]]] = {}
         for panel in panels:
             for series in panel.series:
                 places.setdefault(series.method, []).append((panel, series))
@@ -75,11 +75,11 @@ class Notes:
         shared = _common([*panel.series, *panel.greyed]) if panel.title else []
         return [text for text in shared if text not in self._everywhere]
 
-    def _own(self, panel: Panel, series: Series) -> list[str]:
+    def _own(self, panel: Panel, series: PanelEntry) -> list[str]:
         said = self._everywhere + self._of_panel(panel) if series.caveats else []
         return [text for text in series.caveats if text not in said]
 
-    def _anywhere(self, places: Sequence[tuple[Panel, Series]]) -> list[str]:
+    def _anywhere(self, places: Sequence[tuple[Panel, PanelEntry]]) -> list[str]:
         """Return a method's caveats. One that it lacks in some panel says where it holds."""
         titles: dict[str, list[str]] = {}
         for panel, series in places:
@@ -89,7 +89,7 @@ class Notes:
             text if len(where) == len(places) else f"in {listed(where, 4)}: {text}" for text, where in titles.items()
         ]
 
-    def _runs(self, places: Sequence[tuple[Panel, Series]]) -> str:
+    def _runs(self, places: Sequence[tuple[Panel, PanelEntry]]) -> str:
         counts = [count for _, series in places for count in series.runs or ()]
         return f" ({run_range(min(counts), max(counts))})" if counts and self._are_shown else ""
 
@@ -100,6 +100,6 @@ class Notes:
         return f" [{','.join(str(number) for number, text in enumerate(self._footnotes, 1) if text in caveats)}]"
 
 
-def _common(series: Iterable[Series]) -> list[str]:
+def _common(series: Iterable[PanelEntry]) -> list[str]:
     first, *others = series
     return [text for text in first.caveats if all(text in other.caveats for other in others)]

@@ -10,7 +10,7 @@ from runlake.report.figures.chart import Chart, Panel
 from runlake.report.figures.legend import is_shared, legend_arguments
 from runlake.report.figures.lettering import Lettering
 from runlake.report.figures.looks import Look, looks_of
-from runlake.report.figures.notes import Notes
+from runlake.report.figures.notes import FigureNotes
 from runlake.report.figures.scales import tick_numbers
 from runlake.report.figures.style import points
 
@@ -20,7 +20,7 @@ class Painter:
 
     def __init__(self, chart: Chart, colors: Mapping[str, str], lettering: Lettering, with_notes: bool) -> None:
         self.chart, self.lettering = chart, lettering
-        self.notes = Notes(chart, with_notes)
+        self.notes = FigureNotes(chart, with_notes)
         self.shares_legend = is_shared(chart)
         self._colors = colors
 

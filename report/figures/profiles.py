@@ -6,9 +6,9 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from runlake.report.curves import unit_title
-from runlake.report.estimates import Line, read_efficiency, read_profiles
+from runlake.report.estimates import EstimateLine, read_efficiency, read_profiles
 from runlake.report.figures.bands import band_opacity
-from runlake.report.figures.chart import Chart, Panel, Series
+from runlake.report.figures.chart import Chart, Panel, PanelEntry
 from runlake.report.figures.looks import GREY, Look
 from runlake.report.figures.options import Options
 from runlake.report.figures.scales import fitted_range
@@ -46,14 +46,16 @@ def _marks(options: Options, lines: str) -> str:
     return lines if options.band == "none" else f"{lines} Bands: 95% stratified bootstrap interval."
 
 
-def _panel(lines: Sequence[Line], x_label: str, y_label: str, options: Options) -> Panel:
+def _panel(lines: Sequence[EstimateLine], x_label: str, y_label: str, options: Options) -> Panel:
     top = options.top or 10
-    series = [Series(line.method, line.caveats) for line in lines]
+    series = [PanelEntry(line.method, line.caveats) for line in lines]
     draw = partial(_draw, lines=lines[:top], greyed=lines[top:], options=options)
     return Panel("", x_label, y_label, series[:top], draw, greyed=series[top:])
 
 
-def _draw(axes: Axes, looks: Sequence[Look], lines: Sequence[Line], greyed: Sequence[Line], options: Options) -> None:
+def _draw(
+    axes: Axes, looks: Sequence[Look], lines: Sequence[EstimateLine], greyed: Sequence[EstimateLine], options: Options
+) -> None:
     is_profile = options.kind == "profile"
     for line in greyed:
         axes.plot(line.x, line.y, color=GREY, linewidth=0.5, linestyle="-", marker="none", zorder=0.9)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from runlake.core.errors import RunlakeError
 from runlake.report.curves import Choices
-from runlake.report.estimates import ScoredRun, Scoring, read_scored_runs
+from runlake.report.estimates import RunInFigure, ScoreArguments, read_scored_runs
 from runlake.report.figures.chart import Chart, Panel
 from runlake.report.figures.notes import budget_phrase, left_out_sentence
 from runlake.report.figures.options import Options
@@ -20,7 +20,7 @@ class Scored:
     def __init__(self, connection: Connection, options: Options, filters: Filters) -> None:
         """With no phase chosen, evaluations are scored if no run has a score in training."""
         run_ids = [run.run_id for run in select_runs(connection, filters)]
-        self.scoring = Scoring(
+        self.scoring = ScoreArguments(
             options.phase or "train",
             options.metric,
             options.budget,
@@ -78,5 +78,5 @@ class Scored:
         return [left_out_sentence(reason, group, most) for reason, group in names.items()]
 
 
-def _counting(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
+def _counting(runs: Sequence[RunInFigure]) -> list[RunInFigure]:
     return [run for run in runs if run.left_out is None]

@@ -64,7 +64,7 @@ import sys
 from runlake.transforms.readers import registry
 
 registry()
-del sys.modules["runlake.api"]  # it comes with any import from runlake
+del sys.modules["runlake.api"], sys.modules["runlake.results"]  # they come with any import from runlake
 for name, module in list(sys.modules.items()):
     if name.startswith("runlake.") and not hasattr(module, "__path__"):
         print(module.__file__)
