@@ -38,18 +38,22 @@ def spans_differ(aggregates: Sequence[MethodResult]) -> bool:
     return len({result.environment_count for result in aggregates}) > 1
 
 
-def explanation(comparison: Comparison, run_count: int | None) -> list[str]:
-    """`run_count` is that of every mean, if they all have the same."""
+def score_definition(comparison: Comparison) -> str:
     scoring = comparison.scoring
     what = scoring.metric or ("evaluation reward" if scoring.phase == "eval" else "reward")
     usual = _usual_budget(comparison.means)
     span = f"the first {usual}" if usual else "its curve"
     if any(_budget_text(mean) != usual for mean in comparison.means):
         span += ", unless a note says otherwise"
+    direction = " Lower is better." if scoring.lower_is_better else ""
+    return f"A run's score is its mean {what} over the last tenth of {span}.{direction}"
+
+
+def explanation(comparison: Comparison, run_count: int | None) -> list[str]:
+    """`run_count` is that of every mean, if they all have the same."""
     runs = "the runs (their number in parentheses)" if run_count is None else counted(run_count, "run")
     sentences = [
-        f"A run's score is its mean {what} over the last tenth of {span}."
-        + (" Lower is better." if scoring.lower_is_better else ""),
+        score_definition(comparison),
         "Each cell is one run." if run_count == 1 else f"Each cell is the mean of {runs}, ± its 95% t interval.",
     ]
     if comparison.aggregates:

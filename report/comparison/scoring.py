@@ -9,15 +9,23 @@ from runlake.report.selection import Filters, check_metric, select_runs
 from runlake.report.words import counted, listed
 from runlake.warehouse.catalog import Connection, literal
 
+SCORED = "runlake_scored_runs"
+"""A temporary table. Planning the scores takes longer than all that is done with them, so they are made once."""
+
 _UNUSABLE_RUNS = """
     select run_id, internal.left_out_text(replace(code, '_of', ''))
     from (select run_id, internal.exclusion(mode, duplicate_of, source_state, part_of) as code from runs)
     where code is not null
     union all
     select member.run_id, 'unfinished, with only one or two points' from internal.scored_runs
-    where point_count <= 2 and member.status in ('stopped', 'running')
+    where internal.has_barely_begun(member.status, point_count)
 """
-"""A run that has barely begun goes before anything is scored, or it would set the common budget."""
+
+
+class NoScoreError(RunlakeError):
+    def __init__(self, message: str, reasons: dict[str, str]) -> None:
+        super().__init__(message)
+        self.reasons = reasons
 
 
 class Scoring(NamedTuple):
@@ -53,7 +61,7 @@ class RunChoice:
             check_metric(connection, scoring.metric)
         self._connection, self._scoring = connection, scoring
         self._names = {run.run_id: run.name for run in select_runs(connection, filters)}
-        self._reasons: dict[str, str] = {}
+        self.reasons: dict[str, str] = {}
         self.offered = set(self._names)
         """What the macros are given. Runs that turn out to have no score stay in it, for the sake of the caveats."""
         for run_id, reason in connection.execute(_UNUSABLE_RUNS).fetchall():
@@ -66,11 +74,20 @@ class RunChoice:
     def leave_out(self, run_ids: Collection[str], reason: str) -> None:
         for run_id in run_ids:
             if run_id in self._names:
-                self._reasons.setdefault(run_id, reason)
+                self.reasons.setdefault(run_id, reason)
 
     def scored_runs(self, run_ids: Collection[str]) -> list[ScoredRun]:
-        """Score these runs. Those that get no score are left out."""
-        query = f"select {', '.join(ScoredRun._fields)} from {self._scoring.call('scores', run_ids)}"
+        """Score these runs into the table SCORED. Those that get no score are left out."""
+        scores = self._scoring.call("internal.method_runs", run_ids)
+        self._connection.execute(f"create or replace temp table {SCORED} as from {scores}")
+        query = f"""
+            select
+                member.run_id, member.name, member.environment, method, case when counts then final_reward end,
+                member.seed, applied, budget_unit,
+                internal.left_out_text(left_out, subject := {literal(self._scoring.metric)})
+            from {SCORED}
+            order by member.environment, method, member.name, member.run_id
+        """
         runs = [ScoredRun(*row) for row in self._connection.execute(query).fetchall()]
         for run in runs:
             if run.score is None:
@@ -79,15 +96,15 @@ class RunChoice:
         return [run for run in runs if run.score is not None]
 
     def require_a_run(self) -> None:
-        if len(self._reasons) == len(self._names):
-            raise RunlakeError("\n".join(["No run has a score to compare.", *self.left_out()]))
+        if len(self.reasons) == len(self._names):
+            raise NoScoreError("\n".join(["No run has a score to compare.", *self.left_out()]), self.reasons)
 
     def left_out(self) -> list[str]:
         """Return a sentence for each reason."""
         names = defaultdict(list)
         for run_id, name in self._names.items():
-            if run_id in self._reasons:
-                names[self._reasons[run_id]].append(name)
+            if run_id in self.reasons:
+                names[self.reasons[run_id]].append(name)
         return [
             f"Leaves out {counted(len(named), 'run')} ({reason}): {listed(named, 5)}."
             for reason, named in sorted(names.items())

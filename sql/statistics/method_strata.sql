@@ -1,23 +1,8 @@
--- Question: what did each method score in each environment, and what scale makes the environments comparable?
--- Grain: one row of strata. normal has the scores as (score - low) / (high - low), and is NULL if the two are equal.
--- Caveat: low and high are from reference_scores, else the worst and the best run's. A metric has no reference scores.
+-- Question: what are the scaled strata of the scores that these arguments choose?
+-- Grain: one row of scaled_strata.
 create or replace macro internal.method_strata(phase, metric, budget, group_by, run_ids) as table
 with stratified_runs as (
     select * from internal.method_runs(phase, metric, budget, group_by, run_ids)
-),
-
-method_cells as (
-    select
-        environment, algorithm, method, run_count, scores,
-        list_transform(caveats, lambda raised: raised['code']) as caveat_codes
-    from (select group_by as wanted) arguments, internal.standings('stratified_runs', run_ids, pooled := true)
 )
 
-select
-    s.*, dense_rank() over (order by s.method) as series,
-    r.low is null as by_default,
-    coalesce(r.low, min(s.scores[1]) over (partition by s.environment)) as zero,
-    coalesce(r.high, max(s.scores[-1]) over (partition by s.environment)) as one,
-    case when one <> zero then list_transform(s.scores, lambda score: (score - zero) / (one - zero)) end as normal
-from (select group_by as wanted) arguments, internal.strata('method_cells') s
-left join main.reference_scores r on r.environment = s.environment and isfinite(r.high - r.low) and metric is null;
+select s.* from (select group_by as wanted) arguments, internal.scaled_strata('stratified_runs', metric, run_ids) s;
