@@ -1,4 +1,4 @@
-"""What the plot and the report share: the optional libraries, and putting a file in place."""
+"""What the plot and the report need to put a file in place, and the plot's optional library."""
 
 import importlib.util
 from contextlib import suppress

@@ -1,38 +1,49 @@
-"""The HTML report: one file with its styles, scripts and data inside."""
+"""The page as one HTML text with its styles and scripts inside. The report has its data inside too."""
 
 import base64
-import hashlib
+import json
+import secrets
 from pathlib import Path
 from string import Template
 
-from runlake.report.output import file_format, require, save
-from runlake.report.page.contents import Contents, to_json
+from runlake.report.colors import PALETTE
+from runlake.report.output import file_format, save
+from runlake.report.page.contents import Contents
 from runlake.warehouse.catalog import Connection
 
 MOST_BYTES = 20_000_000
 _RESERVE = 100_000
-"""For the parts of the data that are never cut, such as the notes on what was."""
+"""For what is never cut, such as the notes on what was."""
+_ASSETS = Path(__file__).parent / "assets"
 
 
 def write_report(connection: Connection, path: Path) -> None:
     """Write the report of the connection's snapshot, replacing the file all at once."""
     file_format(path, ("html", "htm"))
-    library = (require("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    script = "\n".join(['"use strict";', *map(_asset, ("tables.js", "charts.js", "compare.js", "run.js", "page.js"))])
-    # Only these two scripts may run, and nothing may be fetched. Plotly sets styles, and saves pictures through blobs.
+    room = MOST_BYTES - _RESERVE - len(page_html(None).encode())
+    save(path, page_html(Contents(connection, room).gather()).encode())
+
+
+def page_html(parts: dict[str, str] | None) -> str:
+    """Without parts, the page asks its server. With them it may fetch nothing. Only its own scripts may run."""
+    nonce = secrets.token_hex(16)
+    connect = "'self'" if parts is None else "'none'"
     policy = (
-        f"default-src 'none'; script-src {_digest(library)} {_digest(script)}; style-src 'unsafe-inline'; "
-        "img-src data: blob:; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src {connect}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
     )
-    page = Template(_asset("page.html"))
-    parts = {"policy": policy, "style": _asset("page.css"), "library": library, "script": script}
-    room = MOST_BYTES - _RESERVE - len(page.substitute(parts, data="").encode())
-    save(path, page.substitute(parts, data=to_json(Contents(connection, room).gather())).encode())
+    data = json.dumps(parts).replace("<", "\\u003c")  # a part's name can hold a label's
+    style = "\n".join(file.read_text(encoding="utf-8") for file in sorted(_ASSETS.glob("style/*.css")))
+    page = Template((_ASSETS / "page.html").read_text(encoding="utf-8"))
+    return page.substitute(
+        policy=policy, nonce=nonce, style=style, palette=" ".join(PALETTE), modules=_import_map(), data=data
+    )
 
 
-def _asset(name: str) -> str:
-    return (Path(__file__).parent / "assets" / name).read_text(encoding="utf-8")
-
-
-def _digest(script: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+def _import_map() -> str:
+    """A module imports another as "page/<its path>". The map holds them all, so that none is fetched."""
+    modules = {
+        f"page/{file.relative_to(_ASSETS).as_posix()}": base64.b64encode(file.read_bytes()).decode()
+        for file in sorted(_ASSETS.rglob("*.js"))
+    }
+    return json.dumps({"imports": {name: f"data:text/javascript;base64,{code}" for name, code in modules.items()}})

@@ -16,7 +16,7 @@ from runlake.warehouse.snapshot.source import Source
 def report(output: Path, source: Source) -> None:
     """Write one HTML file that works offline.
 
-    It has the leaderboard, interactive curves, every run with its best checkpoint, health findings and problems.
+    It is the page of `runlake watch`, with its data inside: curves, the leaderboard, runs, their history and health.
     """
     from runlake.report.page.write import write_report
 

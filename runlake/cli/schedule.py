@@ -13,7 +13,7 @@ from runlake.core.config import load_settings
 from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
 from runlake.core.prefect_setup import configured_server
-from runlake.report.output import file_format, require
+from runlake.report.output import file_format
 
 
 def _cron(text: str) -> str:
@@ -80,8 +80,6 @@ def schedule(
     if not settings.sources:
         raise click.UsageError("Name a PATH, or list `sources` in runlake.toml.")
     check_before_starting(settings)
-    if report:
-        require("plotly")
     if export:
         export = storage.normalise(export) if storage.is_url(export) else str(Path(export).expanduser().absolute())
     parameters = {

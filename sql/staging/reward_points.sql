@@ -1,5 +1,6 @@
 -- Question: which points make each run's curves, with those of the other pieces of its training?
 -- Grain: one finite reward point. A point of a piece comes twice: under the piece, and under the whole.
+-- Caveat: a filter on run_id is applied after all points are read, and one on logged_by before.
 create or replace view internal.reward_points as
 with pieces as materialized (
     select * from internal.pieces
@@ -16,7 +17,7 @@ select p.* replace (
     p.elapsed_seconds + coalesce(u.seconds_before, 0) as elapsed_seconds,
     p.episode + case when p.reward_kind = 'episode' and p.phase = 'train' then coalesce(u.episodes_before, 0) else 0 end
         as episode
-)
+), p.run_id as logged_by
 from internal.own_points p
 left join uses u on u.piece_id = p.run_id
 where case

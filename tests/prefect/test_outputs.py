@@ -8,8 +8,6 @@ from runlake.warehouse.snapshot.store import Warehouse
 
 pytestmark = pytest.mark.slow
 
-pytest.importorskip("plotly")
-
 
 def test_outputs_are_written_only_when_missing_or_behind(results, warehouse, add_run, tmp_path):
     def written():

@@ -75,7 +75,6 @@ def test_a_missing_path_starts_nothing(warehouse, tmp_path):
 def test_ticks_follow_the_settings_refresh_the_outputs_and_outlast_a_failure(
     prefect_server, results, warehouse, add_run, tmp_path
 ):
-    pytest.importorskip("plotly")
     config, export, report = tmp_path / "runlake.toml", tmp_path / "export", tmp_path / "report.html"
     config.write_text('sources = ["results/first"]')
     words = ("--cron", "0 0 1 1 *", "-w", warehouse, "--config", config, "--export", export, "--report", report)

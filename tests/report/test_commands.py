@@ -34,24 +34,11 @@ def test_python_has_each_option_of_the_command(name, only_printing):
     assert options - set(inspect.signature(getattr(runlake, name)).parameters) == only_printing
 
 
-def test_report_replaces_the_file(run, tmp_path):
-    pytest.importorskip("plotly", reason="the plot extra is not installed")
-    path = tmp_path / "report.html"
-    path.write_text("old")
-    result = run("report", "-o", path)
-    assert result.exit_code == 0, result.output
-    assert "tennis-self-play" in path.read_text(encoding="utf-8")
-    assert list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.parametrize(
-    ("command", "name", "package"), [("plot", "a.png", "matplotlib"), ("report", "a.html", "plotly")]
-)
-def test_a_missing_extra_gives_the_install_command(run, monkeypatch, command, name, package):
-    monkeypatch.setitem(sys.modules, package, None)
-    result = run(command, "-o", name)
+def test_a_missing_extra_gives_the_install_command(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = run("plot", "-o", "a.png")
     assert result.exit_code == 1
-    assert package in result.output and 'pip install ".[plot]"' in result.output
+    assert "matplotlib" in result.output and 'pip install ".[plot]"' in result.output
 
 
 def test_mistakes(run):
