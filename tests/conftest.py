@@ -4,9 +4,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-SLOW_FIXTURES = {"browser", "cluster", "hyper", "prefect_server", "s3"}
+SLOW_FIXTURES = {"browser", "cluster", "hyper", "prefect_server", "s3", "site"}
 """A test that uses one of these needs no `slow` mark of its own."""
-SLOWEST_FOLDERS = {"cluster", "prefect"}
+SLOWEST_FOLDERS = {"cluster", "page", "prefect"}
 QUICKER_PREFECT = {
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",  # runlake uses no blocks
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
@@ -79,6 +79,8 @@ def group_of(item):
     """Name the tests that one process runs together, so that they share a file's fixtures, or a server."""
     if "prefect_server" in item.fixturenames and item.path.parent.name == "prefect":
         return "prefect"
+    if "site" in item.fixturenames:
+        return "page"
     return f"{item.path.parent.name}-{item.path.stem}"
 
 

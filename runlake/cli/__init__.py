@@ -11,6 +11,7 @@ from runlake.core.escaping import printable
 
 _MODULES = {
     "ingest": "ingest",
+    "watch": "watch",
     "sql": "sql",
     "compare": "compare",
     "runs": "runs",

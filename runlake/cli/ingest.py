@@ -96,7 +96,7 @@ def summary(result: "IngestResult", where: str, looked: bool) -> Iterator[str]:
         yield f"Gone from disk, and kept as 'missing': {_runs(result.runs_missing)}."
     worth_a_line = [row for row in result.problems if row["severity"] != "info" or row["code"] == "being_written"]
     problems = sorted(worth_a_line, key=lambda row: row["severity"] != "error")
-    lines = list(dict.fromkeys(map(_problem_line, problems)))
+    lines = list(dict.fromkeys(map(problem_line, problems)))
     if result.runs_failed:
         yield f"Something could not be read in {_runs(result.runs_failed)}:"
     yield from lines[:SHOWN_PROBLEMS]
@@ -113,6 +113,6 @@ def _runs(count: int) -> str:
     return f"{count} run{'' if count == 1 else 's'}"
 
 
-def _problem_line(row: "ProblemRow") -> str:
+def problem_line(row: "ProblemRow") -> str:
     place = row["source"] if row["path"] == "." else row["path"]
     return f"  {row['severity']}: {place}{'' if row['line'] is None else ':' + str(row['line'])}: {row['message']}"

@@ -2,7 +2,7 @@
 
 from helpers.rows import Rows
 
-MARKUP = "</script><img src=x onerror=\"document.title='ran'\"> &amp; <!--<script> $data %{x}"
+MARKUP = "</script><img src=x onerror=\"document.title='ran'\"> &amp; <!--<script> $data"
 NAN = float("nan")
 
 

@@ -1,0 +1,1 @@
+"""`runlake watch`: keeping the warehouse in step with its sources, and serving the live page."""
