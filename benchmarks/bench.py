@@ -46,6 +46,8 @@ class Line(NamedTuple):
     note: str = ""
     is_bounded: bool = True
     """Whether ours is held to the memory limit."""
+    most: float | None = None
+    """For a line with no other side, the most seconds that ours may take."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import changes, workloads
+from benchmarks import changes, live, workloads
 from benchmarks.bench import Bench, Line, Parts
 from benchmarks.mlflow_stores import fill_database, mlflow_files
 from benchmarks.totals import Rows, require_same
@@ -159,6 +159,8 @@ _ALL = (
     changes.append,
     views,
     curves,
+    live.watch,
+    live.first_chart,
     start,
     scaling,
     changes.many_runs,

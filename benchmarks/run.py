@@ -72,11 +72,13 @@ def _machine() -> str:
 
 
 def _format(line: Line, mark: str) -> str:
-    ratio, target, met = "", f"{MEMORY_LIMIT:,} MiB", True
+    ratio, target, met = "", f"{MEMORY_LIMIT:,} MiB" if line.is_bounded else "", True
     if line.theirs:
         value = getattr(line.theirs, line.judged) / getattr(line.ours, line.judged)
         ratio = f"{value:.3g} {'CPU' if line.judged == 'cpu' else 'wall'}"
         target, met = (f"{line.target:.2g}", value >= line.target) if line.target else ("", True)
+    if line.most:
+        target, met = f"{line.most:g} s {line.judged}", getattr(line.ours, line.judged) <= line.most
     result = "" if not target else "met" if met else "missed"
     if line.is_bounded and line.ours.memory > MEMORY_LIMIT:
         result = "missed: memory" if met else "missed, and memory"
