@@ -9,12 +9,14 @@ the body when the macro is created, which takes time for every catalog.
 """
 
 import re
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 _HERE = Path(__file__).parent
 
 
+@cache
 def _texts(*folders: str) -> dict[str, str]:
     files = [file for folder in folders for file in sorted((_HERE / folder).glob("*.sql"))]
     return {file.stem: file.read_text(encoding="utf-8") for file in files}
@@ -49,5 +51,9 @@ def needed_for(name: str) -> list[str]:
 
 
 def _needs(texts: dict[str, str]) -> dict[str, list[str]]:
-    code = {name: re.sub(r"--.*|'[^']*'", "", text) for name, text in texts.items()}
-    return {name: sorted(set(re.findall(r"\w+", text)) & texts.keys() - {name}) for name, text in code.items()}
+    return {name: sorted(_words(text) & texts.keys() - {name}) for name, text in texts.items()}
+
+
+@cache
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r"--.*|'[^']*'", "", text)))
