@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import duckdb
 import msgspec
@@ -17,20 +18,24 @@ _CACHE_BYTES = 100_000_000
 
 
 class OpenSnapshot:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.id = snapshot.id
-        self._connection = catalog.connect(snapshot)
-        self.ingested = last_ingest(self._connection)
-        cache: LRUCache[tuple[object, ...], bytes] = LRUCache(_CACHE_BYTES, getsizeof=len)
-        self.answer: Callable[[bytes], bytes] = cached(cache, condition=threading.Condition())(self._work_out)
+    """Nothing that it holds may refer back to it. Its database would stay open until Python collects cycles."""
 
-    def _work_out(self, text: bytes) -> bytes:
-        question = read_question(text)
-        try:
-            with self._connection.cursor() as cursor:
-                return msgspec.json.encode(question.answer(cursor))
-        except duckdb.Error as error:
-            raise RunlakeError(str(error).removeprefix("Invalid Input Error: ")) from error
+    def __init__(self, snapshot: Snapshot) -> None:
+        connection = catalog.connect(snapshot)
+        self.id = snapshot.id
+        self.ingested = last_ingest(connection)
+        cache: LRUCache[tuple[object, ...], bytes] = LRUCache(_CACHE_BYTES, getsizeof=len)
+        remembered = cached(cache, condition=threading.Condition())
+        self.answer: Callable[[bytes], bytes] = remembered(partial(_work_out, connection))
+
+
+def _work_out(connection: catalog.Connection, text: bytes) -> bytes:
+    question = read_question(text)
+    try:
+        with connection.cursor() as cursor:
+            return msgspec.json.encode(question.answer(cursor))
+    except duckdb.Error as error:
+        raise RunlakeError(str(error).removeprefix("Invalid Input Error: ")) from error
 
 
 class LatestSnapshot:
