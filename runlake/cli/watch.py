@@ -73,11 +73,11 @@ def _tell(message: str) -> None:
 
 
 def _tell_news(told: set[str], result: "IngestResult") -> None:
-    """A live training is ingested every few seconds, so each line is said only once."""
+    """A live training is ingested every few seconds, so each thing is said only once. Advice is said whole."""
     total = sum(result.frameworks.values())
     errors = [problem_line(problem) for problem in result.problems if problem["severity"] == "error"]
-    lines = [*result.notes, f"Following {counted(total, 'run')}.", *errors[:SHOWN_PROBLEMS], *result.advice]
-    for line in lines:
-        if line not in told:
-            click.echo(printable(line))
-    told.update(lines)
+    lines = [*result.notes, f"Following {counted(total, 'run')}.", *errors[:SHOWN_PROBLEMS]]
+    for text in (*map(printable, lines), "\n".join(map(printable, result.advice))):
+        if text and text not in told:
+            click.echo(text)
+        told.add(text)
