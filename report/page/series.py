@@ -25,6 +25,12 @@ _METRICS = f"""
         elapsed_seconds as seconds
     from internal.metric_points({{tag}}, every_tag := {{tag}} is null, logged_by := {{logged_by}})
 """
+_NOT_FINITE = f"""
+    select run_id, '{METRIC}' || tag as quantity, count(*) as not_finite
+    from metrics
+    where {{chosen}} and not superseded and not isfinite(value)
+    group by all
+"""
 
 # A long series is cut into bins along the axis that most of its points have, so that all axes share the bins.
 _SERIES = """
@@ -71,14 +77,14 @@ _SERIES = """
         group by series
     )
     select
-        run_id, quantity, point_count, estimated, unit,
+        run_id, quantity, point_count, not_finite, estimated, unit,
         [one.value for one in rows] as value,
         case when firsts[1] is not null then [one.steps for one in rows] end as steps,
         case when firsts[2] is not null and unit is distinct from 'env_step' then [one.logged for one in rows] end
             as logged,
         case when firsts[3] is not null then [one.episodes for one in rows] end as episodes,
         case when firsts[4] is not null then [one.seconds for one in rows] end as seconds
-    from extents join lists using (series)
+    from extents join lists using (series) left join ({undrawn}) using (run_id, quantity)
     order by run_id, quantity
 """
 _SIX_DIGITS = "case when abs(value) >= 1e5 then round(value) else printf('%.6g', value)::double end"
@@ -96,22 +102,29 @@ def series_of_runs(
     """Return a series for each of these runs that has the quantity, with its values in full precision."""
     logged_by = with_pieces(connection, run_ids)
     if quantity.startswith(METRIC):
-        points = _METRICS.format(tag=literal(quantity.removeprefix(METRIC)), logged_by=literal(logged_by))
+        tag = literal(quantity.removeprefix(METRIC))
+        points = _METRICS.format(tag=tag, logged_by=literal(logged_by))
+        undrawn = _NOT_FINITE.format(chosen=f"tag = {tag} and {among(run_ids)}")
     else:
         # DuckDB applies this form as it reads, and `in` only afterwards, which takes three times as long.
         chosen = f"list_position({literal(logged_by)}, logged_by) is not null and quantity = {literal(quantity)}"
-        points = _REWARDS.format(chosen=chosen)
+        points, undrawn = _REWARDS.format(chosen=chosen), _NOT_FINITE.format(chosen="false")
     wanted = among(run_ids)
     if window:
         wanted += f" and {window.axis} between {literal(window.start)} and {literal(window.end)}"
-    query = _SERIES.format(points=points, keeping="materialized", wanted=wanted, most=most, value="value")
+    query = _SERIES.format(
+        points=points, undrawn=undrawn, keeping="materialized", wanted=wanted, most=most, value="value"
+    )
     return records(connection, query)
 
 
 def all_series(connection: Connection, kind: Literal["rewards", "metrics"], most: int) -> list[Record]:
     """Return every run's series of one kind, with values rounded to six digits."""
     points = _METRICS.format(tag="null", logged_by="null") if kind == "metrics" else _REWARDS.format(chosen="true")
-    query = _SERIES.format(points=points, keeping="not materialized", wanted="true", most=most, value=_SIX_DIGITS)
+    undrawn = _NOT_FINITE.format(chosen="true" if kind == "metrics" else "false")
+    query = _SERIES.format(
+        points=points, undrawn=undrawn, keeping="not materialized", wanted="true", most=most, value=_SIX_DIGITS
+    )
     return records(connection, query)
 
 

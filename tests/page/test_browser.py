@@ -41,6 +41,7 @@ def test_groups_and_named_runs(tab):
     assert [(chart["unit"], chart["lines"][0]["value"]) for chart in tab.charts()] == [("episode", [6, 7, 8])]
     tab.choose("X axis", "Wall time")
     assert tab.charts() == [] and "Not recorded on this axis: maze" in tab.text()
+    assert ("No run is in this environment" in tab.open(environment="gone").text()) != tab.is_live
 
 
 def test_elo_comes_first_and_any_metric_can_be_picked(tab, site):
@@ -71,6 +72,12 @@ def test_smoothing_changes_the_line_and_not_the_values_read(tab):
     assert tab.page.evaluate(top) >= 2000
     tab.fill("Smoothing", "20")
     assert tab.page.evaluate(top) < 50 and max(tab.lines()["PPO-0"]["value"]) > 2000
+
+
+def test_a_log_axis_leaves_a_chart_with_nothing_above_zero_linear(tab, site):
+    tab.open(environment="Many", show="runs", run=site.ids["sb3/Many/SAC-0"], **{"log-y": 1})
+    assert tab.page.locator("line-chart circle").count() == 3 and "the y axis is linear" in tab.text(".panel")
+    assert "leaves out values of 0 or less" in tab.click("SAC-1", "checkbox").text(".panel")
 
 
 def test_the_band_of_two_runs_is_their_range(tab):
@@ -131,7 +138,7 @@ def test_the_leaderboard(tab):
     assert "Leaves out 3 runs (no evaluation reward logged)" in tab.text()
     assert "No run with such a score, so nothing is ranked: Pair" in tab.choose("Environment", "Pair (2 runs)").text()
 
-    tab.open(screen="leaderboard", environment="(all)")
+    tab.open(screen="leaderboard", environment="(all)", algorithm="")
     assert "Only test runs, so nothing is ranked: Trial" in tab.text()
     tab.open(screen="leaderboard", environment="Cart").click("PPO", "link")
     assert sorted(row["Run"].split()[0] for row in tab.rows("runs")) == ["PPO-0", "PPO-1", "PPO-2"]

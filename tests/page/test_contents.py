@@ -43,6 +43,15 @@ def test_a_long_curve_becomes_means_and_a_short_one_keeps_every_point():
     assert rounded["value"] == [0, 1.23457e-7, -1e-30, 987654321, 0.333333] and rounded["steps"][-1] == 123456789012
 
 
+def test_a_metric_counts_the_values_that_cannot_be_drawn():
+    rows = Rows()
+    rows.run("a")
+    rows.add("metrics", run_id="a", tag=["fps", "loss", "loss"], step=[1, 1, 2], value=[1, 2, float("nan")])
+    connection = connected(rows)
+    assert [one["not_finite"] for one in all_series(connection, "metrics", 10)] == [None, 1]
+    assert series_of_runs(connection, ["a"], "tag:loss", 10)[0]["not_finite"] == 1
+
+
 def test_a_continued_training_has_the_points_of_all_its_pieces():
     rows = Rows()
     rows.run("whole")

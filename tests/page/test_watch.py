@@ -1,13 +1,22 @@
 """`runlake watch` as a process of its own, beside a real training and another writer."""
 
+import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
+import psutil
+
 from helpers.browser import tab_at
-from helpers.results import monitor
+from helpers.results import START, monitor
+from runlake.cli.watch import _tell_news
+from runlake.flows.watch.answers import LatestSnapshot
+from runlake.flows.watch.server import make_app, serving
+from runlake.warehouse.snapshot.store import Warehouse
 
 # Q-learning on Gymnasium's CliffWalking, logged as CleanRL does. It plays as many episodes as each line of input says.
 TRAINING = """
@@ -105,3 +114,49 @@ def test_a_training_is_followed_through_faults_and_a_restart(browser, lab):
             tab.page.goto("about:blank")
         assert all("Failed to load resource" in text for text in tab.complaints)
         tab.complaints.clear()
+
+
+def test_the_page_keeps_its_place_while_runs_are_renamed_and_overwritten(browser, lab):
+    def ingest_and_see(selector, rules=""):
+        lab.configure(rules, live_minutes=15)
+        lab.ingest()
+        tab.page.wait_for_selector(selector)
+
+    monitor(lab.results / "a", [1, 2])
+    lab.ingest()
+    with serving(make_app(Warehouse(lab.warehouse), lambda: None), 0) as address, tab_at(browser, address) as tab:
+        tab.open(show="groups").click("All", within="#group-list")
+        renamed = '[[rules]]\npath = "a"\nenvironment = "Cart"\nalgorithm = "DQN"'
+        ingest_and_see(".legend:has-text('DQN')", renamed)
+        assert tab.texts("header option:checked") == ["Cart (1 run)"]
+
+        shutil.rmtree(lab.results / "a")
+        monitor(lab.results / "a", [3, 4, 5], START + 100)
+        monitor(lab.results / "b", [6], time.time() - 2)
+        ingest_and_see("#about:has-text('1 run running in CartPole-v1')", renamed)
+        assert tab.click("Runs").texts("#run-list a") == ["a", "a (overwritten)"]
+        assert list(tab.click("1 run running in CartPole-v1.", "link").lines()) == ["b"]
+
+
+def test_an_older_snapshot_is_closed_at_once(lab):
+    latest = LatestSnapshot(Warehouse(lab.warehouse))
+    gc.disable()
+    try:
+        for name in "ab":
+            monitor(lab.results / name, [1])
+            lab.ingest()
+            latest.get().answer(b'{"ask": "tags"}')
+        paths = [file.path for file in psutil.Process().open_files() if file.path.startswith(str(lab.warehouse))]
+    finally:
+        gc.enable()
+    assert [latest.get().id in path for path in paths] == [True]
+
+
+def test_advice_is_said_once_and_whole(lab, capsys):
+    told = set()
+    for name in ("first", "second"):
+        monitor(lab.results / name, [len(name)])
+        result = lab.ingest()
+        _tell_news(told, result)
+        _tell_news(told, result)
+    assert capsys.readouterr().out.count("[[rules]]") == 2

@@ -37,15 +37,23 @@ function drawSoon() {
   isDue = true;
 }
 
-/** What every screen is given. The environment is written into the address, so that a new run does not change it. */
+/**
+ * What every screen is given. The environment is written into the address, so that a new run does not change it. A live
+ * page leaves one that has lost its runs, as the unknown one does when a later file or a rule names it.
+ */
 function contextOf(runs) {
-  if (!view.get("environment") && runs.length) view.adjust({ environment: usualEnvironment(runs, source.isLive) });
+  const chosen = view.get("environment");
+  const isOpen = !chosen || (source.isLive && !scopeOf(runs, chosen).runs.length);
+  if (isOpen && runs.length) view.adjust({ environment: usualEnvironment(runs, source.isLive) });
   const scope = scopeOf(runs, view.get("environment") ?? ALL);
   return { ask: store.ask, isLive: source.isLive, runs, scope, everything: () => scopeOf(runs, ALL) };
 }
 
 function screenContent(name, context) {
   if (!context) return loading();
+  if (context.runs.length && !context.scope.runs.length && SCREENS[name].isOfAnEnvironment) {
+    return empty("No run is in this environment. Choose another above.");
+  }
   if (context.runs.length || name === "health") return SCREENS[name].draw(context);
   return empty(
     source.isLive
@@ -67,7 +75,7 @@ function draw() {
   update(page, [
     topBar(SCREENS, name, context),
     alerts(source.status, store.faults()),
-    runs && dataLine(source, runs),
+    runs && dataLine(source, context),
     main,
   ]);
   page.ariaBusy = String(store.isLoading() || !runs);

@@ -55,8 +55,9 @@ function dressed(chosen) {
   for (const alike of groupsOf(runs, (run) => run.started === null)) {
     for (const [index, run] of alike.toReversed().entries()) run.color = index;
   }
-  for (const namesakes of groupsOf(runs, (run) => `${run.environment}\n${run.name}`)) {
-    for (const [index, label] of labelsOf(namesakes).entries()) namesakes[index].label = label;
+  const remark = (run) => (run.source_state === "overwritten" ? " (overwritten)" : "");
+  for (const namesakes of groupsOf(runs, (run) => `${run.environment}\n${run.name}${remark(run)}`)) {
+    for (const [index, label] of labelsOf(namesakes).entries()) namesakes[index].label = label + remark(namesakes[0]);
   }
   for (const run of groupsOf(runs, (run) => run.label).flatMap((alike) => (alike.length > 1 ? alike : []))) {
     run.label += ` (${environmentName(run.environment)})`;

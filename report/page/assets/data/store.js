@@ -1,6 +1,9 @@
 // Answers, kept so that a screen can be drawn at once from what is known. A newer answer replaces an older when it comes.
 
 const MOST_KEPT = 100;
+/** A question rests for this many times as long as it took, so that a slow one leaves the machine to the training. */
+const REST_FACTOR = 2;
+const LONGEST_REST_MILLISECONDS = 20_000;
 
 /** `source.ask` returns a promise. `onNews` is called whenever one has settled. */
 export function makeStore(source, onNews) {
@@ -9,7 +12,8 @@ export function makeStore(source, onNews) {
   let used = new Set();
 
   async function load(entry, question) {
-    Object.assign(entry, { generation, isLoading: true });
+    const began = performance.now();
+    Object.assign(entry, { generation, isLoading: true, mayLoad: false });
     try {
       Object.assign(entry, { answer: await source.ask(question), fault: null });
     } catch (error) {
@@ -17,16 +21,20 @@ export function makeStore(source, onNews) {
     }
     entry.isLoading = false;
     onNews();
+    const rest = Math.min(LONGEST_REST_MILLISECONDS, REST_FACTOR * (performance.now() - began));
+    await new Promise((resolve) => setTimeout(resolve, rest));
+    entry.mayLoad = true;
+    if (entry.generation !== generation) onNews();
   }
 
   return {
     /** Return the latest answer, or undefined until there is one. */
     ask(question) {
       const key = JSON.stringify(question);
-      if (!entries.has(key)) entries.set(key, {});
+      if (!entries.has(key)) entries.set(key, { mayLoad: true });
       const entry = entries.get(key);
       used.add(entry);
-      if (entry.generation !== generation && !entry.isLoading) load(entry, question);
+      if (entry.generation !== generation && entry.mayLoad) load(entry, question);
       return entry.answer;
     },
 

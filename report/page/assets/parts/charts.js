@@ -56,10 +56,18 @@ export function chartControls(zoomName, ...more) {
   );
 }
 
+const hasValue = (lines, passes) => lines.some((line) => line.value.some((one) => one !== null && passes(one)));
+
+/** A negative reward keeps its chart when Log y is ticked for a loss beside it. */
+const hasLogY = (lines) => Boolean(view.get("log-y")) && hasValue(lines, (one) => one > 0);
+
+function logNotes({ lines, logY }) {
+  if (!view.get("log-y") || !hasValue(lines, (one) => one <= 0)) return [];
+  return [logY ? "A log axis leaves out values of 0 or less." : "No value is above 0, so the y axis is linear."];
+}
+
 function figure(chart, { subject, zoomName }, notes) {
-  const hasOthers = (isLog, name) =>
-    isLog && chart.lines.some((line) => line[name].some((one) => one !== null && one <= 0));
-  const all = [...notes, ...(hasOthers(chart.logY, "value") ? ["A log axis leaves out values of 0 or less."] : [])];
+  const all = [...notes, ...logNotes(chart)];
   const saved = chart.smoothing ? [`Smoothed over ${chart.smoothing}% of each line's length in view.`, ...all] : all;
   const save = (format) =>
     button(format.toUpperCase(), () => saveChart(chart, `${chart.title} · ${subject}`, saved, format), {
@@ -84,11 +92,19 @@ function panel(quantity, grid) {
   if (!found) return card(element("h3", {}, title), loading());
   if (!found.lines.length) return card(element("h3", {}, title), empty(found.notes.join(" ")));
   const byUnit = [...Map.groupBy(found.lines, (line) => line.unit)];
-  const options = { smoothing: smoothing(), logX: Boolean(view.get("log-x")), logY: Boolean(view.get("log-y")) };
+  const options = { smoothing: smoothing(), logX: Boolean(view.get("log-x")) };
   return card(
     byUnit.map(([unit, lines], index) => {
       const marks = grid.marksOf?.(quantity, unit) ?? [];
-      const chart = { title, unit, lines, marks, zoom: zoomOf(grid.zoomName, unit, lines), ...options };
+      const chart = {
+        title,
+        unit,
+        lines,
+        marks,
+        logY: hasLogY(lines),
+        zoom: zoomOf(grid.zoomName, unit, lines),
+        ...options,
+      };
       const parted = byUnit.length > 1 ? ["These runs count different steps, so each kind has its own chart."] : [];
       return figure(chart, grid, index === byUnit.length - 1 ? [...parted, ...found.notes] : []);
     }),

@@ -78,9 +78,9 @@ export function runLink(runId, text) {
 }
 
 /** Leads to the group's runs, or straight to its only one. */
-export function groupLink({ environment, method, run_ids }, text) {
+export function groupLink({ environment, run_ids }, text) {
   if (run_ids.length === 1) return runLink(run_ids[0], text);
-  const wanted = { screen: "runs", environment: environmentCode(environment), members: method };
+  const wanted = { screen: "runs", environment: environmentCode(environment), members: run_ids[0] };
   return link({ ...wanted, "runs.search": null, "runs.page": null }, text);
 }
 

@@ -1,21 +1,23 @@
 // What surrounds every screen: the bar at the top, and what the page says about its own data.
 
 import { element } from "page/base/dom.js";
-import { counted } from "page/base/format.js";
+import { counted, environmentName } from "page/base/format.js";
 import { view } from "page/base/view.js";
-import { ALL, environmentsOf } from "page/data/scope.js";
+import { ALL, environmentCode, environmentsOf } from "page/data/scope.js";
 import { button, link, select } from "page/parts/controls.js";
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const environmentLists = new WeakMap();
+/** What is chosen in one environment, and means nothing in another. */
+const UNCHOSEN = { run: null, group: null, members: null, algorithm: null, zoom: null };
+const MOST_NAMED = 3;
 
 export const isDark = () => (view.get("theme") ? view.get("theme") === "dark" : systemIsDark.matches);
 
 function environmentSelect({ runs, scope }) {
   if (!environmentLists.has(runs)) environmentLists.set(runs, environmentsOf(runs));
   const options = environmentLists.get(runs).map(({ code, name, contents }) => [code, `${name} (${contents})`]);
-  const choose = (environment) =>
-    view.go({ environment, run: null, group: null, members: null, algorithm: null, zoom: null });
+  const choose = (environment) => view.go({ environment, ...UNCHOSEN });
   return select("Environment", [[ALL, "All environments"], ...options], scope.code, choose);
 }
 
@@ -56,7 +58,17 @@ export function alerts({ isGone, stale, ingested }, faults) {
   );
 }
 
-export function dataLine({ isLive, status }, runs) {
+/** A training that starts in another environment would otherwise seem not to be followed. */
+function runningElsewhere({ runs, scope }) {
+  const running = runs.filter((run) => run.status === "running" && !scope.has(run));
+  return [...Map.groupBy(running, (run) => run.environment)].slice(0, MOST_NAMED).map(([name, own]) => {
+    const there = { screen: "curves", id: null, environment: environmentCode(name), ...UNCHOSEN };
+    return [link(there, `${counted(own.length, "run")} running in ${environmentName(name)}.`), " "];
+  });
+}
+
+export function dataLine({ isLive, status }, context) {
+  const { runs } = context;
   const unreadable = runs.filter((run) => run.unreadable).length;
   const isFresh = isLive && !status.stale;
   const cuts = status.thinned ?? [];
@@ -68,6 +80,7 @@ export function dataLine({ isLive, status }, runs) {
       {},
       isFresh && element("b", { className: "live" }, "Live. "),
       `${counted(runs.length, "run")} in all${status.ingested ? `, as of ${status.ingested}` : ""}. `,
+      isLive && runningElsewhere(context),
       unreadable > 0 &&
         link(
           { screen: "health", severity: "error", kind: null },

@@ -51,6 +51,10 @@ export function runLines({ ask, isLive }, runs, quantity, axis, windowOf) {
     most > 0 &&
       `Up to ${shown(most)} points are drawn as means of neighbours.${isLive ? " Zoom in for each one." : ""}`,
     absent(
+      "Some values are NaN or infinite, and not drawn",
+      logging.filter((run) => byRun.get(run.run_id).not_finite),
+    ),
+    absent(
       "Steps are estimated",
       lines.filter((line) => line.isEstimated),
     ),

@@ -27,12 +27,15 @@ import { table } from "page/parts/table.js";
 
 const METRICS_WITHOUT_A_REWARD = 6;
 
-/** Return the items that the address lists under a name, or else the usual ones. */
+/**
+ * Return the items that the address lists under a name, or else the usual ones. It lists a group by any one of its runs,
+ * since a new run can change the names of the groups.
+ */
 function tickedAmong(items, name, usual) {
   const keys = view.list(name);
   if (!keys) return usual;
-  const byKey = new Map(items.map((item) => [item.key, item]));
-  return [...new Set(keys)].flatMap((key) => byKey.get(key) ?? []).slice(0, MOST_TICKED);
+  const byKey = new Map(items.flatMap((item) => (item.run_ids ?? [item.key]).map((key) => [key, item])));
+  return [...new Set(keys.flatMap((key) => byKey.get(key) ?? []))].slice(0, MOST_TICKED);
 }
 
 function runChoice({ scope }) {
@@ -42,7 +45,14 @@ function runChoice({ scope }) {
     keywords: `${run.path} ${run.algorithm ?? ""} ${Object.values(run.labels ?? {}).join(" ")}`,
     link: () => runLink(run.run_id, run.label),
     note: () => [
-      [run.algorithm, run.status === "running" && "running", run.left_out].filter(Boolean).join(" · "),
+      [
+        run.algorithm,
+        run.status === "running" && "running",
+        run.source_state === "missing" && "files gone",
+        run.left_out,
+      ]
+        .filter(Boolean)
+        .join(" · "),
       " ",
       unreadableMark(run),
     ],
@@ -61,7 +71,7 @@ function groupChoice({ ask, scope }) {
   const items = groups.filter(scope.has).map((group) => {
     const label = scope.code === ALL ? `${group.method} (${environmentName(group.environment)})` : group.method;
     const note = () => `${counted(group.run_ids.length, "run")} · ${shown(group.score)}`;
-    return { ...group, key: label, label, link: () => groupLink(group, label), note };
+    return { ...group, key: group.run_ids[0], label, link: () => groupLink(group, label), note };
   });
   const ticked = withDistinctColors(tickedAmong(items, "group", items.slice(0, COLOR_COUNT)));
   const runs = ticked.flatMap((group) => group.run_ids).flatMap((id) => scope.byId.get(id) ?? []);

@@ -79,7 +79,7 @@ function choices(context) {
 
 /** Return undefined while it loads. */
 function question(context) {
-  const algorithm = view.get("algorithm");
+  const algorithm = view.get("algorithm") || null;
   const among = view.get("only-ticked") ? tickedRuns(context) : algorithm && context.scope.runs;
   if (among === undefined) return undefined;
   const score = chosenScore(context.scope);

@@ -62,7 +62,7 @@ function facts(run, details, everything) {
     "Started from": other(details.parent_run_id),
     "Copy of": other(details.duplicate_of),
     "Part of": other(details.part_of),
-    "Guessed from names": details.inferred,
+    "Guessed from names": details.inferred?.replaceAll(",", ", "),
     Path: run.path,
     Id: run.run_id,
   };

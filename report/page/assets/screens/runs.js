@@ -23,14 +23,15 @@ import { table } from "page/parts/table.js";
 
 const FIRST_SETTINGS = 12;
 
-/** Return the runs of the group that a link has named, or else all. Undefined while the groups load. */
+/** Return {runs, method}: all runs, or the group of the run that a link has named. Undefined while the groups load. */
 function listedRuns({ ask, scope }) {
-  if (!view.get("members")) return scope.runs;
+  if (!view.get("members")) return { runs: scope.runs };
   const groups = ask({ ask: "groups", group_by: grouping() });
-  const members = new Set(
-    groups?.filter((one) => scope.has(one) && one.method === view.get("members")).flatMap((one) => one.run_ids),
-  );
-  return groups && scope.runs.filter((run) => members.has(run.run_id));
+  if (!groups) return undefined;
+  const group = groups.find((one) => one.run_ids.includes(view.get("members")));
+  if (!group) return { runs: scope.runs };
+  const members = new Set(group.run_ids);
+  return { runs: scope.runs.filter((run) => members.has(run.run_id)), method: group.method };
 }
 
 function factColumns({ ask, scope }, runs, ticked, varying) {
@@ -87,8 +88,9 @@ function factColumns({ ask, scope }, runs, ticked, varying) {
 }
 
 export function runsScreen(context) {
-  const runs = listedRuns(context);
-  if (!runs) return loading();
+  const listed = listedRuns(context);
+  if (!listed) return loading();
+  const { runs, method } = listed;
   const settingsOf = settingsOfRuns(context);
   const keys = settingsOf ? differingKeys(runs, settingsOf).chosen : [];
   const labels = [...new Set(runs.flatMap((run) => Object.keys(run.labels ?? {})))].sort(collator.compare);
@@ -106,10 +108,9 @@ export function runsScreen(context) {
       hidden: index >= FIRST_SETTINGS && !view.get("all-settings"),
     })),
   ];
-  const members = view.get("members");
   const curves = { screen: "curves", show: "runs", zoom: null };
   return section(
-    members ? `Runs of ${members}` : "Runs",
+    method ? `Runs of ${method}` : "Runs",
     muted(
       "The score is the mean reward over a training's last tenth, or over a whole test. Each setting that varies has a column. Click a heading to sort.",
     ),
@@ -119,7 +120,7 @@ export function runsScreen(context) {
         ? link(curves, `Compare the ${counted(ticked.length, "ticked run")}`)
         : element("span", { className: "muted" }, "Tick runs to compare them."),
       ticked.length > 0 && button("Untick all", () => view.go({ run: null })),
-      members && [
+      method && [
         link({ ...curves, run: runs.map((run) => run.run_id) }, "Their curves"),
         link({ members: null }, "All runs"),
       ],
