@@ -16,10 +16,13 @@ from pathlib import Path
 _HERE = Path(__file__).parent
 
 
-@cache
 def _texts(*folders: str) -> dict[str, str]:
-    files = [file for folder in folders for file in sorted((_HERE / folder).glob("*.sql"))]
-    return {file.stem: file.read_text(encoding="utf-8") for file in files}
+    return dict(entry for folder in folders for entry in _read(folder))
+
+
+@cache
+def _read(folder: str) -> list[tuple[str, str]]:
+    return [(file.stem, file.read_text(encoding="utf-8")) for file in sorted((_HERE / folder).glob("*.sql"))]
 
 
 def definitions() -> dict[str, str]:
