@@ -90,12 +90,13 @@ def read_curves(
     run_ids = None if runs is None else [run.run_id for run in runs]
     group_by, axis, phase, metric, bin_width, budget, smooth = choices
     arguments = ", ".join(map(literal, (group_by, axis, phase, metric, bin_width, budget, run_ids)))
+    source = "stored" if (axis, metric, bin_width, budget) == ("auto", None, None, None) else "any"
     query = f"""
         select environment, algorithm, variant, unit, any_value(bin_width), any_value(group_size),
                internal.caveat_texts(list_filter(any_value(group_caveats), lambda one: one.code <> 'one_run')),
                list(x::double), list(reward_mean), list(ci_low), list(ci_high), list(run_count),
                list(deviation), list(lowest), list(highest)
-        from internal.group_curves({arguments}, smooth := {smooth:d})
+        from internal.group_curves({arguments}, smooth := {smooth:d}, source := '{source}')
         where isfinite(reward_mean)
         group by environment, algorithm, variant, unit
         order by lower(environment), environment, algorithm, variant, unit

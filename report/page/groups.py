@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from runlake.report.colors import PALETTE, method_colors
-from runlake.report.curves import Choices, Curve, Numbers, method_names, read_curves
+from runlake.report.curves import Choices, Curve, Numbers, read_curves
 from runlake.report.page.series import METRIC, Axis
 from runlake.report.runs.details import Record, records
+from runlake.report.runs.naming import among
 from runlake.report.selection import ListedRun
 from runlake.warehouse.catalog import Connection, literal
 
 _GROUPS = """
     with members as (
         select
-            g.member.environment as environment, m.method, g.member.run_id as run_id,
+            g.member.environment as environment, m.method, m.algorithm, m.group_name, g.member.run_id as run_id,
             s.final_reward, g.member.elo as elo,
             g.member.is_aborted and bool_or(not g.member.is_aborted) over (
                 partition by g.member.environment, m.method, g.member.variant_key
@@ -27,11 +28,11 @@ _GROUPS = """
         left join internal.curve_summaries s on s.run_id = g.member.run_id and s.is_main
     )
     select
-        environment, method, list(run_id order by run_id) as run_ids,
+        environment, method, [environment, algorithm, group_name] as "group", list(run_id order by run_id) as run_ids,
         coalesce(list(run_id order by run_id) filter (stays_out), []) as cut_short,
         coalesce(avg(elo), avg(final_reward) filter (not stays_out)) as score
     from members
-    group by environment, method
+    group by environment, method, algorithm, group_name
     order by row_number() over (partition by environment order by score desc nulls last, method), environment
 """
 _KEYS = """
@@ -47,7 +48,7 @@ _KEYS = """
 
 
 def list_groups(connection: Connection, group_by: str) -> list[Record]:
-    """The best of each environment come first. `color` is a place in the palette."""
+    """The best of each environment come first. `color` is a place in the palette. `group` names its curves."""
     groups = records(connection, _GROUPS.format(group_by=literal(group_by)))
     colors = method_colors(connection, group_by)
     return [group | {"color": PALETTE.index(colors[group["method"]])} for group in groups]
@@ -77,28 +78,28 @@ def mean_curves(
     metric = quantity.removeprefix(METRIC) if quantity.startswith(METRIC) else None
     choices = Choices(group_by, "auto" if axis == "steps" else axis, "eval" if quantity == "eval" else "train", metric)
     curves = _curves(connection, choices, runs)
-    if axis == "steps" and _some_lack_steps(connection, choices):
+    if axis == "steps" and _some_lack_steps(connection, choices, runs):
         drawn = {curve.group for curve in curves}
         curves += [one for one in _curves(connection, choices._replace(axis="logged"), runs) if one.group not in drawn]
-    names = method_names(connection, group_by)
-    return [_mean_curve(curve, names[curve.group]) for curve in curves]
+    return [_mean_curve(curve) for curve in curves]
 
 
 def _curves(connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None) -> list[Curve]:
     return [curve for curves in read_curves(connection, choices, runs).values() for curve in curves]
 
 
-def _some_lack_steps(connection: Connection, choices: Choices) -> bool:
+def _some_lack_steps(connection: Connection, choices: Choices, runs: Sequence[ListedRun] | None) -> bool:
     extents = f"internal.axis_extents('auto', {literal(choices.phase)}, {literal(choices.metric)}, null)"
-    return bool(connection.execute(f"from {extents} where end_x is null limit 1").fetchall())
+    chosen = among(None if runs is None else [run.run_id for run in runs])
+    return bool(connection.execute(f"from {extents} where end_x is null and {chosen} limit 1").fetchall())
 
 
-def _mean_curve(curve: Curve, method: str) -> Record:
+def _mean_curve(curve: Curve) -> Record:
     columns = {"value": curve.mean}
     if curve.group_size > 1:
         columns |= {"counts": curve.run_counts, "lowest": curve.lowest, "highest": curve.highest}
         columns |= {"ci_low": curve.low, "ci_high": curve.high}
-    facts = {"environment": curve.environment, "method": method, "unit": curve.unit, "size": curve.group_size}
+    facts = {"environment": curve.environment, "group": curve.group, "unit": curve.unit, "size": curve.group_size}
     rounded = {name: _six_digits(values).tolist() for name, values in columns.items()}
     return {**facts, "caveats": curve.caveats, "x": curve.x.tolist(), **rounded}
 

@@ -5,6 +5,8 @@ import { onAxis } from "page/data/axes.js";
 
 const MOST_BINS = 200;
 
+export const isOfGroup = (curve, { group }) => curve.group.every((part, index) => part === group[index]);
+
 function roundWidth(span, finest) {
   const power = 10 ** Math.floor(Math.log10(Math.max(span / MOST_BINS, finest)));
   return [1, 2, 5, 10, 20].map((digit) => digit * power).find((width) => width * MOST_BINS >= span);
@@ -26,7 +28,7 @@ function binned({ x, value }, width) {
 }
 
 /** Runs whose steps count different things are never averaged, so there is a curve for each unit. */
-export function meanCurves({ environment, method, run_ids }, allSeries, axis) {
+export function meanCurves({ group, run_ids }, allSeries, axis) {
   const runs = allSeries.map((series) => onAxis(series, axis)).filter(Boolean);
   return [...Map.groupBy(runs, (run) => run.unit)].map(([unit, alike]) => {
     const width = roundWidth(Math.max(...alike.map((run) => run.x.at(-1))), unit === "second" ? 0.001 : 1);
@@ -37,7 +39,7 @@ export function meanCurves({ environment, method, run_ids }, allSeries, axis) {
     const bins = [...byBin.keys()].sort((a, b) => a - b);
     const values = bins.map((bin) => byBin.get(bin).map(([, value]) => value));
     const caveats = alike.length < run_ids.length ? [`the mean of ${alike.length} of its ${run_ids.length} runs`] : [];
-    const curve = { environment, method, unit, size: alike.length, caveats, x: bins.map((bin) => bin * width) };
+    const curve = { group, unit, size: alike.length, caveats, x: bins.map((bin) => bin * width) };
     const spread = {
       counts: values.map((inBin) => inBin.length),
       lowest: values.map((inBin) => Math.min(...inBin)),

@@ -1,7 +1,7 @@
 // The source of `runlake report`: it answers the server's questions from the parts that report/page/contents.py packed.
 
 import { bytesOf } from "page/base/download.js";
-import { meanCurves } from "page/data/averaging.js";
+import { isOfGroup, meanCurves } from "page/data/averaging.js";
 
 async function unpack(packed) {
   return new Response(new Blob([bytesOf(packed)]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
@@ -32,9 +32,7 @@ export function embeddedSource(packedParts) {
     const stored = axis === "steps" && name in packedParts ? await part(name) : [];
     const curves = [];
     for (const group of groups) {
-      const exact = stored.filter(
-        ({ environment, method }) => environment === group.environment && method === group.method,
-      );
+      const exact = stored.filter((curve) => isOfGroup(curve, group));
       const counting = group.run_ids.filter((id) => !group.cut_short.includes(id));
       curves.push(...(exact.length ? exact : meanCurves(group, await series({ runs: counting, quantity }), axis)));
     }

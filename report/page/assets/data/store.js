@@ -1,8 +1,7 @@
 // Answers, kept so that a screen can be drawn at once from what is known. A newer answer replaces an older when it comes.
 
 const MOST_KEPT = 100;
-/** A question rests for this many times as long as it took, so that a slow one leaves the machine to the training. */
-const REST_FACTOR = 2;
+/** A question rests for as long as it took, so that a slow one leaves the machine to the training. */
 const LONGEST_REST_MILLISECONDS = 20_000;
 
 /** `source.ask` returns a promise. `onNews` is called whenever one has settled. */
@@ -21,7 +20,7 @@ export function makeStore(source, onNews) {
     }
     entry.isLoading = false;
     onNews();
-    const rest = Math.min(LONGEST_REST_MILLISECONDS, REST_FACTOR * (performance.now() - began));
+    const rest = Math.min(LONGEST_REST_MILLISECONDS, performance.now() - began);
     await new Promise((resolve) => setTimeout(resolve, rest));
     entry.mayLoad = true;
     if (entry.generation !== generation) onNews();

@@ -2,6 +2,7 @@
 
 import { listed, shown } from "page/base/format.js";
 import { view } from "page/base/view.js";
+import { isOfGroup } from "page/data/averaging.js";
 import { onAxis, onColumn } from "page/data/axes.js";
 import { grouping } from "page/parts/controls.js";
 
@@ -112,8 +113,7 @@ export function groupLines({ ask }, groups, quantity, axis) {
   const runs = groups.flatMap((group) => group.run_ids).sort();
   const curves = ask({ ask: "means", group_by: grouping(), runs, quantity, axis });
   if (!curves) return undefined;
-  const curvesOf = ({ environment, method }) =>
-    curves.filter((one) => one.environment === environment && one.method === method);
+  const curvesOf = (group) => curves.filter((curve) => isOfGroup(curve, group));
   const band = bands(curves);
   const lines = groups.flatMap((group) =>
     curvesOf(group).map((curve) => {
