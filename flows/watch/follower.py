@@ -19,6 +19,8 @@ SHORTEST_PAUSE = 1.5
 """A training writes all the time, and must keep most of the machine."""
 SHORTEST_REMOTE_PAUSE = 30.0
 """Each listing of a bucket costs money."""
+LONGEST_PAUSE = 60.0
+"""A look may have been slow only because it waited for another writer."""
 SLOW_SECONDS = 15.0
 """The page says that its data may be stale once an ingest has taken this long."""
 
@@ -63,7 +65,7 @@ class Follower(Observer):
                     report(result)
                 time.sleep(shortest)
                 is_quiet = result is None or result.ingest_id is None
-                notices.wait(cost / IDLE_SHARE - shortest if is_quiet else 0)
+                notices.wait(min(cost / IDLE_SHARE, LONGEST_PAUSE) - shortest if is_quiet else 0)
 
     def _ingest(self) -> IngestResult | None:
         self._began, self._activity = time.monotonic(), None

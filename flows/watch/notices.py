@@ -17,7 +17,7 @@ _WAKE_SECONDS = 0.25
 class Notices:
     def __init__(self, settings: Settings) -> None:
         self._warehouse = settings.warehouse
-        self._paths = [source for source in settings.sources if os.path.exists(source)]
+        self._paths = [path for path in (*settings.sources, settings.file) if path and os.path.exists(path)]
         self._changed, self._closed = threading.Event(), threading.Event()
         self._listener = threading.Thread(target=self._listen, name="notices", daemon=True)
 

@@ -56,9 +56,8 @@ def watch(
     with suppress(KeyboardInterrupt), serving(app, port) as address:
         click.echo(f"Watching. The page is at {address} until you press Ctrl-C.")
         if not no_browser and _has_a_desktop():
-            threading.Thread(
-                target=webbrowser.open, args=(address,), daemon=True
-            ).start()  # it may wait for the browser
+            # In a thread, since opening may last as long as the browser does.
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
         follower.follow(partial(_tell_news, set()), guard=partial(ending_promptly, False))
 
 

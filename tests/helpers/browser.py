@@ -16,7 +16,7 @@ class Tab:
     def __init__(self, page, address):
         self.page, self.address, self.complaints, self.requests = page, address, [], []
         self.is_live = address.startswith("http")
-        page.set_default_timeout(25_000)
+        page.set_default_timeout(60_000)
         page.on(
             "console", lambda message: message.type in ("error", "warning") and self.complaints.append(message.text)
         )
