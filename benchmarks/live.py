@@ -6,6 +6,8 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from benchmarks import workloads
@@ -13,13 +15,16 @@ from benchmarks.bench import Bench, CommandError, Line, Parts, Usage
 from benchmarks.workloads import Workload
 
 _IDLE_SECONDS = 30
-_APPENDS, _APPEND_SECONDS, _FIRST_REWARD = 60, 0.5, 1000
+_APPENDS, _APPEND_SECONDS = 60, 0.5
+_EPISODE_STEPS = 100_000
+"""So long that the end of a line, or of its group's mean, tells how many of the appended episodes it has."""
 _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 _DRAWN = "line-chart path.line"
-_NOTE_ARRIVALS = """() => {
-    window.arrivals = {};
+_NOTE_ARRIVALS = """(steps) => {
+    window.arrivals = [];
     setInterval(() => {
-        for (const value of document.querySelector("line-chart").chart.lines[0].value) arrivals[value] ??= Date.now();
+        const end = document.querySelector("line-chart")?.chart.lines[0].x.at(-1);
+        while (arrivals.length < Math.floor(end / steps)) arrivals.push(Date.now());
     }, 20);
 }"""
 
@@ -41,23 +46,21 @@ def watch(bench: Bench) -> Iterator[Line]:
     workload = bench.workload(workloads.SMALL_RUNS.scaled(runs=0.1))
     work = f"`watch`, {len(workload.expected):,} small runs"
 
-    def once() -> Parts:
+    def once(show: str) -> Parts:
         bench.ingest(workload)
         ((run_id,),) = bench.sql("select run_id from runs where name = 'run00000'")[1]
         with workload.growing(), _watching(bench, workload) as watching:
-            watching.page.goto(f"{watching.address}#environment=(all)&run={run_id}&metric=train")
+            watching.page.goto(f"{watching.address}#environment=(all)&show={show}&run={run_id}&group={run_id}")
             watching.page.wait_for_selector(".live")
             watching.page.wait_for_selector(_DRAWN)
             time.sleep(5)
-            before = watching.cpu()
-            time.sleep(_IDLE_SECONDS)
-            return {"idle": watching.usage(before, _IDLE_SECONDS), **_delays(watching, workload)}
+            idle = {"idle": _idle(watching)} if show == "runs" else {}
+            return idle | _delays(watching, workload)
 
-    taken = bench.median(once)
-    yield Line(f"{work}, idle for {_IDLE_SECONDS} s", taken["idle"], judged="cpu", most=_IDLE_SECONDS * 0.05)
-    note = f"One run logs an episode every {_APPEND_SECONDS} s. The CPU time is for all {_APPENDS} of them."
-    yield Line(f"{work}, median delay of a new point", taken["median"], note=note, most=5)
-    yield Line(f"{work}, longest delay", taken["longest"], most=5)
+    taken = {show: bench.median(partial(once, show)) for show in ("runs", "groups")}
+    yield Line(f"{work}, idle for {_IDLE_SECONDS} s", taken["runs"]["idle"], judged="cpu", most=_IDLE_SECONDS * 0.05)
+    for show, which in product(taken, ("median", "longest")):
+        yield Line(f"{work}, {which} delay in a chart of {show}", taken[show][which], most=5)
 
 
 def first_chart(bench: Bench) -> Iterator[Line]:
@@ -80,17 +83,23 @@ def first_chart(bench: Bench) -> Iterator[Line]:
         yield Line(f"`report` of {work}: {report.stat().st_size / 1e6:.1f} MB", usage, is_bounded=False)
 
 
+def _idle(watching: Watching) -> Usage:
+    before = watching.cpu()
+    time.sleep(_IDLE_SECONDS)
+    return watching.usage(before, _IDLE_SECONDS)
+
+
 def _delays(watching: Watching, workload: Workload) -> Parts:
-    watching.page.evaluate(_NOTE_ARRIVALS)
-    written, before = {}, watching.cpu()
-    for reward in range(_FIRST_REWARD, _FIRST_REWARD + _APPENDS):
+    watching.page.evaluate(_NOTE_ARRIVALS, _EPISODE_STEPS)
+    written, before = [], watching.cpu()
+    for number in range(_APPENDS):
         with (workload.results / "run00000" / "0.monitor.csv").open("a", newline="") as stream:
-            stream.write(f"{reward}.0,100,{reward + 1}.0\r\n")
-        written[str(reward)] = time.time()
+            stream.write(f"250.0,{_EPISODE_STEPS},{1001 + number}.0\r\n")
+        written.append(time.time())
         time.sleep(_APPEND_SECONDS)
-    watching.page.wait_for_function(f"() => {reward} in arrivals")
+    watching.page.wait_for_function(f"() => arrivals.length === {_APPENDS}")
     arrivals = watching.page.evaluate("() => arrivals")
-    delays = [arrivals[reward] / 1000 - at for reward, at in written.items()]
+    delays = [arrived / 1000 - at for arrived, at in zip(arrivals, written, strict=True)]
     return {"median": watching.usage(before, statistics.median(delays)), "longest": watching.usage(before, max(delays))}
 
 
