@@ -37,6 +37,7 @@ class Contents:
         self._connection, self._room = connection, room
         self._parts: dict[str, str] = {}
         self._thinned: list[str] = []
+        self._cut_parts: list[str] = []
 
     def gather(self) -> dict[str, str]:
         """Return the packed parts by name. `assets/data/embedded.js` answers the page from them."""
@@ -71,7 +72,7 @@ class Contents:
         self._add_series("rewards", order, 0.6 if series_lengths(self._connection, "metrics") else 1)
         self._add_series("metrics", order, 1)
         about = {"ingested": listing.last_ingest(self._connection), "groupings": groupings, "thinned": self._thinned}
-        return self._parts | {"about": pack(about)}
+        return self._parts | {"about": pack(about | {"cutParts": self._cut_parts})}
 
     def _add(self, name: str, rows: Sequence[Record], share: float, what: str) -> None:
         self._add_cut(name, lambda count: rows[:count], len(rows), share, what)
@@ -83,6 +84,7 @@ class Contents:
             count = int(count * 0.95 * allowed / len(packed))
         if count < total:
             self._thinned.append(f"Only {count:,} of {total:,} fit: {what}.")
+            self._cut_parts.append(name)
         self._parts[name] = packed
         self._room -= len(packed)
 

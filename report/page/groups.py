@@ -55,8 +55,8 @@ def list_groups(connection: Connection, group_by: str) -> list[Record]:
 
 
 def grouping_keys(connection: Connection) -> list[str]:
-    """Return the labels, and the settings that vary."""
-    return [key for (key,) in connection.execute(_KEYS).fetchall()]
+    """Return what runs can be grouped by, besides variant and algorithm. Of the settings, only those that vary."""
+    return ["run", "config", *(key for (key,) in connection.execute(_KEYS).fetchall())]
 
 
 def grouping_labels(connection: Connection) -> list[str]:

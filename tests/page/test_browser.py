@@ -155,6 +155,8 @@ def test_the_live_leaderboard_takes_the_other_choices_of_compare(browser, site):
             (method, pytest.approx(float(value))) for _, method, _, value, *_ in (row.split(",") for row in printed)
         ]
         assert [(row["Method"], float(row["Score"])) for row in tab.csv(2)] == wanted
+        tab.open(screen="leaderboard", environment="Pair").choose("Group by", "run")
+        assert [(row["Method"], row["Score"]) for row in tab.rows("leaderboard")] == [("PPO-0", "100"), ("PPO-1", "60")]
         tab.open(screen="leaderboard", environment="Cart", run=site.ids["sb3/Cart/PPO-0"], **{"only-ticked": 1})
         assert [(row["Score"], row["Runs"]) for row in tab.rows("leaderboard")] == [("30", "1")]
 

@@ -92,6 +92,8 @@ def test_what_does_not_fit_is_cut_and_named_and_errors_are_kept(browser, tmp_pat
         assert findings[0]["severity"] == "error" and "Rewards: 300 curves averaged down to" in notes
         best = tab.charts()[0]["lines"][0]
         assert (best["label"], best["x"][-1]) == ("PPO lr=0.03", 20_000)
+        tab.open(screen="run", id="run00000")
+        assert "No findings, or left out of this file." in tab.text() and "No checkpoints." in tab.text()
 
 
 def test_an_empty_warehouse(browser, tmp_path):

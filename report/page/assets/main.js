@@ -46,7 +46,9 @@ function contextOf(runs) {
   const isOpen = !chosen || (source.isLive && !scopeOf(runs, chosen).runs.length);
   if (isOpen && runs.length) view.adjust({ environment: usualEnvironment(runs, source.isLive) });
   const scope = scopeOf(runs, view.get("environment") ?? ALL);
-  return { ask: store.ask, isLive: source.isLive, runs, scope, everything: () => scopeOf(runs, ALL) };
+  /** Of a part that a report had to cut, the page cannot say that there is none. */
+  const orCut = (part, text) => (source.status.cutParts?.includes(part) ? `${text}, or left out of this file` : text);
+  return { ask: store.ask, isLive: source.isLive, orCut, runs, scope, everything: () => scopeOf(runs, ALL) };
 }
 
 function screenContent(name, context) {

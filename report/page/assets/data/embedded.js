@@ -3,6 +3,8 @@
 import { bytesOf } from "page/base/download.js";
 import { isOfGroup, meanCurves } from "page/data/averaging.js";
 
+export const seriesPart = (quantity) => (quantity.startsWith("tag:") ? "series/metrics" : "series/rewards");
+
 async function unpack(packed) {
   return new Response(new Blob([bytesOf(packed)]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
@@ -20,7 +22,7 @@ export function embeddedSource(packedParts) {
 
   async function series({ runs, quantity }) {
     const wanted = new Set(runs);
-    const all = await part(quantity.startsWith("tag:") ? "series/metrics" : "series/rewards");
+    const all = await part(seriesPart(quantity));
     return all.filter((one) => one.quantity === quantity && wanted.has(one.run_id));
   }
 

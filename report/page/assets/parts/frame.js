@@ -91,7 +91,11 @@ export function dataLine({ isLive, status }, context) {
       element(
         "details",
         { id: "thinned" },
-        element("summary", {}, "Some data was thinned to keep this file small"),
+        element(
+          "summary",
+          {},
+          `Some data was ${status.cutParts.length ? "left out" : "thinned"} to keep this file small`,
+        ),
         element(
           "ul",
           {},

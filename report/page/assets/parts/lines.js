@@ -4,6 +4,7 @@ import { listed, shown } from "page/base/format.js";
 import { view } from "page/base/view.js";
 import { isOfGroup } from "page/data/averaging.js";
 import { onAxis, onColumn } from "page/data/axes.js";
+import { seriesPart } from "page/data/embedded.js";
 import { grouping } from "page/parts/controls.js";
 
 const FEWEST_FOR_AN_INTERVAL = 5;
@@ -13,7 +14,7 @@ const filledPlaces = new WeakMap();
 const absent = (why, items) => items.length > 0 && `${why}: ${listed(items.map((item) => item.label))}.`;
 
 /** `windowOf` gives the zoomed range of a unit's chart. A live page loads the points there that were averaged away. */
-export function runLines({ ask, isLive }, runs, quantity, axis, windowOf) {
+export function runLines({ ask, isLive, orCut }, runs, quantity, axis, windowOf) {
   const allSeries = ask({ ask: "series", runs: runs.map((run) => run.run_id).sort(), quantity });
   if (!allSeries) return undefined;
   const byRun = new Map(allSeries.map((series) => [series.run_id, series]));
@@ -64,7 +65,7 @@ export function runLines({ ask, isLive }, runs, quantity, axis, windowOf) {
       logging.filter((run) => !drawn.has(run.run_id)),
     ),
     absent(
-      "Not logged, or only NaN",
+      orCut(seriesPart(quantity), "Not logged, or only NaN"),
       runs.filter((run) => !byRun.has(run.run_id)),
     ),
   ];
@@ -109,7 +110,7 @@ function caveatNotes(lines) {
   });
 }
 
-export function groupLines({ ask }, groups, quantity, axis) {
+export function groupLines({ ask, orCut }, groups, quantity, axis) {
   const runs = groups.flatMap((group) => group.run_ids).sort();
   const curves = ask({ ask: "means", group_by: grouping(), runs, quantity, axis });
   if (!curves) return undefined;
@@ -143,7 +144,7 @@ export function groupLines({ ask }, groups, quantity, axis) {
     band.note,
     isPartial && "Dotted where some runs have no data.",
     ...caveatNotes(lines),
-    absent("Not logged, or not on this axis", lacking),
+    absent(orCut(seriesPart(quantity), "Not logged, or not on this axis"), lacking),
   ];
   return { lines, notes: notes.filter(Boolean) };
 }

@@ -108,7 +108,7 @@ function differences(context, runs) {
   if (!settingsOf) return loading();
   const { chosen, partial } = differingKeys(runs, settingsOf);
   const columns = runs.map((run) => ({ title: run.label, kind: "value", value: (key) => settingsOf(run).get(key) }));
-  const none = "No recorded setting differs, apart from seeds, paths and the like.";
+  const none = `${context.orCut("settings", "No difference is recorded apart from seeds, paths and the like")}.`;
   return table(
     "differences",
     [...chosen, ...partial],

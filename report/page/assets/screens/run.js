@@ -110,7 +110,7 @@ function metrics(context, run, details, checkpoints) {
   return [chartControls("run.zoom", search), found.length ? chartGrid(found, grid) : empty("Nothing matches.")];
 }
 
-function checkpointTable(run, checkpoints) {
+function checkpointTable({ orCut }, run, checkpoints) {
   const remarks = (save) => [
     save.is_best && save.run_id === run.run_id && "best",
     save.is_final && "final",
@@ -130,7 +130,7 @@ function checkpointTable(run, checkpoints) {
   return [
     isBest && muted("The best comes first. A star marks it on the curve, and diamonds mark the others."),
     caveatList(checkpoints.filter((save) => save.run_id === run.run_id && save.caveat).map((save) => save.caveat)),
-    table("checkpoints", checkpoints, columns, "It saved no checkpoint."),
+    table("checkpoints", checkpoints, columns, `${orCut("checkpoints", "No checkpoints")}.`),
   ];
 }
 
@@ -172,9 +172,9 @@ export function runScreen(context) {
       !found.length && caveatList(["This file had no room for the rest of this run's page."]),
       facts(run, details, everything),
     ),
-    section("Findings", own ? findingsTable(own, null, "No findings.") : loading()),
+    section("Findings", own ? findingsTable(own, null, `${context.orCut("findings", "No findings")}.`) : loading()),
     section("Metrics", metrics(context, run, details, checkpoints ?? [])),
-    section("Checkpoints", checkpoints ? checkpointTable(run, checkpoints) : loading()),
+    section("Checkpoints", checkpoints ? checkpointTable(context, run, checkpoints) : loading()),
     section("Settings", settingsTable(details.settings)),
     details.attributes.length > 0 && section("Other facts", attributeTable(details.attributes)),
   ];
