@@ -28,6 +28,7 @@ FRAMEWORKS = {
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
+@pytest.mark.slow
 def test_runlake_reads_what_was_generated(name, tmp_path):
     workload = workloads.make(getattr(workloads, name).scaled(runs=0, points=0.003), tmp_path)
     warehouse = tmp_path / "warehouse"

@@ -66,6 +66,7 @@ def test_the_example_configuration_is_valid_and_every_key_is_documented(lab):
     assert [key for key in keys if f"| `{key}` |" not in text("docs/configuration.md")] == []
 
 
+@pytest.mark.slow
 def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     (tmp_path / "example.py").write_text(block("docs/commands.md", "python").replace('"data"', repr(str(DATA))))
     monkeypatch.chdir(tmp_path)
@@ -73,6 +74,7 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     assert "CartPole-v1" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_readme_shows_the_table_and_the_figure_that_its_commands_make(tmp_path):
     image = pytest.importorskip("PIL.Image", reason="the plot extra is not installed")
     assert command("ingest", DATA, cwd=tmp_path).returncode == 0

@@ -25,6 +25,7 @@ def lake(tmp_path_factory):
     return lab
 
 
+@pytest.mark.slow
 def test_ingest_says_what_it_found_and_what_it_could_not_read(lab):
     monitor(lab.results / "a", [1], tail="1.0,10,2.02.0,10,3.0\n4.0,10,5.0\n")
     done = lab.command("ingest", "results")
@@ -133,6 +134,7 @@ def test_queries_import_neither_prefect_nor_polars(lake, arguments):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.slow
 def test_a_terminal_shows_progress(lab):
     monitor(lab.results / "a", [1])
     ours, theirs = os.openpty()

@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -65,6 +66,7 @@ def columns_of(height):
 
 @settings(max_examples=60)
 @given(st.integers(0, 4).flatmap(columns_of), st.integers(40, 200))
+@pytest.mark.slow
 def test_any_table_fits_with_every_number_whole_and_every_letter_there(columns, room):
     lines = list(fitted_lines(columns, room))
     assert max(map(cell_len, lines)) <= room

@@ -90,6 +90,7 @@ records = st.one_of(events, events, events, st.builds(bytes.__add__, events, eve
 
 @settings(max_examples=120, deadline=None)
 @given(st.lists(records, min_size=1, max_size=12), st.randoms(use_true_random=False), st.sampled_from([300, 2**21]))
+@pytest.mark.slow
 def test_fast_paths_agree_with_protobuf(tmp_path_factory, drawn, random, chunk):
     path = tmp_path_factory.getbasetemp() / "drawn-events"
     path.write_bytes(b"".join(map(frame, drawn + random.choices(drawn, k=8))))

@@ -74,6 +74,7 @@ def test_awkward_view_names_get_plain_files_of_their_own(lab):
     assert not exported(lab).changed
 
 
+@pytest.mark.slow
 def test_a_failing_view_is_reported_and_costs_no_other_file(lab):
     monitor(lab.results / "a", [1])
     with_views(lab, fragile="select if(reward > 5, error('too good'), reward) as r from episodes", sound="from runs")
@@ -90,6 +91,7 @@ def test_a_failing_view_is_reported_and_costs_no_other_file(lab):
     assert (again.changed, len(again.failures)) == (False, 1)
 
 
+@pytest.mark.slow
 def test_a_view_that_failed_is_tried_again(lab):
     monitor(lab.results / "a", [1])
     notes = lab.folder / "notes.csv"

@@ -247,6 +247,7 @@ notes = st.text('ab ,;"\n\t', max_size=6).map(lambda text: f"n{text}e")
     st.sampled_from(",;\t"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
+@pytest.mark.slow
 def test_what_the_csv_module_wrote_is_read(rows, delimiter, quoting):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("x", "y", "note"), *rows])
@@ -259,6 +260,7 @@ bodies = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 @settings(max_examples=100, deadline=None)
 @given(bodies)
+@pytest.mark.slow
 def test_the_regular_path_agrees_with_the_irregular_one(body):
     def outcome():
         table, rows, problems = read("a,b,c\n1,2,3\n" + body)

@@ -85,6 +85,7 @@ def test_so_is_one_that_its_own_reader_no_longer_claims(lab, installed, monkeypa
     assert lab.column("select count(*) from runs") == [0]
 
 
+@pytest.mark.slow
 def test_a_file_that_changed_meanwhile_is_never_retired(lab, installed):
     file = table(lab.results / "summary.csv", [1, 2, 3])
     lab.ingest()
@@ -94,6 +95,7 @@ def test_a_file_that_changed_meanwhile_is_never_retired(lab, installed):
     assert lab.column("select count(*) from episodes") == [3]
 
 
+@pytest.mark.slow
 def test_removing_a_reader_removes_no_row(lab, installed):
     monitor(lab.results / "a", [1, 2, 3])
     lab.ingest()

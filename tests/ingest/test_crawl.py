@@ -87,6 +87,7 @@ def test_awkward_names_in_results_and_warehouse(lab):
     ]
 
 
+@pytest.mark.slow
 def test_an_export_is_not_read_back_as_runs(lab):
     monitor(lab.results / "a", [1, 2, 3])
     lab.ingest()

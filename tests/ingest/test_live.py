@@ -51,6 +51,7 @@ def test_a_running_run_ends_even_if_no_file_changes(live, monkeypatch):
 
 
 @pytest.mark.parametrize("only_status", [False, True])
+@pytest.mark.slow
 def test_what_was_known_from_half_a_json_file_stays(live, only_status):
     status = live.results / "ball/run_logs/training_status.json"
     ml_agents.write_run(live.results / "ball")

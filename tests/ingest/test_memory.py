@@ -3,6 +3,7 @@
 import shutil
 
 import polars as pl
+import pytest
 
 from helpers import ml_agents
 from helpers.results import START, assert_same_rows, monitor, table
@@ -34,6 +35,7 @@ def test_pruned_checkpoints_stay_without_their_file(lab):
     assert lab.sql("select step, reward, file_exists from best_checkpoints") == [(100, 9.0, False)]
 
 
+@pytest.mark.slow
 def test_a_status_file_alone_tells_pruning_from_a_new_training(lab):
     run = lab.results / "ball"
     write_status(run, (100, 1.0, START + 1), (200, 2.0, START + 2))
@@ -74,6 +76,7 @@ def test_an_unmounted_disk_removes_nothing_and_comes_back(lab):
     assert_same_rows(lab.tables(), before)
 
 
+@pytest.mark.slow
 def test_a_new_training_in_the_folder_gets_a_new_id(lab):
     monitor(lab.results / "a", [1, 2, 3])
     lab.ingest()
@@ -86,6 +89,7 @@ def test_a_new_training_in_the_folder_gets_a_new_id(lab):
     assert lab.sql("select run_count, reward_mean from leaderboard") == [(1, 50)]
 
 
+@pytest.mark.slow
 def test_force_in_ml_agents_overwrites_though_the_old_status_file_is_still_there(lab):
     ml_agents.write_run(lab.results / "ball")
     lab.ingest()
@@ -106,6 +110,7 @@ def twins(lab):
     return lab.sql("select r.name, t.name from runs r left join runs t on t.run_id = r.duplicate_of order by 1")
 
 
+@pytest.mark.slow
 def test_a_copy_and_a_move_are_not_further_seeds(lab):
     monitor(lab.results / "a", [1, 2, 3])
     lab.ingest()
@@ -119,6 +124,7 @@ def test_a_copy_and_a_move_are_not_further_seeds(lab):
     assert lab.sql("select run_count, reward_mean from leaderboard") == [(1, 5)]
 
 
+@pytest.mark.slow
 def test_a_backup_counts_once_its_original_is_overwritten(lab):
     monitor(lab.results / "a", [1, 2])
     shutil.copytree(lab.results / "a", lab.results / "backup")
@@ -136,6 +142,7 @@ def test_runs_that_only_look_alike_are_no_twins(lab):
     assert lab.column("select duplicate_of from runs") == [None] * 3
 
 
+@pytest.mark.slow
 def test_a_damaged_file_loses_nothing_that_was_known(lab):
     ml_agents.write_run(lab.results / "ball")
     file = monitor(lab.results / "a", [1, 2])
@@ -152,6 +159,7 @@ def test_a_damaged_file_loses_nothing_that_was_known(lab):
     assert lab.column("select count(*) from problems where code = 'remembered'") == [2]
 
 
+@pytest.mark.slow
 def test_forget_shows_first_and_removes_only_when_told(lab):
     monitor(lab.results / "a", [1, 2])
     monitor(lab.results / "b", [3], START + 1)
@@ -167,6 +175,7 @@ def test_forget_shows_first_and_removes_only_when_told(lab):
     assert "No run has" in lab.invoke("forget", "a").stderr
 
 
+@pytest.mark.slow
 def test_tables_that_start_flat_or_never_learn_are_no_twins(lab):
     for length, end in ((1000, -110), (900, -150), (800, -190)):
         table(lab.results / f"late{length}.csv", [-200] * 600 + [end] * (length - 600))
@@ -197,6 +206,7 @@ def test_the_twin_that_a_rule_names_counts(lab):
     assert lab.sql("select variant, run_count from leaderboard") == [("ours", 1)]
 
 
+@pytest.mark.slow
 def test_deleting_event_files_to_save_space_changes_no_score(lab):
     ml_agents.write_run(lab.results / "ball")
     lab.ingest()

@@ -35,6 +35,7 @@ def evaluations(folder, steps, scores):
     np.savez(folder / "evaluations.npz", timesteps=steps, results=results, ep_lengths=np.ones_like(results, int))
 
 
+@pytest.mark.slow
 def test_seeds_that_started_together_each_get_their_own_events_table_and_evaluations(lab):
     for seed in range(3):
         episodes = rewards(seed)
@@ -73,6 +74,7 @@ def stretch(lab, name, first, last, start):
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
+@pytest.mark.slow
 def test_a_chain_counts_once_and_its_curve_runs_through_all_stretches(lab, order):
     stretches = [("PPO_first_0", 100, 1000, 0), ("PPO_more_0", 900, 2000, 5000), ("PPO_last_0", 2100, 3000, 9000)]
     for number in order:
@@ -87,6 +89,7 @@ def test_a_chain_counts_once_and_its_curve_runs_through_all_stretches(lab, order
     assert_same_rows(lab.tables(), lab.fresh())
 
 
+@pytest.mark.slow
 def test_each_seed_continues_its_own_run(lab):
     for seed in range(3):
         stretch(lab, f"ppo_seed{seed}_round1", 100, 1000, seed)
@@ -115,6 +118,7 @@ def test_a_long_first_episode_is_no_late_start(lab):
     assert wholes(lab) == {"try1.csv": None, "try2.csv": None}
 
 
+@pytest.mark.slow
 def test_a_second_branch_is_a_warm_start_and_forgetting_the_whole_frees_its_piece(lab):
     stretch(lab, "base1", 100, 1000, 0)
     stretch(lab, "base2", 1100, 2000, 5000)
@@ -129,6 +133,7 @@ def test_a_second_branch_is_a_warm_start_and_forgetting_the_whole_frees_its_piec
     assert_same_rows(lab.tables(), lab.fresh())
 
 
+@pytest.mark.slow
 def test_tables_whose_episodes_carry_on_are_one_curve(lab):
     for name, first in (("dqn.csv", 1), ("dqn_continued.csv", 51)):
         rows = "".join(f"{episode},{episode}\n" for episode in range(first, first + 50))

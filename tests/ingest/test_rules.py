@@ -13,6 +13,7 @@ from runlake.core.config import find_warehouse
 from runlake.core.rules import compile_pattern
 
 
+@pytest.mark.slow
 def test_rules_capture_and_set_and_take_effect_at_the_next_ingest(lab):
     monitor(lab.results / "sweep/ppo/lr0.1/seed7", [1])
     monitor(lab.results / "other", [2], START + 1)
@@ -41,6 +42,7 @@ def test_rules_capture_and_set_and_take_effect_at_the_next_ingest(lab):
     assert (lab.sql(facts)[0][:2], lab.sql(labels)) == (("PPO", "CartPole-v1"), [])
 
 
+@pytest.mark.slow
 def test_a_named_reward_tag_needs_a_unit_to_be_on_the_step_axis(lab):
     EventFile().scalars("score", {10: 1.0, 20: 3.0}).write(lab.results / "mine")
     rule = '[[rules]]\npath = "mine"\nreward_tag = "score"\n'
@@ -54,6 +56,7 @@ def test_a_named_reward_tag_needs_a_unit_to_be_on_the_step_axis(lab):
     assert "did not log" in lab.ingest().problems[0]["message"]
 
 
+@pytest.mark.slow
 def test_a_time_zone_dates_logs_that_have_none(lab):
     lines = ["Start training!", "Episode: 1/1, Reward: 9.000, Step: 9", "Finish training!"]
     (lab.results / "log.txt").write_text("".join(f"2023-01-02 08:00:00 - r - INFO: - {line}\n" for line in lines))
@@ -72,6 +75,7 @@ def test_sources_exclusions_and_warehouse_come_from_the_nearest_file(lab):
     assert runlake.connect(lab.folder / "lake").execute("select name from runs").fetchall() == [("good",)]
 
 
+@pytest.mark.slow
 def test_excluding_a_stored_run_neither_removes_it_nor_calls_it_missing(lab):
     monitor(lab.results / "debug", [1])
     lab.ingest()
@@ -131,6 +135,7 @@ def test_patterns_match_whole_names(pattern, path, matches):
     assert bool(compile_pattern(pattern).search(path)) == matches
 
 
+@pytest.mark.slow
 def test_user_views_are_built_in_and_a_broken_one_is_a_problem(lab):
     monitor(lab.results / "a", [1, 5])
     views = lab.folder / "views"

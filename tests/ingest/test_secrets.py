@@ -97,6 +97,7 @@ def test_a_key_is_known_by_its_shape_under_any_name():
     assert mask("password: two words\nsent Bearer fakefakefakefake") == "password: <removed>\nsent <removed>"
 
 
+@pytest.mark.slow
 def test_no_reader_stores_a_secret_and_repeats_pool(lab):
     for seed in (1, 2):
         write_runs(lab.results, seed)
@@ -143,6 +144,7 @@ def test_a_plug_in_that_fills_a_run_directly_stores_no_secret(lab, monkeypatch):
     assert files_with_secrets(lab.warehouse) == []
 
 
+@pytest.mark.slow
 def test_a_large_event_file_leaves_no_secret_in_the_resume_state_and_still_resumes(lab, monkeypatch):
     monkeypatch.setattr(log, "LARGE_BYTES", 0)
     monkeypatch.setattr(log, "SMALL_BYTES", 0)
@@ -160,6 +162,7 @@ def test_a_large_event_file_leaves_no_secret_in_the_resume_state_and_still_resum
     assert_same_rows(lab.tables(), lab.fresh())
 
 
+@pytest.mark.slow
 def test_an_upgrade_removes_the_secrets_of_gone_runs_which_then_pool_with_their_repeats(lab):
     shutil.unpack_archive(FIXTURES / "warehouses/format-1-secrets.zip", lab.warehouse)
     export = lab.folder / "export"

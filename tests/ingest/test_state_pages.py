@@ -28,6 +28,7 @@ def pages(lab):
     }
 
 
+@pytest.mark.slow
 def test_a_grown_run_loads_one_record_and_rewrites_one_page(paged):
     before = pages(paged)
     monitor(paged.results / "run4", [4, 1, 2], START + 4)

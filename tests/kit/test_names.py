@@ -101,6 +101,7 @@ def test_an_ingest_lists_its_guesses_and_a_rule_overrides_them(lab):
     ]
 
 
+@pytest.mark.slow
 def test_seeds_are_repeats_but_not_with_their_pilot_or_another_source(lab):
     folders = ("a/dqn", "a/dqn/seed_0", "a/dqn/seed_1", "b/dqn/seed_2", "c/dqn/seed_3", "c/dqn/seed_4")
     for number, folder in enumerate(folders):

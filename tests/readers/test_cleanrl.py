@@ -62,6 +62,7 @@ def lake(tmp_path_factory):
     return read(root)
 
 
+@pytest.mark.slow
 def test_episodes_that_end_on_one_step_stay_separate(lake):
     run = RunRows(lake, "parallel")
     episodes = [(40, 1.0, 10, 2.0), (40, 2.0, 9, 4.0), (40, 2.0, 8, 6.0), (80, 3.0, 20, 8.0)]

@@ -217,6 +217,7 @@ def test_arrays_by_their_names(lab):
     assert lab.sql("select * from problems") == []
 
 
+@pytest.mark.slow
 def test_arrays_by_their_shapes(lab):
     save(lab.results / "seeds_rewards.npy", [[1, 0] * 4, [2, 0] * 4])
     save(lab.results / "tall_rewards.npy", np.ones((20, 2)))
@@ -235,6 +236,7 @@ def test_arrays_by_their_shapes(lab):
     ]
 
 
+@pytest.mark.slow
 def test_downloads(lab):
     download(lab.results / "run-a-tag-Environment_Cumulative Reward.csv", [1, 2])
     download(lab.results / "run-a-tag-eval_mean_reward.csv", [3])

@@ -76,6 +76,7 @@ def test_only_a_known_value_is_the_environment(tmp_path, monkeypatch, value, wan
     assert [run.environment for run in runs_in(tmp_path)] == [wanted]
 
 
+@pytest.mark.slow
 def test_a_stored_run_gains_them_and_outlasts_their_damage(lab):
     table(lab.results / "a/train.csv", [1, 2])
     lab.ingest()

@@ -94,6 +94,7 @@ def test_any_one_file_is_enough(tmp_path):
     assert set(lake["runs"]["framework"]) == {"joyrl"}
 
 
+@pytest.mark.slow
 def test_settings_are_the_same_from_the_yaml_and_from_every_kind_of_table(tmp_path):
     settings = config()
     flat = {name: value for section in settings.values() for name, value in section.items()}

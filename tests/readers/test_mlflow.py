@@ -73,6 +73,7 @@ def test_seeds_are_one_variant_and_nothing_personal_is_stored(lab):
         assert PLANTED not in str(pl.read_parquet(file).rows())
 
 
+@pytest.mark.slow
 def test_a_curve_with_no_steps_is_scored_by_its_end(lab):
     stored_run(lab.results / "guessed", {"episode_reward": lines([0] * 20)})
     stored_run(lab.results / "ruled", {"payoff": lines([0] * 10)}, number=2)
@@ -101,6 +102,7 @@ def test_steps_that_go_back(tmp_path, steps, seconds_apart, counted):
     assert read_folder(tmp_path).runs[0].metrics.filter(superseded=False)["step"].to_list() == counted
 
 
+@pytest.mark.slow
 def test_a_live_run_grows_under_one_id(lab):
     lab.configure(live_minutes=5)
     stored_run(lab.results, {"reward": lines([10, 200])[:-2]}, status=1)

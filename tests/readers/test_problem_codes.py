@@ -4,6 +4,8 @@ import ast
 import runpy
 from collections import defaultdict
 
+import pytest
+
 from helpers.lake import ROOT
 from runlake.transforms.model import problems
 
@@ -51,6 +53,7 @@ def reported_codes():
                     yield getattr(problems, constant)
 
 
+@pytest.mark.slow
 def test_the_list_has_each_reported_code_once_and_no_other():
     assert sorted(LISTED) == sorted(set(reported_codes()))
 

@@ -246,6 +246,7 @@ def test_other_programs_files_are_left_alone(tmp_path):
     assert read(tmp_path)["runs"]["path"].to_list() == ["trial"]
 
 
+@pytest.mark.slow
 def test_trial_stays_one_run_from_before_its_first_result(tmp_path):
     trial = tmp_path / "trial"
     EventFile().write(trial)

@@ -69,6 +69,7 @@ def real(tmp_path_factory):
     return lab
 
 
+@pytest.mark.slow
 def test_the_real_trainers_give_their_facts_and_steps(real):
     facts = "framework, algorithm, environment, seed, status, total_steps, step_budget, inferred"
     assert real.sql(f"select {facts} from runs where part_of is null order by 1") == [

@@ -38,6 +38,7 @@ def events_of(run):
     return events
 
 
+@pytest.mark.slow
 def test_two_seeds_are_one_variant_and_nothing_personal_is_stored(lab):
     shutil.copytree(TRAINERS / "sacred", lab.results, dirs_exist_ok=True)
     for file in lab.results.rglob("run.json"):

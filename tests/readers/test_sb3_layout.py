@@ -163,6 +163,7 @@ def growing(source):
 
 
 @pytest.mark.parametrize("name", ["sb3-plain", "sb3-zoo"])
+@pytest.mark.slow
 def test_followed_training_ends_with_the_rows_of_a_fresh_ingest(tmp_path, name):
     results, config = tmp_path / "results", tmp_path / "runlake.toml"
     config.write_text("")

@@ -16,6 +16,7 @@ def run(tmp_path_factory):
     return lambda *words: CliRunner().invoke(cli, [*map(str, words), "-w", str(warehouse)])
 
 
+@pytest.mark.slow
 def test_plot_passes_on_its_options(run, tmp_path):
     pytest.importorskip("matplotlib", reason="the plot extra is not installed")
     options = "-e syntheticball -a sac --run ball-* --group-by algorithm --bin-width 5e4 --budget 300000"

@@ -22,7 +22,7 @@ from matplotlib.text import Text  # noqa: E402
 from runlake.report.figures import plot  # noqa: E402
 from runlake.report.figures.style import styled  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings("error:Glyph")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error:Glyph")]
 CART = Filters(environments=["cart"])
 
 
@@ -231,7 +231,6 @@ def test_named_runs_keep_their_names_and_colours_in_any_company(lake, draw):
     assert not three.texts and remarks[0].startswith("Lines: one run each, up to the shortest")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_each_kind_shows_its_numbers_at_a_columns_width(contest, draw, kind):
     figure, _ = draw(contest, kind=kind, width=3.25)

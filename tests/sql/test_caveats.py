@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from runlake import sql
 from runlake.report.curves import Choices, read_curves
 
@@ -19,6 +21,7 @@ def test_the_codes_that_are_raised_are_those_that_are_worded():
     assert raised - {"code", "facts"} == worded
 
 
+@pytest.mark.slow
 def test_views_over_environments_say_a_caveat_without_its_facts(rows):
     rows.scored("a", 1, steps=100, settings={"lr": 1}, episode_cap=200)
     rows.scored("b", 2, steps=100, settings={"lr": 2}, episode_cap=200)

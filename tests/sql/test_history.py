@@ -1,5 +1,7 @@
 """run_history, and the settings that a run has not written, worked by hand."""
 
+import pytest
+
 from runlake.report.runs.details import details_of
 
 
@@ -7,6 +9,7 @@ def started(day):
     return f"2026-01-{day:02} 00:00:00+00"
 
 
+@pytest.mark.slow
 def test_each_run_is_beside_the_one_before_at_a_common_step(rows):
     rows.run("z", {"net.lr": 0.1, "play": None}, started_at=started(1), seed=1)
     rows.episodes("z", [1, 2, 4, 50], [100, 190, 200, 400])

@@ -3,6 +3,7 @@
 from math import nan
 
 import numpy as np
+import pytest
 
 
 def means(rows, run_id, values, launch=1, unit="env_step", **run):
@@ -19,6 +20,7 @@ def findings(rows):
     return sorted(rows.all("select name, finding, severity from run_health"))
 
 
+@pytest.mark.slow
 def test_a_curve_that_ends_early_or_has_few_points_says_so(rows):
     means(rows, "cut", range(10), total_steps=160)
     means(rows, "whole", range(10), total_steps=109)
@@ -87,6 +89,7 @@ def test_a_run_resumed_without_self_play_ranks_by_reward(rows):
     assert rows.all("select caveat, elo from leaderboard") == [("one run", None)]
 
 
+@pytest.mark.slow
 def test_logged_steps_draw_what_has_no_environment_steps(rows):
     means(rows, "own", [1, 2], unit=None)
     rows.run("episodes", config_id=None)

@@ -4,6 +4,8 @@ from math import nan
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def board(rows):
     return dict(rows.all("select variant, run_count from leaderboard"))

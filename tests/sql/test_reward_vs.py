@@ -76,10 +76,12 @@ def sweep(rows):
         ("run_ids := []", []),
     ],
 )
+@pytest.mark.slow
 def test_choices(sweep, arguments, expected):
     assert sweep.all(f"select variant, x, reward_mean from reward_vs({arguments})") == expected
 
 
+@pytest.mark.slow
 def test_a_run_without_steps_is_on_the_episode_axis_and_reported_on_the_other(rows):
     rows.run("a")
     rows.episodes("a", [1], [100])
@@ -95,6 +97,7 @@ def test_a_run_without_steps_is_on_the_episode_axis_and_reported_on_the_other(ro
     "argument",
     ["axis := 'time'", "phase := null", "group_by := 'typo'", "metric := 'typo'", "bin_width := 0", "budget := -1"],
 )
+@pytest.mark.slow
 def test_a_wrong_argument_is_named(sweep, argument):
     with pytest.raises(duckdb.Error, match=f"{argument.split()[0]} must be"):
         sweep.all(f"select count(*) from reward_vs({argument}) where environment = 'Cart' and x > 0")

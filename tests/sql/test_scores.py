@@ -4,6 +4,8 @@ import duckdb
 import pytest
 from pytest import approx
 
+pytestmark = pytest.mark.slow
+
 
 def line(rows, run_id, last, slope=1, every=10, **run):
     """Add a run whose reward is its step times the slope."""

@@ -12,6 +12,8 @@ from helpers.rliable import disagreements
 
 RLIABLE = json.loads(Path(__file__).with_name("rliable.json").read_text())
 
+pytestmark = pytest.mark.slow
+
 
 def add(rows, algorithm, environment, scores):
     for seed, score in enumerate(scores):

@@ -11,6 +11,7 @@ def mixed(rows):
     return rows
 
 
+@pytest.mark.slow
 def test_updates_have_a_curve_of_their_own_and_are_no_environment_steps(mixed):
     found = mixed.all("select step_unit, step, env_step, reward_mean, run_count from reward_vs_steps")
     expected = [("env_step", 1, 1, 50, 1), ("env_step", 2, 2, 70, 1), ("update", 1, None, 2, 2)]
@@ -21,6 +22,7 @@ def test_updates_have_a_curve_of_their_own_and_are_no_environment_steps(mixed):
     assert mixed.all("from run_health") == mixed.all("from variants where left_out_of_steps is not null") == []
 
 
+@pytest.mark.slow
 def test_a_budget_has_one_unit(mixed):
     assert mixed.all("select unit, reward_mean from reward_vs(budget := 1)") == [("env_step", 50)]
     assert mixed.all("select unit, reward_mean from reward_vs(budget := 1, run_ids := ['a', 'b'])") == [("update", 2)]

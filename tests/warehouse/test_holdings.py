@@ -22,6 +22,7 @@ def test_the_manifest_names_no_run_of_a_shared_part(lake):
     assert not any(run_id in manifest for run_id in lake.column("select run_id from runs"))
 
 
+@pytest.mark.slow
 def test_a_damaged_list_is_made_again_from_the_rows(lake):
     next(lake.snapshot.glob("state/holdings/*")).write_bytes(b"")
     monitor(lake.results / "run1", [1, 1, 5], START + 1)
@@ -30,6 +31,7 @@ def test_a_damaged_list_is_made_again_from_the_rows(lake):
     assert_same_rows(lake.tables(), lake.fresh())
 
 
+@pytest.mark.slow
 def test_with_a_part_and_its_list_damaged_its_runs_are_read_again_or_reported(lake):
     for pattern in ("state/holdings/*", "episodes/*"):
         next(lake.snapshot.glob(pattern)).write_bytes(b"")

@@ -38,6 +38,7 @@ def snapshot(lab):
     return Warehouse(lab.warehouse).current()
 
 
+@pytest.mark.slow
 def test_tables_have_their_declared_columns_and_comments_even_when_empty(lab):
     lab.ingest()
     for table in TABLES.values():
@@ -64,6 +65,7 @@ def test_a_newer_format_is_refused_untouched(lake):
     assert {path: path.lstat().st_mtime_ns for path in before} == before
 
 
+@pytest.mark.slow
 def test_a_newer_runlake_brings_its_views_without_the_sources(lake, monkeypatch):
     shutil.rmtree(lake.results)
     texts = sql.definitions() | {"novel": "create view novel as select sum(reward) from episodes"}
@@ -78,6 +80,7 @@ def test_a_newer_runlake_brings_its_views_without_the_sources(lake, monkeypatch)
 
 
 @pytest.mark.parametrize("links", [True, False])
+@pytest.mark.slow
 def test_a_copy_never_reads_the_original_and_its_catalog_is_rebuilt(lake, links):
     copy = lake.folder / "copy"
     shutil.copytree(lake.warehouse, copy, symlinks=links)
@@ -118,6 +121,7 @@ def test_unchanged_files_are_shared_and_old_snapshots_go_after_the_grace_period(
     assert not first.path.exists()
 
 
+@pytest.mark.slow
 def test_small_files_are_merged(lab):
     for number in range(9):
         monitor(lab.results / f"run{number}", [number], START + number)
@@ -142,6 +146,7 @@ def test_verify_names_a_damaged_file_and_ingest_rebuilds_it(lake, target):
     assert_same_rows(lake.tables(), before)
 
 
+@pytest.mark.slow
 def test_a_lost_file_is_an_error_until_any_ingest_restores_it(lake):
     assert "is sound" in lake.invoke("verify").stdout
     [file] = snapshot(lake).path.glob("episodes/*")
