@@ -1,13 +1,14 @@
 """From what readers return to frames with a table's declared columns."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from runlake.transforms.model.run import Checkpoint, Constant, Rows, Run
 from runlake.warehouse.schema.tables import TABLES, TEXT, TIME, Column
@@ -81,6 +82,19 @@ def with_epoch_seconds(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Datetime).dt.epoch("us") / 1e6)
 
 
+def rows_with(texts: pl.Series, wanted: Collection[str]) -> NDArray[np.uint32]:
+    """Return the rows that have one of these texts. An Enum goes through Arrow, as polars would plan a query."""
+    if not isinstance(texts.dtype, pl.Enum) or texts.has_nulls():
+        return texts.cast(pl.String).is_in(list(wanted)).arg_true().to_numpy()
+    coded = texts.to_arrow()
+    codes = coded.indices.to_numpy()
+    found = np.zeros(len(codes), np.bool_)
+    for code, text in enumerate(coded.dictionary.to_pylist()):
+        if text in wanted:
+            found |= codes == code
+    return found.nonzero()[0].astype(np.uint32)
+
+
 def checkpoint_record(run_id: str, checkpoint: Checkpoint) -> dict[str, Any]:
     record = {field.name: getattr(checkpoint, field.name) for field in fields(checkpoint)}
     if checkpoint.step_unit == "env_step" and checkpoint.env_step is None:
@@ -124,24 +138,25 @@ def stack(table: str, blocks: Sequence[Block]) -> Iterator[pl.DataFrame]:
     for block in blocks:
         large = block.rows.frame.height >= LARGE_ROWS
         if group and (large or height >= GROUP_ROWS):
-            yield _complete(table, group)
+            yield complete(table, group)
             group, height = [], 0
         if large:
-            yield from in_pieces(table, block, 4 * GROUP_ROWS)
+            yield from (complete(table, [piece]) for piece in in_pieces(block, 4 * GROUP_ROWS))
         else:
             group.append(block)
             height += block.rows.frame.height
     if group:
-        yield _complete(table, group)
+        yield complete(table, group)
 
 
-def in_pieces(table: str, block: Block, height: int) -> Iterator[pl.DataFrame]:
+def in_pieces(block: Block, height: int) -> Iterator[Block]:
     for start in range(0, block.rows.frame.height, height):
         piece = Rows(block.rows.frame.slice(start, height), block.rows.constants)
-        yield _complete(table, [Block(block.run_id, piece, block.first_episode + start)])
+        yield Block(block.run_id, piece, block.first_episode + start)
 
 
-def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
+def complete(table: str, blocks: Sequence[Block], only: Collection[str] | None = None) -> pl.DataFrame:
+    """Return the blocks' rows as one frame of the table's columns, or of `only` some of them."""
     heights = np.array([block.rows.frame.height for block in blocks])
     places = np.arange(len(blocks), dtype=np.uint32)
     owner = pl.Series(np.repeat(places, heights) if len(blocks) > 1 else np.zeros(heights[0], np.uint32))
@@ -152,12 +167,16 @@ def _complete(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
     columns = []
     for column in TABLES[table].columns:
         name = column.name
+        if only is not None and name not in only:
+            continue
         constants = [block.rows.constants.get(name, column.default) for block in blocks]
         if name == "run_id":
             series = _repeat(column, [block.run_id for block in blocks], owner)
         elif name == "episode":
             shift = np.array([block.first_episode for block in blocks]) - (np.cumsum(heights) - heights)
-            series = pl.Series(np.arange(len(owner)) + (np.repeat(shift, heights) if len(blocks) > 1 else shift))
+            numbers = np.arange(len(owner))
+            numbers += np.repeat(shift, heights) if len(blocks) > 1 else shift
+            series = pl.Series(numbers)
         elif any(name in names for names in given):
             series = _join(column, [names.get(name) for names in given], constants, heights.tolist())
         else:

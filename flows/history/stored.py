@@ -1,7 +1,9 @@
 """The rows that the warehouse holds of some runs."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
@@ -55,12 +57,16 @@ class StoredRows:
         part = self.segments(run_ids).get(key)
         return self.scan_part(part) if part else None
 
-    def recall_first(self, run_ids: Iterable[str], key: str, columns: list[str], rows: int) -> pa.RecordBatch | None:
-        """Serves as `Claim.recall_first`."""
-        if part := self.segments(run_ids).get(key):
-            with pq.ParquetFile(self._locate(part), read_dictionary=["tag"], pre_buffer=False) as file:
-                return next(file.iter_batches(rows, columns=columns, use_threads=False), None)
-        return None
+    def recall_rows(self, run_ids: Iterable[str], key: str, columns: list[str], rows: range) -> pa.Table | None:
+        """Serves as `Claim.recall_rows`. Only the row groups that hold the rows are read."""
+        part = self.segments(run_ids).get(key)
+        if part is None or rows.stop > part.rows:
+            return None
+        with pq.ParquetFile(self._locate(part), read_dictionary=["tag"], pre_buffer=False) as file:
+            starts = [0, *accumulate(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))]
+            groups = range(bisect_right(starts, rows.start) - 1, bisect_left(starts, rows.stop))
+            table = file.read_row_groups(groups, columns, use_threads=False)
+        return table.slice(rows.start - starts[groups.start], len(rows))
 
     def _read_by_run(self, name: str) -> dict[tuple[object, ...], pl.DataFrame]:
         part = self._by_name[name]

@@ -1,7 +1,8 @@
 """The last step of any change to a warehouse: bring the parts in line with the state, audit them, and commit."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
 from typing import Any
 
 import polars as pl
@@ -24,7 +25,7 @@ from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
 from runlake.warehouse.snapshot.parquet import BULK
-from runlake.warehouse.snapshot.store import Extras, Part, Snapshot, WideColumns
+from runlake.warehouse.snapshot.store import FORMAT, Extras, Part, Snapshot, WideColumns
 
 PAGED = ("runs", "problems")
 """The tables that are written from the state, a part for each of its pages."""
@@ -71,12 +72,21 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
 
     parts = draft.gather(sorted(parts, key=lambda part: part.table))
     audited = {part.name for part in change.stored if part.table != "runs"}
-    audited -= {part.name for part in change.new if part.table == "episodes"}  # a run's are numbered across segments
+    skipped = _unchanged_first_segments(change, audited)
+    audited -= {part.name for part in change.new if part.table == "episodes"} - {part.name for part in skipped}
+    begun = sorted({run_id for part in skipped for run_id in part.runs})
     unaudited = [part for part in parts if part.table in TABLES and part.name not in audited]
     for portion in _portions(unaudited):
-        if findings := runner.call(integrity.audit, draft.path, portion):
+        if findings := runner.call(integrity.audit, draft.path, portion, FORMAT, begun):
             raise RunlakeError(f"The new rows failed an audit, so nothing was published: {'; '.join(findings)}")
     return draft.publish(parts, change.extras._replace(columns=choose_columns(keys)), change.extras_digest)
+
+
+def _unchanged_first_segments(change: Change, stored: Collection[str]) -> list[Part]:
+    """A run's episodes are numbered across its segments, so all are audited from the first that is new."""
+    segments = (part for part in change.new if part.table == "episodes" and part.slab)
+    by_run = groupby(segments, key=lambda part: part.runs)
+    return [part for _, own in by_run for part in takewhile(lambda part: part.name in stored, own)]
 
 
 def _summaries(draft: Draft, state: State, change: Change, runner: Runner) -> list[Part]:

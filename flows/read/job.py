@@ -137,8 +137,8 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
     reader = registry().readers[job.reader]
     files = [replace(file, problems=[], was_opened=False) for file in job.claim.files]
     earlier = [record.run_id for record in job.earlier]
-    recall, recall_first = partial(stored.recall, earlier), partial(stored.recall_first, earlier)
-    claim = replace(job.claim, files=files, recall=recall, recall_first=recall_first)
+    recall, recall_rows = partial(stored.recall, earlier), partial(stored.recall_rows, earlier)
+    claim = replace(job.claim, files=files, recall=recall, recall_rows=recall_rows)
     runs: list[Run] = []
     if refusal is None:
         try:

@@ -26,19 +26,19 @@ def write_frames(
     return write_part(folder, table, (frame.to_arrow() for frame in groups), runs, segment)
 
 
-def _digest(episodes: pl.DataFrame, varying: list[str]) -> str:
-    """Of a piece of one block: a checksum for each `varying` column, and the first row, which settles the others.
-
-    The types name the texts that Enums stand for.
-    """
-    content: list[object] = [episodes.schema, episodes.height, [column.to_physical().item(0) for column in episodes]]
-    for column in map(episodes.get_column, varying):
-        known = column.to_physical().drop_nulls()
-        gaps = [column.is_null()] if 0 < len(known) < len(column) else []
-        numbers = known.hash() if known.dtype == pl.String else known
-        checksums = [google_crc32c.value(one.to_numpy().view("u1")) for one in (numbers, *gaps)]
-        content.append([column.name, len(known), *checksums])
+def _digest(episodes: frames.Block) -> str:
+    """Return text that changes with any of the rows that the block gives."""
+    frame, constants = episodes.rows
+    checksums = {column.name: _checksums(column) for column in frame.get_columns()}
+    content = episodes.run_id, episodes.first_episode, frame.height, frame.schema, sorted(constants.items()), checksums
     return hashlib.sha256(repr(content).encode()).hexdigest()[:32]
+
+
+def _checksums(column: pl.Series) -> list[int]:
+    if column.has_nulls():
+        return _checksums(column.is_null()) + _checksums(column.drop_nulls())
+    numbers = column if column.dtype.is_numeric() or column.dtype == pl.Boolean else column.cast(pl.String).hash()
+    return [google_crc32c.value(numbers.to_numpy().view("u1"))]
 
 
 class NewParts:
@@ -82,10 +82,12 @@ class NewParts:
         """The episodes of a very large log are cut up too, so that an append writes only the last of them."""
         stored = self._stored.segments([run_id], "episodes")
         for block in blocks:
-            for frame in self._summaries.watch("episodes", frames.in_pieces("episodes", block, SEGMENT_EPISODES)):
-                key = _digest(frame, block.rows.frame.columns)
+            self._summaries.add_episode_block(block)
+            for piece in frames.in_pieces(block, SEGMENT_EPISODES):
+                key = _digest(piece)
                 self._segments.append(
-                    stored.get(key) or write_frames(self._staging, "episodes", [frame], [run_id], key)
+                    stored.get(key)
+                    or write_frames(self._staging, "episodes", [frames.complete("episodes", [piece])], [run_id], key)
                 )
 
     def _write_series(self, table: str, blocks: list[frames.Block], segment: str | None = None) -> Part:

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from runlake.flows.summaries.curve import Numbers, RewardPoints, summarise_run
+from runlake.transforms.frames import Block, complete, rows_with
 from runlake.transforms.model.run import Run, StepScale
 from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.snapshot.parquet import arrow_schema
@@ -16,6 +17,7 @@ from runlake.warehouse.snapshot.parquet import arrow_schema
 _SCHEMA = arrow_schema(SUMMARIES.name)
 _TYPES = {pa.large_string(): pl.String, pa.int64(): pl.Int64, pa.float64(): pl.Float64, pa.bool_(): pl.Boolean}
 _METRIC_COLUMNS = ("run_id", "tag", "step", "step_unit", "value", "logged_at", "launch", "superseded")
+_EPISODE_COLUMNS = ("run_id", "phase", "episode", "reward", "env_step", "env_step_estimated", "launch", "superseded")
 _TEXT_COLUMNS = ("run_id", "tag", "step_unit")
 _UNIT = pl.col("step_unit").cast(pl.String)
 _OF_STEPS = {
@@ -62,6 +64,10 @@ class BatchSummaries:
             add(frame)
             yield frame
 
+    def add_episode_block(self, block: Block) -> None:
+        """For episodes that are not watched, since most of them are stored already."""
+        self._add_episodes(complete("episodes", [block], only=_EPISODE_COLUMNS))
+
     def add_stored_metrics(self, rows: pl.LazyFrame, tag: str) -> None:
         self._add_metrics(rows.filter(tag=pl.lit(tag)).select(_METRIC_COLUMNS).collect())
 
@@ -89,7 +95,7 @@ class BatchSummaries:
 
     def _add_metrics(self, frame: pl.DataFrame) -> None:
         """A column at a time: to plan a query takes longer than to pick one run's rows."""
-        if self._tags and len(rows := _rows_with(frame["tag"], self._tags)):
+        if self._tags and len(rows := pl.Series(rows_with(frame["tag"], self._tags))):
             picked = {name: frame[name][rows] for name in _METRIC_COLUMNS}
             self._means.append(pl.DataFrame(picked | {name: picked[name].cast(pl.String) for name in _TEXT_COLUMNS}))
 
@@ -148,19 +154,8 @@ def _phase(mode: str) -> str:
     return "train" if mode == "train" else "eval"
 
 
-def _rows_with(tags: pl.Series, wanted: set[str]) -> pl.Series:
-    if not isinstance(tags.dtype, pl.Enum):
-        return tags.is_in(list(wanted)).arg_true()
-    codes = tags.to_physical().to_numpy()
-    found = np.zeros(len(codes), np.bool_)
-    for code, tag in enumerate(tags.dtype.categories.to_list()):
-        if tag in wanted:
-            found |= codes == code
-    return pl.Series(found.nonzero()[0].astype(np.uint32))
-
-
 def _counted(frame: pl.DataFrame) -> pl.DataFrame:
-    counts = frame["reward"].is_finite() & ~frame["superseded"]
+    counts = pl.Series(np.isfinite(frame["reward"].to_numpy())) & ~frame["superseded"]
     return frame if counts.all(ignore_nulls=False) else frame.filter(counts)
 
 

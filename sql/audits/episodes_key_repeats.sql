@@ -1,4 +1,5 @@
 -- Offends: a run and phase whose episodes are not numbered 1 to n.
+-- The variable runlake_begun may list runs whose first episodes have passed before, and are not shown again.
 -- The three sums stand in for a count of distinct numbers, which would cost a hash table of every episode.
 -- Training episodes, which are nearly all, are taken apart: grouping by one column takes half the time.
 with numbers as (
@@ -14,4 +15,5 @@ with numbers as (
 )
 select run_id, phase
 from numbers
-where low <> 1 or high <> n or 2 * total <> n * (n + 1);
+where high - low + 1 <> n or 2 * total <> n * (low::hugeint + high)
+    or low <> 1 and not list_contains(coalesce(getvariable('runlake_begun')::varchar[], []), run_id);

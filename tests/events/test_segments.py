@@ -35,14 +35,14 @@ class Store:
     def recall(self, key, columns, rows):
         if key in self.segments:
             time = (pl.col("logged_at") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
-            return self.segments[key].with_columns(time).select(columns).head(rows).rechunk().to_arrow().to_batches()[0]
+            return self.segments[key].with_columns(time).select(columns)[rows.start : rows.stop].to_arrow()
 
     def read(self, *paths, unit=None):
         self.decoded = []
         plain, rows, problems = read_files(*paths, step_unit=unit, histograms=["h"])
         with pytest.MonkeyPatch.context() as patch:
             self.large(patch)
-            claim, run = claim_of(*paths, memo=self.state, recall_first=self.recall), Run("run")
+            claim, run = claim_of(*paths, memo=self.state, recall_rows=self.recall), Run("run")
             found = read_events(claim, claim.files, keep=["r"], histograms=["h"])
             found.add_to(run, unit)
             assert found.series("r").equals(plain.series("r"))

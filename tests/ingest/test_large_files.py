@@ -9,7 +9,7 @@ from helpers.results import START, assert_same_rows
 from runlake.flows.read import parts
 from runlake.transforms.formats.tfevents import framing
 from runlake.transforms.kit.events import log, resume
-from runlake.warehouse.snapshot import integrity
+from runlake.warehouse.snapshot import integrity, parquet
 from runlake.warehouse.snapshot.store import Warehouse
 
 
@@ -19,6 +19,7 @@ def small_thresholds(monkeypatch):
     monkeypatch.setattr(log, "SMALL_BYTES", 0)
     monkeypatch.setattr(resume, "SEGMENT_BYTES", 6000)
     monkeypatch.setattr(parts, "SEGMENT_EPISODES", 300)
+    monkeypatch.setattr(parquet, "SEGMENT_GROUP_ROWS", 17)
     monkeypatch.setattr(framing, "CHUNK_BYTES", 2000)
 
 
@@ -74,6 +75,28 @@ def test_episodes_are_written_again_only_where_they_change(lab):
     lab.ingest()
     assert len(grown & slabs(lab, "episodes")) == 2
     assert_same_rows(lab.tables(), lab.fresh())
+
+
+@pytest.mark.slow
+def test_an_append_decodes_and_audits_only_the_end(lab, monkeypatch):
+    episodes(1000).write(lab.results / "run")
+    lab.ingest()
+    size = episodes(1010).write(lab.results / "run").stat().st_size
+    decode, audit, starts, audited = resume.decode_segment, integrity.audit, [], []
+
+    def noting_decode(file, stream, start, *rest):
+        starts.append(start)
+        return decode(file, stream, start, *rest)
+
+    def noting_audit(folder, shown, *rest):
+        audited.extend(part.rows for part in shown if part.table == "episodes")
+        return audit(folder, shown, *rest)
+
+    monkeypatch.setattr(resume, "decode_segment", noting_decode)
+    monkeypatch.setattr(integrity, "audit", noting_audit)
+    lab.ingest()
+    assert min(starts) > 0.8 * size and audited == [110]
+    assert integrity.verify(Warehouse(lab.warehouse).current()) == []
 
 
 @pytest.mark.slow

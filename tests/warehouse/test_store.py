@@ -189,11 +189,14 @@ def test_only_floats_that_shrink_are_compressed(tmp_path):
 
 @pytest.mark.parametrize("phase", ["train", "test", None])
 def test_episodes_of_every_phase_are_audited(phase):
-    def offenders(*numbers):
+    def offenders(*numbers, begun=None):
         episodes = pl.DataFrame({"run_id": "a", "phase": pl.Series([phase] * 3, dtype=str), "episode": numbers})
         with duckdb.connect() as connection:
             connection.register("episodes", episodes.to_arrow())
+            connection.execute("set variable runlake_begun = ?", [begun])
             return connection.execute(sql.audits()["episodes_key_repeats"]).fetchall()
 
     assert offenders(1, 2, 3) == []
     assert offenders(1, 3, 3) == offenders(1, 2, 4) == offenders(0, 3, 3) == [("a", phase)]
+    assert offenders(5, 6, 7, begun=["a"]) == []
+    assert offenders(5, 6, 7) == offenders(5, 6, 7, begun=["b"]) == offenders(5, 7, 7, begun=["a"]) == [("a", phase)]

@@ -35,7 +35,7 @@ class Head:
         return self.text[:8192].lower()
 
 
-FirstRows = Callable[[str, list[str], int], Any]
+RecallRows = Callable[[str, list[str], range], Any]
 
 
 def _nothing_stored(key: str, *_: object) -> None:
@@ -61,8 +61,8 @@ class Claim:
     """The locations of those `files` that other claims may list too, such as the settings of several logs."""
     hydra_file: str | None = None
     """The location of Hydra's settings, where the crawl has added them to `files`. The reader is not shown them."""
-    recall_first: FirstRows = field(default=_nothing_stored)
-    """As `recall`, but given columns and a number of rows too, and returning an Arrow batch. It is much quicker."""
+    recall_rows: RecallRows = field(default=_nothing_stored)
+    """As `recall`, but given columns and a range of rows too, and returning an Arrow table. It is much quicker."""
 
     def take_in(self, other: "Claim") -> None:
         """Add the files of another claim at this location."""

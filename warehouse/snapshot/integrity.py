@@ -7,6 +7,7 @@ from runlake import sql
 from runlake.warehouse.catalog import definitions
 from runlake.warehouse.catalog.connections import scratch
 from runlake.warehouse.catalog.file import catalog_fault
+from runlake.warehouse.catalog.quoting import literal
 from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot.disk import fault
 from runlake.warehouse.snapshot.store import CATALOG, FORMAT, Part, Snapshot
@@ -31,8 +32,11 @@ def _looks_untouched(path: Path, part: Part) -> bool:
     return (status.st_size, status.st_mtime_ns) == (part.size, part.modified_ns)
 
 
-def audit(folder: Path, parts: Sequence[Part], stored_format: int = FORMAT) -> list[str]:
-    """Check keys and references in these parts, which must include those of `runs` and `ingests`."""
+def audit(folder: Path, parts: Sequence[Part], stored_format: int = FORMAT, begun: Sequence[str] = ()) -> list[str]:
+    """Check keys and references in these parts, which must include those of `runs` and `ingests`.
+
+    The parts may lack the first episodes of the `begun` runs.
+    """
     queries = sql.audits()
     for table in TABLES.values():
         if table.key:
@@ -42,6 +46,7 @@ def audit(folder: Path, parts: Sequence[Part], stored_format: int = FORMAT) -> l
     findings = []
     with scratch() as connection:
         connection.begin()
+        connection.execute(f"set variable runlake_begun = [{', '.join(map(literal, begun))}]")
         connection.execute(definitions.table_views(folder, parts, stored_format))
         for name, query in queries.items():
             offending = query.strip().rstrip(";")

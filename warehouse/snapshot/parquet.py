@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from runlake.warehouse.schema.summaries import STORED_TABLES
-from runlake.warehouse.schema.tables import INT, TEXT, TIME
+from runlake.warehouse.schema.tables import INT, LAUNCH, TEXT, TIME
 from runlake.warehouse.snapshot.disk import checksum, flush
 from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part
 
 ROW_GROUP_ROWS = 1 << 20
+SEGMENT_GROUP_ROWS = 1 << 15
+"""A segment of `metrics` is in the order of its tags, so small groups let one tag be read without the others."""
 _PAGE_ROWS = 1 << 17
 _SAMPLE_ROWS = 4096
 BULK = ("episodes", "metrics")
@@ -44,8 +46,9 @@ def write_part(
     """Write `groups`, each as at least one row group, to a new file in `folder`, and flush it to disk."""
     schema, columns = arrow_schema(table), STORED_TABLES[table].columns
     path = folder / f"{secrets.token_hex(8)}.parquet"
-    whole_numbers = [column.name for column in columns if column.type in (INT, TIME)]
+    whole_numbers = [column.name for column in columns if column.type in (INT, TIME) and column is not LAUNCH]
     whole_numbers += [f"{column.name}.list.element" for column in columns if column.type == "BIGINT[]"]
+    group_rows = SEGMENT_GROUP_ROWS if slab and table == "metrics" else ROW_GROUP_ROWS
     rows, groups = 0, iter(groups)
     opening = list(islice(groups, 1))
     with (
@@ -64,7 +67,7 @@ def write_part(
         ) as writer,
     ):
         for group in chain(opening, groups):
-            writer.write_table(group.cast(schema), row_group_size=ROW_GROUP_ROWS)
+            writer.write_table(group.cast(schema), row_group_size=group_rows)
             rows += group.num_rows
     flush(path)
     return describe_part(path, table, rows)._replace(runs=sorted(set(runs)), slab=slab)

@@ -70,7 +70,7 @@ class EventLog:
     """The launches of one run, and what they logged. Times are epoch seconds."""
 
     def __init__(self, launches: list[Launch], claim: Claim, keep: Collection[str]) -> None:
-        self._recall = claim.recall_first
+        self._recall = claim.recall_rows
         self._keep = keep
         self._kept: dict[str, pl.DataFrame] = {}
         self._segments = [(launch, segment) for launch in launches for segment in launch.segments]

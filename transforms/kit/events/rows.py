@@ -13,7 +13,7 @@ from runlake.transforms.formats.tfevents.decoder import Points, Scalars
 from runlake.transforms.formats.tfevents.segments import EventSegment
 from runlake.transforms.kit.events.grouping import Launch
 from runlake.transforms.kit.events.resume import ResumableSegment, scalars_of
-from runlake.transforms.model.reader import FirstRows
+from runlake.transforms.model.reader import RecallRows
 from runlake.transforms.model.run import Constant, Rows, Run, Segment
 
 
@@ -78,7 +78,7 @@ def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
     return Rows(pl.DataFrame(columns), constants)
 
 
-def points_of(segment: EventSegment, tag: str, recall: FirstRows, timed: bool = True) -> Points:
+def points_of(segment: EventSegment, tag: str, recall: RecallRows, timed: bool = True) -> Points:
     """Return a tag's points from the cheapest place that has them. Unless `timed`, they may come with no times."""
     if not isinstance(segment, ResumableSegment):
         return scalars_of(segment).points(tag)
@@ -86,12 +86,11 @@ def points_of(segment: EventSegment, tag: str, recall: FirstRows, timed: bool = 
         return segment.kept[tag]
     if segment.scalars is None and segment.stored_as:
         first = sum(span.points for other, span in segment.spans.items() if other < tag)
-        end = first + segment.spans[tag].points
-        rows = recall(segment.stored_as, ["tag", "step", "value", *(["logged_at"] if timed else [])], end)
-        if rows is not None and len(rows) == end and rows["tag"][first].as_py() == rows["tag"][-1].as_py() == tag:
-            step, value, *time = (column[first:] for column in rows.columns[1:])
-            microseconds = time[0].view("int64").to_numpy(zero_copy_only=False) if timed else np.empty(0)
-            return Points(step.to_numpy(), value.to_numpy(), microseconds / 1e6)
+        own = range(first, first + segment.spans[tag].points)
+        rows = recall(segment.stored_as, ["tag", "step", "value", *(["logged_at"] if timed else [])], own)
+        if rows is not None and len(rows) == len(own) and rows["tag"][0].as_py() == rows["tag"][-1].as_py() == tag:
+            microseconds = rows["logged_at"].cast("int64").to_numpy() if timed else np.empty(0)
+            return Points(rows["step"].to_numpy(), rows["value"].to_numpy(), microseconds / 1e6)
     return scalars_of(segment).points(tag)
 
 
