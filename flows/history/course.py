@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from runlake.flows.history.records import Course, RunRecord
 from runlake.flows.history.signs import Key, Sign, Signs
+from runlake.transforms.frames import rows_with
 from runlake.transforms.model.run import Rows, Run
 from runlake.transforms.readers import registry
 
@@ -86,14 +87,8 @@ def _of_tag(rows: Rows, tag: str | None) -> Rows | None:
         return None
     if "tag" not in rows.frame:
         return rows if rows.constants.get("tag") == tag else None
-    names = rows.frame["tag"]
-    if not isinstance(names.dtype, pl.Enum):
-        is_its = names == tag
-    elif tag in (known := names.dtype.categories.to_list()):
-        is_its = names.to_physical() == known.index(tag)  # many times quicker than comparing with the text
-    else:
-        return None
-    columns = [rows.frame[name].filter(is_its) for name in ("step", "value") if name in rows.frame]
+    its_rows = pl.Series(rows_with(rows.frame["tag"], [tag]))
+    columns = [rows.frame[name][its_rows] for name in ("step", "value") if name in rows.frame]
     return Rows(pl.DataFrame(columns), {}) if columns and len(columns[0]) else None
 
 

@@ -189,14 +189,14 @@ def _split(
     """Return Float64 for the places in `numeric`, and String for the others."""
     block_size = limits.TABLE_LINE_BYTES + 2 if on_invalid else limits.MIB
     reading, converting = _options(tuple(columns.items()), header.width, frozenset(numeric), block_size)
-    # Not `read_csv`, which starts two threads in each call: that costs more than reading a small table.
-    batches = pyarrow.csv.open_csv(
-        pa.BufferReader(body),
-        reading,
-        pyarrow.csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False, invalid_row_handler=on_invalid),
-        converting,
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=header.delimiter,
+        quote_char='"' if b'"' in body else False,  # watching for quotes takes a quarter of the time
+        ignore_empty_lines=False,
+        invalid_row_handler=on_invalid,
     )
-    table = batches.read_all()
+    # Not `read_csv`, which starts two threads in each call: that costs more than reading a small table.
+    table = pyarrow.csv.open_csv(pa.BufferReader(body), reading, parsing, converting).read_all()
     # As one column of structs, since polars takes each column by itself at three times the cost.
     return pl.Series(table).struct.unnest() if columns else pl.DataFrame()
 

@@ -111,7 +111,7 @@ def unwanted_histograms(records: RecordChunk, leads: Leads, among: Ints, wanted:
     buffer, end, at = records.buffer, records.ends[among], leads.body[among]
     found = leads.usual[among]
     for name, expected in _HISTOGRAM_KEYS.items():
-        key, low, high = (buffer.take(at + n, mode="clip").astype(np.int64) for n in range(3))
+        key, low, high = buffer.take(at + np.arange(3)[:, None], mode="clip").astype(np.int64)
         long = low >> 7
         size = (low & 0x7F) + (high << 7) * long
         found &= (key == expected) & (high * long < 0x80)

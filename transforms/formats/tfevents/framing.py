@@ -93,7 +93,8 @@ class Scanner:
         wanted = CHUNK_BYTES
         while self.position < self._size:
             offset = self.position
-            data = self._read(offset, wanted)
+            leaves_little = wanted == CHUNK_BYTES and self._size - offset < 1.5 * wanted
+            data = self._read(offset, 2 * wanted if leaves_little else wanted)  # a chunk has a cost, however short
             edges, fronts = (_chain if len(data) >= FEW_BYTES else _walk)(self._buffer, MARGIN + len(data))
             if len(fronts):
                 yield self._verify(edges, fronts, offset - MARGIN)
