@@ -50,6 +50,13 @@ class ListedFolder(Folder):
     def may_have(self, part: re.Pattern[str]) -> bool:
         return self.is_filled or part.search(self.entries.lower()) is not None
 
+    def folders_that_may_have(self, part: re.Pattern[str]) -> list[Folder]:
+        """One search spares a look at each of thousands of runs."""
+        children: Iterable[Any] = self.folders.values()
+        if part.search(entries.BETWEEN.join([child.entries for child in children]).lower()) is None:
+            return []
+        return super().folders_that_may_have(part)
+
     def empty(self) -> None:
         if self.is_filled:
             del self.files, self.folders

@@ -175,6 +175,10 @@ class Folder:
         """
         return True
 
+    def folders_that_may_have(self, part: re.Pattern[str]) -> list["Folder"]:
+        """Return the subfolders for which `may_have` holds."""
+        return [child for child in self.folders.values() if child.may_have(part)]
+
     def walk(self) -> list[File]:
         """Return the files here and in all folders below."""
         files: list[File] = []

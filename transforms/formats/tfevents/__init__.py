@@ -4,6 +4,6 @@
 """
 
 from runlake.transforms.formats.tfevents.framing import looks_like_events
-from runlake.transforms.formats.tfevents.names import event_files, is_event_file, time_in_name
+from runlake.transforms.formats.tfevents.names import event_files, event_folders, is_event_file, time_in_name
 
-__all__ = ["event_files", "is_event_file", "looks_like_events", "time_in_name"]
+__all__ = ["event_files", "event_folders", "is_event_file", "looks_like_events", "time_in_name"]

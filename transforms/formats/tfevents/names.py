@@ -32,6 +32,11 @@ def event_files(folder: Folder) -> list[File]:
     return list(filter(is_event_file, folder.files.values())) if folder.may_have(_IN_EVERY_NAME) else []
 
 
+def event_folders(folder: Folder) -> list[Folder]:
+    """Return the subfolders that have event files."""
+    return list(filter(event_files, folder.folders_that_may_have(_IN_EVERY_NAME)))
+
+
 def time_in_name(file: File) -> int | None:
     """Return when the file was opened, in epoch seconds, if its name says so."""
     found = _TIME.search(file.name)

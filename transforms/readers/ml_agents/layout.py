@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from runlake.transforms.formats.table import header_of
-from runlake.transforms.formats.tfevents import event_files, looks_like_events
+from runlake.transforms.formats.tfevents import event_files, event_folders, looks_like_events
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head
 
@@ -84,10 +84,10 @@ def find_claims(folder: Folder) -> Iterator[Claim]:
 
 def _old_claims(summaries: Folder) -> Iterator[Claim]:
     """Up to 0.16, `summaries/` holds `<run>_<behavior>/`, `<run>_<behavior>.csv` and `<run>_timers.json`."""
-    for child in summaries.folders.values():
-        events = event_files(child)
-        if not events or _has_exit_files(child):
+    for child in event_folders(summaries):
+        if _has_exit_files(child):
             continue
+        events = event_files(child)
         kinds = {file.kind for file in events}
         csv = summaries.files.get(f"{child.name.lower()}.csv")
         by_place = summaries.name.lower() == "summaries" and (EVENTS in kinds or (csv and csv.kind == CSV))
@@ -123,7 +123,7 @@ def _run_files(folder: Folder, taken: set[File]) -> list[File]:
     """Return the files of the run that this folder is. Empty if it is none."""
     certain = _has_exit_files(folder)
     files = _own_events(folder, certain)
-    for child in folder.folders.values():
+    for child in folder.folders.values() if certain else event_folders(folder):
         events = _own_events(child, certain)
         if events and events[0] not in taken and not _has_exit_files(child):
             files += events + _weights(child)

@@ -142,7 +142,7 @@ def _age_order(events: list[File]) -> tuple[int, int, str]:
 
 def _zoo_settings(folder: Folder) -> Folder | None:
     """Return the folder that has RL Zoo's arguments: one named after the environment or, in a hub upload, this one."""
-    below = [child for child in folder.folders.values() if child.may_have(_ZOO_ARGUMENTS) and "args.yml" in child.files]
+    below = [child for child in folder.folders_that_may_have(_ZOO_ARGUMENTS) if "args.yml" in child.files]
     if len(below) == 1:
         child = below[0]
         named = folder.name.startswith(f"{child.name}_") and "config.yml" in child.files
@@ -219,10 +219,11 @@ def _zoo_runs_with_events(folder: Folder) -> Iterator[Claim]:
     The two trees count on their own, so they are joined only while they have counted alike. The times are compared
     when the files are read.
     """
-    places = [folder, *folder.folders.values()]
-    logs = [place for place in places if place.may_have(_ZOO_CLASS) and place.folders.keys() & _ZOO_CLASSES]
+    likely = [folder, *folder.folders_that_may_have(_ZOO_CLASS)]
+    logs = [place for place in likely if place.folders.keys() & _ZOO_CLASSES]
     if len(logs) != 1:
         return
+    places = [folder, *folder.folders.values()]
     for algorithm in sorted(_ZOO_CLASSES.keys() & logs[0].folders.keys(), key=_ZOO_CLASSES.__getitem__):
         for environment, numbered in sorted(_numbered_children(logs[0].folders[algorithm]).items()):
             runs = {number: run for number, run in numbered.items() if environment in run.folders}
