@@ -83,11 +83,9 @@ def with_epoch_seconds(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def rows_with(texts: pl.Series, wanted: Collection[str]) -> NDArray[np.uint32]:
-    """Return the rows that have one of these texts. An Enum goes through Arrow, as polars would plan a query."""
-    if not isinstance(texts.dtype, pl.Enum) or texts.has_nulls():
-        return texts.cast(pl.String).is_in(list(wanted)).arg_true().to_numpy()
-    coded = texts.to_arrow()
-    codes = coded.indices.to_numpy()
+    """Return the rows that have one of these texts. It goes through Arrow, as polars would plan a query."""
+    coded = texts.to_arrow().dictionary_encode()
+    codes = coded.indices.to_numpy(zero_copy_only=False)
     found = np.zeros(len(codes), np.bool_)
     for code, text in enumerate(coded.dictionary.to_pylist()):
         if text in wanted:

@@ -11,7 +11,7 @@ from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.history.columns import Edit
 from runlake.flows.history.stored import StoredRows
 from runlake.flows.history.update import Outcome, as_edit
-from runlake.flows.read.job import Refusal, Worksite, read_job
+from runlake.flows.read.job import Refusal, Worksite, read_jobs
 from runlake.flows.read.parts import NewParts
 from runlake.flows.read.status import Clock
 from runlake.flows.read.tally import Tally
@@ -21,6 +21,7 @@ from runlake.warehouse.snapshot.store import Part
 
 HELD_RUNS = 4096
 """A batch is cut by its bytes, and one small table may hold thousands of runs. So many are written out at a time."""
+BYTES_TOGETHER = 1 << 20
 
 
 @dataclass
@@ -88,11 +89,20 @@ def _read_and_write(batch: Batch) -> BatchResult:
         by_key: dict[str, Outcome] = {}
         run_count = 0
         while waiting and run_count < HELD_RUNS:
-            job = waiting.popleft()
-            by_key[job.key] = read_job(job, site)
-            run_count += len(by_key[job.key].runs)
+            outcomes = read_jobs(_take_some(waiting), site)
+            by_key |= outcomes
+            run_count += sum(len(outcome.runs) for outcome in outcomes.values())
         result += _written([job for job in batch.jobs if job.key in by_key], by_key, site)
     return result
+
+
+def _take_some(waiting: deque[ReadJob]) -> list[ReadJob]:
+    """Take the next job, and as many more as are small enough to be read together."""
+    jobs = [waiting.popleft()]
+    size = jobs[0].size
+    while waiting and (size := size + waiting[0].size) < BYTES_TOGETHER:
+        jobs.append(waiting.popleft())
+    return jobs
 
 
 def _written(jobs: Sequence[ReadJob], by_key: Mapping[str, Outcome], site: Worksite) -> BatchResult:

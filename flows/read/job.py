@@ -1,6 +1,7 @@
 """One claim's way through a worker: its reader gives runs, history identifies them, and their rows are queued."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -65,8 +66,13 @@ class Worksite(NamedTuple):
     refusal: Refusal | None
 
 
-def read_job(job: ReadJob, site: Worksite) -> Outcome:
-    reading = _run_reader(job, site.stored, site.refusal)
+def read_jobs(jobs: Sequence[ReadJob], site: Worksite) -> dict[str, Outcome]:
+    """Return the outcomes by key. Each step is done for all jobs in turn, while its code is in the CPU's cache."""
+    readings = [_run_reader(job, site.stored, site.refusal) for job in jobs]
+    return {job.key: _outcome(job, reading, site) for job, reading in zip(jobs, readings, strict=True)}
+
+
+def _outcome(job: ReadJob, reading: Reading, site: Worksite) -> Outcome:
     claim = reading.claim
     reading.runs = [run for run in reading.runs if not run.unused or _has_just_started(run, reading, site.clock)]
     matches, fates = identify(job.key, reading.runs, job.earlier, Evidence(job.changes, reading.damaged, site.stored))

@@ -10,13 +10,17 @@ from collections.abc import Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
 from itertools import chain, islice
+from types import NoneType
 from typing import Any
+
+import msgspec
 
 from runlake.cli.layout import TextColumn, fitted_lines, unlimited_lines, wrapped
 from runlake.core.escaping import markdown_row, printable, printable_json
 from runlake.warehouse.catalog import Connection
 
 TABLE_ROWS = 1000
+_ROWS_AT_ONCE = 10000
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -27,7 +31,7 @@ def print_result(result: Connection, form: str) -> None:
     """Print the result of the statement just executed. Only a table is ever cut short, and then it says so."""
     names = [column[0] for column in result.description or ()]
     if names:
-        rows = chain.from_iterable(iter(lambda: result.fetchmany(10000), []))
+        rows = chain.from_iterable(iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []))
         print_rows(names, rows, form)
 
 
@@ -43,13 +47,23 @@ def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
             repeats += 1
             key = f"{name}_{repeats}"
         keys.append(key)
+    members = (json.dumps(key, ensure_ascii=False).replace("%", "%%") + ": %s" for key in keys)
+    one_row = "{" + ", ".join(members) + "}"
     opening, on_terminal = "[", sys.stdout.isatty()
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    for row in rows:
-        text = encode(dict(zip(keys, map(_json_value, row), strict=True)))
-        sys.stdout.write(opening + (printable_json(text) if on_terminal else text))
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        columns = map(_json_texts, zip(*some, strict=True))
+        lines = [one_row % texts for texts in zip(*columns, strict=True)]
+        sys.stdout.write(opening + ",\n".join(map(printable_json, lines) if on_terminal else lines))
         opening = ",\n"
     sys.stdout.write("[]\n" if opening == "[" else "]\n")
+
+
+def _json_texts(column: Sequence[Any]) -> list[str]:
+    """Return each value as JSON. A column of plain values is encoded in one call."""
+    types = set(map(type, column)) - {NoneType}
+    if types <= {str, int, bool} or (types == {float} and math.isfinite(sum(filter(None, column)))):
+        return msgspec.json.Encoder().encode_lines(column).decode().split("\n")[:-1]
+    return [json.dumps(_json_value(value), ensure_ascii=False) for value in column]
 
 
 def _json_value(value: Any) -> Any:

@@ -107,6 +107,7 @@ def test_a_batch_of_many_runs_is_written_in_portions_with_the_same_rows(lab, mon
         (lab.results / f"sweep{number}.csv").write_text("\n".join(["seed,episode,reward", *rows, ""]))
     whole = lab.fresh()
     monkeypatch.setattr("runlake.flows.read.batch.HELD_RUNS", 4)
+    monkeypatch.setattr("runlake.flows.read.batch.BYTES_TOGETHER", 0)
     result = lab.ingest()
     assert (result.runs_read, len(list(result.snapshot.glob("episodes/*")))) == (9, 2)
     assert_same_rows(lab.tables(), whole)
