@@ -25,6 +25,7 @@ from runlake.transforms.readers import registry, revision_of_all
 
 _IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
 """Imports start these. They only free memory and delete spilled files, and a copy does without them."""
+_IMPORTED_ON_FIRST_USE = ("pyarrow.compute", "numpy.ma", "google.protobuf.descriptor_pb2")
 
 
 class WorkerTemplate:
@@ -124,7 +125,8 @@ def _make_workers(requests: socket.socket, prepare: Callable[[int], None]) -> No
     own_id, workers = os.getpid(), []
     try:
         while channels := socket.recv_fds(requests, 1, 1)[1]:
-            import_module("pyarrow.compute")  # Arrow would import it at each worker's first write
+            for module in _IMPORTED_ON_FIRST_USE:
+                import_module(module)
             with socket.socket(fileno=channels[0]) as channel:
                 workers.append(_fork(lambda: _serve(channel, requests, prepare, own_id)))
     finally:
