@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -115,27 +116,32 @@ class Bench:
             self._ingests[workload.folder] = self.median(lambda: {"whole": self.ingest(workload)})["whole"]
         return self._ingests[workload.folder]
 
-    def update(self, workload: Workload) -> Usage:
-        """Return the median of ingests that find one run grown. The warehouse must hold the workload."""
-        kept = shutil.copytree(self.warehouse, self.scratch / "kept", symlinks=True)
+    def keep(self) -> Path:
+        """Return a copy of the warehouse, for `update`."""
+        return shutil.copytree(self.warehouse, Path(tempfile.mkdtemp(dir=self.scratch), "kept"), symlinks=True)
 
-        def once() -> Parts:
-            os.sync()
-            with workload.growing():
-                usage = self.ingest(workload, again=True, grown=True)
-            shutil.rmtree(self.warehouse)
-            shutil.copytree(kept, self.warehouse, symlinks=True)
-            return {"whole": usage}
-
-        usage = self.median(once)["whole"]
-        shutil.rmtree(kept)
-        return usage
+    def update(self, workload: Workload, kept: Path) -> Usage:
+        """Put back a warehouse that holds the workload, and ingest once with one run grown."""
+        shutil.rmtree(self.warehouse)
+        shutil.copytree(kept, self.warehouse, symlinks=True)
+        os.sync()
+        with workload.growing():
+            return self.ingest(workload, again=True, grown=True)
 
     def peer(self, script: str, folder: Path, expected: Rows) -> Parts:
-        def once() -> Parts:
-            usage, output = self.measure(self.python, _HERE / "peers" / f"{script}.py", folder)
-            answer = json.loads(output)
-            require_same(script, answer.pop("rows"), expected)
-            return {"whole": usage} | {name: Usage(*part) for name, part in answer.items()}
+        """Run a peer once, and check the result."""
+        usage, output = self.measure(self.python, _HERE / "peers" / f"{script}.py", folder)
+        answer = json.loads(output)
+        require_same(script, answer.pop("rows"), expected)
+        return {"whole": usage} | {name: Usage(*part) for name, part in answer.items()}
 
-        return self.median(once)
+    def in_turns(self, ours: Callable[[], Usage], theirs: Callable[[], Parts]) -> tuple[Usage, Parts]:
+        """Return the medians of both sides. They take turns, since a shared machine's speed drifts."""
+        taken = self.median(lambda: {"ours": ours()} | theirs())
+        return taken.pop("ours"), taken
+
+    def against(self, script: str, workload: Workload) -> tuple[Usage, Parts]:
+        """Return a first ingest, and a peer on the same files."""
+        return self.in_turns(
+            lambda: self.ingest(workload), lambda: self.peer(script, workload.results, workload.expected)
+        )

@@ -26,7 +26,7 @@ def tbparse(bench: Bench) -> Iterator[Line]:
     """The same files against tbparse, which reads a tenth of them."""
     whole, tenth = bench.workload(workloads.SCALARS), bench.workload(workloads.SCALARS.scaled(runs=0.1))
     factor = _points(whole) / _points(tenth)
-    theirs = bench.peer("with_tbparse", tenth.results, tenth.expected)["whole"]
+    theirs = bench.median(lambda: bench.peer("with_tbparse", tenth.results, tenth.expected))["whole"]
     note = f"tbparse read {_points(tenth):,} scalars. Its times are multiplied by {factor:g}, and its memory is not."
     yield Line(_title(whole, "scalars"), bench.first_ingest(whole), "tbparse", theirs.times(factor), "cpu", 50, note)
 
@@ -44,7 +44,7 @@ def histograms(bench: Bench) -> Iterator[Line]:
 def monitors(bench: Bench) -> Iterator[Line]:
     """Monitor files against Stable-Baselines3's load_results."""
     workload = bench.workload(workloads.MONITORS)
-    ours, theirs = bench.first_ingest(workload), bench.peer("with_load_results", workload.results, workload.expected)
+    ours, theirs = bench.against("with_load_results", workload)
     yield Line(_title(workload, "monitor episodes"), ours, "`load_results`", theirs["whole"], target=2)
     yield Line(_title(workload, "monitor episodes"), ours, "`load_results` less its imports", theirs["reading"])
 
@@ -52,7 +52,7 @@ def monitors(bench: Bench) -> Iterator[Line]:
 def wandb(bench: Bench) -> Iterator[Line]:
     """W&B's binary logs against its SDK's datastore reader."""
     workload = bench.workload(workloads.WANDB)
-    ours, theirs = bench.first_ingest(workload), bench.peer("with_wandb", workload.results, workload.expected)
+    ours, theirs = bench.against("with_wandb", workload)
     yield Line(_title(workload, "W&B points"), ours, "the SDK's `DataStore`", theirs["whole"], "cpu", 3)
 
 
@@ -66,21 +66,21 @@ def mlflow(bench: Bench) -> Iterator[Line]:
 
     for what, write in (("MLflow points in files", mlflow_files), ("MLflow points in SQLite", mlflow_sqlite)):
         workload = bench.workload(replace(workloads.MLFLOW, write=write))
-        ours, theirs = bench.first_ingest(workload), bench.peer("with_mlflow", workload.results, workload.expected)
+        ours, theirs = bench.against("with_mlflow", workload)
         yield Line(_title(workload, f"{what},"), ours, "`get_metric_history`", theirs["whole"], "cpu", 3)
 
 
 def joyrl(bench: Bench) -> Iterator[Line]:
     """JoyRL logs against re and pandas."""
     workload = bench.workload(workloads.JOYRL)
-    ours, theirs = bench.first_ingest(workload), bench.peer("with_re", workload.results, workload.expected)
+    ours, theirs = bench.against("with_re", workload)
     yield Line(_title(workload, "JoyRL episodes"), ours, "re and pandas", theirs["whole"], target=2)
 
 
 def small_runs(bench: Bench) -> Iterator[Line]:
     """Small mixed runs against json, yaml and pandas."""
     workload = bench.workload(workloads.SMALL_RUNS)
-    ours, theirs = bench.first_ingest(workload), bench.peer("with_yaml", workload.results, workload.expected)
+    ours, theirs = bench.against("with_yaml", workload)
     yield Line(f"{len(workload.expected):,} small mixed runs", ours, "json, yaml and pandas", theirs["whole"], "cpu", 1)
 
 
@@ -103,16 +103,9 @@ def curves(bench: Bench) -> Iterator[Line]:
     work = _title(workload, "points")
     yield Line(f"Ingest of {work}", bench.ingest(workload))
     rows = bench.sql(_CURVES)[1]
-    ours = bench.median(lambda: {"whole": bench.sql(_CURVES)[0]})["whole"]
     snapshot = Path(bench.measure(*bench.runlake, "path", "-w", bench.warehouse)[1].strip())
-    yield Line(
-        f"`reward_vs_steps`, {work}",
-        ours,
-        "pandas",
-        bench.peer("with_parquet", snapshot, rows)["whole"],
-        target=5,
-        is_bounded=False,
-    )
+    ours, theirs = bench.in_turns(lambda: bench.sql(_CURVES)[0], lambda: bench.peer("with_parquet", snapshot, rows))
+    yield Line(f"`reward_vs_steps`, {work}", ours, "pandas", theirs["whole"], target=5, is_bounded=False)
 
 
 def start(bench: Bench) -> Iterator[Line]:
@@ -171,7 +164,7 @@ CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {case.__name__.replace("_"
 
 def _against_server(bench: Bench, recipe: Recipe, what: str, target: float) -> Line:
     workload = bench.workload(recipe)
-    ours, theirs = bench.first_ingest(workload), bench.peer("with_rust_server", workload.results, workload.expected)
+    ours, theirs = bench.against("with_rust_server", workload)
     note = (
         f"The server is timed until it has loaded the files. Fetching the points took {theirs['serving'].wall:.1f} s"
         f" more, with {theirs['serving'].cpu:.1f} CPU s in the server and {theirs['client'].cpu:.1f} in the client."

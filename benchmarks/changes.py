@@ -12,31 +12,28 @@ def again(bench: Bench) -> Iterator[Line]:
     workload, ten = bench.workload(workloads.SMALL_RUNS), make(workloads.SMALL_RUNS.scaled(runs=0.001), bench.cache)
     work = f"{len(workload.expected):,} small runs"
     bench.ingest(workload)
-    yield Line(
-        f"{work}, nothing changed", _unchanged(bench, workload), "`scandir`", _listing(bench, workload), "cpu", 1 / 3
-    )
-    ours = bench.update(workload)
-    bench.ingest(ten)
-    yield Line(f"{work}, one grown", ours, "one of 10 grown", bench.update(ten), "cpu", 1 / 1.5)
+    ours, listing = _unchanged(bench, workload)
+    yield Line(f"{work}, nothing changed", ours, "`scandir`", listing, "cpu", 1 / 3)
+    ours, theirs = _updates(bench, workload, ten)
+    yield Line(f"{work}, one grown", ours, "one of 10 grown", theirs, "cpu", 1 / 1.5)
 
 
 def images(bench: Bench) -> Iterator[Line]:
     """Ten runs beside many images, against listing them."""
     workload = bench.workload(workloads.WITH_IMAGES)
-    work, listing = f"{_file_count(workload):,} files, nearly all images", _listing(bench, workload)
-    yield Line(f"{work}, first ingest", bench.first_ingest(workload), "`scandir`", listing, "cpu")
-    yield Line(f"{work}, nothing changed", _unchanged(bench, workload), "`scandir`", listing, "cpu")
+    work, first = f"{_file_count(workload):,} files, nearly all images", bench.first_ingest(workload)
+    ours, listing = _unchanged(bench, workload)
+    yield Line(f"{work}, first ingest", first, "`scandir`", listing, "cpu")
+    yield Line(f"{work}, nothing changed", ours, "`scandir`", listing, "cpu")
 
 
 def append(bench: Bench) -> Iterator[Line]:
     """Records appended to a 1 GB event file, and to one of 1 MB."""
     large, small = bench.workload(workloads.ONE_GB), make(workloads.ONE_MB, bench.cache)
-    taken = []
-    for workload in (large, small):
-        bench.ingest(workload)
-        taken.append(bench.update(workload))
+    bench.ingest(large)
+    ours, theirs = _updates(bench, large, small)
     work = f"{workloads.APPENDED:,} records appended to {large.event_bytes / 1e9:.2g} GB"
-    yield Line(work, taken[0], f"to {small.event_bytes / 1e6:.2g} MB", taken[1], "cpu", 1 / 1.3)
+    yield Line(work, ours, f"to {small.event_bytes / 1e6:.2g} MB", theirs, "cpu", 1 / 1.3)
 
 
 def many_runs(bench: Bench) -> Iterator[Line]:
@@ -51,15 +48,28 @@ def many_runs(bench: Bench) -> Iterator[Line]:
 def _life(bench: Bench, workload: Workload) -> Parts:
     first = bench.median(lambda: {"first ingest": bench.ingest(workload)})
     query = bench.median(lambda: {"`leaderboard`": bench.sql("from leaderboard")[0]})
-    return first | {"one grown": bench.update(workload)} | query
+    kept = bench.keep()
+    return first | bench.median(lambda: {"one grown": bench.update(workload, kept)}) | query
 
 
-def _unchanged(bench: Bench, workload: Workload) -> Usage:
-    return bench.median(lambda: {"whole": bench.ingest(workload, again=True)})["whole"]
+def _updates(bench: Bench, large: Workload, small: Workload) -> tuple[Usage, Usage]:
+    """Return an update of each. The warehouse must hold the large one."""
+    large_kept = bench.keep()
+    bench.ingest(small)
+    small_kept = bench.keep()
+    ours, theirs = bench.in_turns(
+        lambda: bench.update(large, large_kept), lambda: {"whole": bench.update(small, small_kept)}
+    )
+    return ours, theirs["whole"]
 
 
-def _listing(bench: Bench, workload: Workload) -> Usage:
-    return bench.peer("with_scandir", workload.results, [[_file_count(workload)]])["whole"]
+def _unchanged(bench: Bench, workload: Workload) -> tuple[Usage, Usage]:
+    """Return an ingest that finds nothing new, and a listing of the tree."""
+    count = _file_count(workload)
+    ours, theirs = bench.in_turns(
+        lambda: bench.ingest(workload, again=True), lambda: bench.peer("with_scandir", workload.results, [[count]])
+    )
+    return ours, theirs["whole"]
 
 
 def _file_count(workload: Workload) -> int:

@@ -11,9 +11,7 @@ def take_over() -> None:
     """Call this before numpy is imported."""
     global is_own
     is_own = True
-    gc.set_threshold(
-        300_000
-    )  # above what imports make. With so few cycles, the default costs a tenth more
+    gc.set_threshold(300_000)  # above what imports make. With so few cycles, the default costs a tenth more
     atexit.register(gc.freeze)  # or Python would search all modules for cycles, several times, on its way out
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin when they start, and would get no work
     # numpy and Arrow's own allocator ask for huge pages, which take longer to clear than short-lived arrays gain.
