@@ -11,14 +11,10 @@ with all_runs as materialized (
     from internal.method_runs(phase, metric, case when budget::varchar <> 'common' then budget end, group_by, run_ids)
 ),
 
-all_points as materialized (
-    select p.*
-    from internal.scored_points(phase, metric) p
-    semi join all_runs r on r.member.run_id = p.run_id and r.counts and r.member.environment is not null
-),
-
 lengths as materialized (
-    select run_id, min(unit) as unit, max(x) as last_x from all_points where x is not null group by run_id
+    select l.*
+    from internal.scored_ends(phase, metric) l
+    semi join all_runs r on r.member.run_id = l.run_id and r.counts and r.member.environment is not null
 ),
 
 one_unit as (
@@ -54,7 +50,7 @@ whole as (
     select c.*, g.step, w.score, w.interpolated
     from counted c
     cross join grid g
-    left join internal.window_scores('all_points', 'step_budgets') w on w.run_id = c.run_id and w.budget = g.step
+    left join internal.window_scores(phase, metric, 'step_budgets') w on w.run_id = c.run_id and w.budget = g.step
     qualify count(w.score) over (partition by c.method, g.step) = count(*) over (partition by c.method, g.step)
 ),
 

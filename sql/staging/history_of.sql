@@ -79,11 +79,7 @@ phrases as (
     left join shared_words b on b.run_id = d.run_b and b.word = d.words[-1]
 ),
 
-history_points as materialized (
-    select p.run_id, p.unit, p.x, p.reward
-    from internal.scored_points('train', null) p
-    join ordered o on o.run_id = p.run_id and not o.self_play
-    union all
+ratings as materialized (
     select p.run_id, p.unit, p.x, p.reward
     from internal.scored_points('train', 'Self-play/ELO') p
     join ordered o on o.run_id = p.run_id and o.self_play
@@ -92,7 +88,11 @@ history_points as materialized (
 ),
 
 ends as materialized (
-    select run_id, min(unit) as unit, max(x) as last_step from history_points where x is not null group by run_id
+    select run_id, unit, last_x as last_step
+    from internal.scored_ends('train', null)
+    semi join (select run_id from ordered where not self_play) using (run_id)
+    union all
+    select run_id, min(unit), max(x) from ratings where x is not null group by run_id
 ),
 
 compared as materialized (
@@ -114,13 +114,12 @@ history_budgets as materialized (
 
 -- A rating already sums up the games before it, so it is the latest and not a mean.
 budget_scores as materialized (
-    select run_id, budget, score from internal.window_scores('history_points', 'history_budgets')
+    select run_id, budget, score from internal.window_scores('train', null, 'history_budgets')
     semi join (select run_id from ordered where not self_play) using (run_id)
     union all
     select b.run_id, b.budget, arg_max(p.reward, (p.x, p.reward))
     from history_budgets b
-    join history_points p on p.run_id = b.run_id and p.x <= b.budget and p.x >= 0.9 * b.budget
-    join ordered o on o.run_id = b.run_id and o.self_play
+    join ratings p on p.run_id = b.run_id and p.x <= b.budget and p.x >= 0.9 * b.budget
     group by b.run_id, b.budget
 )
 

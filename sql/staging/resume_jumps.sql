@@ -2,19 +2,28 @@
 -- Grain: one launch whose first five rewards lie far from the last five of the launch before: by over a quarter of the
 --   run's range, and by over four times their scatter. Medians, since the first point after a resume is often off.
 create or replace view internal.resume_jumps as
-with points as (
+with resumed_means as (
+    select run_id, reward_tag from main.runs where run_id in (select distinct run_id from main.metrics where launch > 1)
+),
+
+resumed_episodes as (
+    select run_id
+    from main.runs
+    where reward_tag is null and run_id in (select distinct run_id from main.episodes where launch > 1)
+),
+
+points as (
     select m.run_id, m.launch, m.step, m.value as reward
     from main.metrics m
-    join main.runs r on r.run_id = m.run_id and r.reward_tag = m.tag
-    where not m.superseded and isfinite(m.value) and m.run_id in (select run_id from main.metrics where launch > 1)
+    join internal.held('resumed_means') r on r.run_id = m.run_id and r.reward_tag = m.tag
+    where not m.superseded and isfinite(m.value)
 
     union all
 
     select e.run_id, e.launch, e.episode, e.reward
     from main.episodes e
-    join main.runs r on r.run_id = e.run_id and r.reward_tag is null
+    join internal.held('resumed_episodes') r on r.run_id = e.run_id
     where not e.superseded and isfinite(e.reward) and e.phase = 'train'
-        and e.run_id in (select run_id from main.episodes where launch > 1)
 ),
 
 launches as (

@@ -8,18 +8,12 @@ with grouped_runs as materialized (
 ),
 
 -- The stored summaries serve unless there is a metric or a budget.
-chosen_points as materialized (
-    select p.*
-    from internal.scored_points(phase, metric) p
-    semi join grouped_runs g on g.member.run_id = p.run_id
-    where metric is not null or budget is not null
-),
-
 extents as (
     select
         run_id, min(unit) as unit, max(x) as last_x, count(*) as point_count, avg(reward) as mean_reward,
         bool_or(estimated) as estimated
-    from chosen_points
+    from internal.scored_points(phase, metric)
+    where metric is not null or budget is not null
     group by run_id
 ),
 
@@ -71,7 +65,7 @@ scored as (
         case when wanted is null then coalesce(l.stored_score, w.score, l.mean_reward) else w.score end as final_reward,
         wanted is not null as is_cut
     from (select budget::varchar as wanted) arguments, limited l
-    left join internal.window_scores('chosen_points', 'run_budgets') w on w.run_id = l.run_id
+    left join internal.window_scores(phase, metric, 'run_budgets') w on w.run_id = l.run_id
 )
 
 select
