@@ -35,6 +35,10 @@ def method_colors(connection: Connection, group_by: str, palette: Sequence[str] 
     return _fill(methods, {one.name: colors[one.name] for one in methods if one.name in colors}, palette)
 
 
+def oldest_methods_first(connection: Connection, group_by: str) -> list[str]:
+    return [method.name for method in _oldest_first(connection, group_by)]
+
+
 def _oldest_first(connection: Connection, group_by: str) -> list[_Method]:
     """In this order, a method that is trained later takes no colour from an earlier one."""
     query = f"""

@@ -1,4 +1,7 @@
-"""The estimates over environments, as figures need them: each with its 95% bootstrap interval and its caveats."""
+"""The estimates over environments, as figures need them: each with its 95% bootstrap interval and its caveats.
+
+`arguments` are those of the macro `scores`, from `Scoring.arguments`.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,21 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runlake.report.curves import Numbers
-from runlake.warehouse.catalog import Connection, literal
-
-
-class ScoreArguments(NamedTuple):
-    """The arguments of `scores` and the macros over it, in their order."""
-
-    phase: str
-    metric: str | None
-    budget: float | str | None
-    group_by: str
-    run_ids: list[str] | None
-
-    @property
-    def arguments(self) -> str:
-        return ", ".join(map(literal, self))
+from runlake.warehouse.catalog import Connection
 
 
 class Estimate(NamedTuple):
@@ -58,40 +47,40 @@ class RunInFigure(NamedTuple):
 _CAVEATS = "coalesce(string_split(caveat, '; '), [])"
 
 
-def read_scored_runs(connection: Connection, scoring: ScoreArguments) -> list[RunInFigure]:
-    query = f"select name, environment, method, left_out from scores({scoring.arguments}) order by name, run_id"
+def read_scored_runs(connection: Connection, arguments: str) -> list[RunInFigure]:
+    query = f"select name, environment, method, left_out from scores({arguments}) order by name, run_id"
     return [RunInFigure(*row) for row in connection.execute(query).fetchall()]
 
 
-def read_aggregates(connection: Connection, scoring: ScoreArguments) -> list[Estimate]:
+def read_aggregates(connection: Connection, arguments: str) -> list[Estimate]:
     """Return the statistics of each method, the method with the highest IQM first."""
     query = f"""
         select method, statistic, value, ci_low, ci_high, {_CAVEATS}
-        from aggregate_scores_by({scoring.arguments})
+        from aggregate_scores_by({arguments})
         where value is not null
         order by max(value) filter (statistic = 'iqm') over (partition by method) desc, method
     """
     return [Estimate(*row) for row in connection.execute(query).fetchall()]
 
 
-def read_improvements(connection: Connection, scoring: ScoreArguments) -> list[Estimate]:
+def read_improvements(connection: Connection, arguments: str) -> list[Estimate]:
     """Return both orders of each pair, those that share the most environments first."""
     query = f"""
         select method, baseline, probability, ci_low, ci_high, {_CAVEATS}
-        from probability_of_improvement_by({scoring.arguments})
+        from probability_of_improvement_by({arguments})
         where probability is not null
         order by environment_count desc, avg(probability) over (partition by method) desc, method, probability, baseline
     """
     return [Estimate(*row) for row in connection.execute(query).fetchall()]
 
 
-def read_profiles(connection: Connection, scoring: ScoreArguments) -> list[EstimateLine]:
-    rows = f"select *, threshold as x, fraction as y, 'score' as unit from performance_profile({scoring.arguments})"
+def read_profiles(connection: Connection, arguments: str) -> list[EstimateLine]:
+    rows = f"select *, threshold as x, fraction as y, 'score' as unit from performance_profile({arguments})"
     return _lines(connection, rows, "avg(y)")
 
 
-def read_efficiency(connection: Connection, scoring: ScoreArguments) -> list[EstimateLine]:
-    rows = f"select *, step as x, iqm as y from sample_efficiency({scoring.arguments})"
+def read_efficiency(connection: Connection, arguments: str) -> list[EstimateLine]:
+    rows = f"select *, step as x, iqm as y from sample_efficiency({arguments})"
     return _lines(connection, rows, "arg_max(y, x)")
 
 

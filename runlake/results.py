@@ -105,25 +105,37 @@ def compare(
     budget: float | str | None = None,
     group_by: str | None = None,
     lower_is_better: bool = False,
+    format: str | None = None,
+    width: float | None = None,
     config: Location | None = None,
     snapshot: str | None = None,
-) -> "pl.DataFrame":
-    """Return the rows of `runlake compare --format csv`, whose options these are. Runs left out give a warning.
+    warn: Callable[[str], None] = _warn,
+) -> "pl.DataFrame | None":
+    """Return the rows of `runlake compare --format csv`, whose options these are. Runs left out go to `warn`.
 
     A row whose `statistic` is mean is one method in one environment. One whose `statistic` is iqm is its aggregate.
+    With `format`, the table is printed as by the command, and nothing is returned.
     """
-    import polars as pl
-
     from runlake.core.config import find_warehouse
+    from runlake.report.comparison.printing import BARE_FORMS, FORMS, print_comparison
     from runlake.report.comparison.results import COLUMNS, compare_methods
     from runlake.report.comparison.scoring import Scoring
     from runlake.warehouse.snapshot.source import Source
 
+    if format not in (None, *FORMS):
+        raise RunlakeError(f"format must be one of {', '.join(FORMS)}, not {format!r}.")
+    if width is not None and not (format == "latex" and 2 <= width <= 40):
+        raise RunlakeError("width applies only to the format latex, and is in inches, from 2 to 40.")
     scoring = Scoring(phase or "train", metric, budget, group_by or "variant", lower_is_better)
-    with Source(find_warehouse(warehouse, config), snapshot, _warn).connect() as connection:
+    with Source(find_warehouse(warehouse, config), snapshot, warn).connect() as connection:
         comparison = compare_methods(connection, _filters(environment, algorithm, run, where), scoring)
-    for sentence in comparison.left_out:
-        _warn(sentence)
+    for sentence in comparison.left_out if format in (None, *BARE_FORMS) else ():
+        warn(sentence)
+    if format:
+        print_comparison(comparison, format, width)
+        return None
+    import polars as pl
+
     return pl.DataFrame(comparison.rows(), schema=COLUMNS, orient="row")
 
 

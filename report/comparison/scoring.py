@@ -35,10 +35,14 @@ class Scoring(NamedTuple):
     group_by: str = "variant"
     lower_is_better: bool = False
 
+    def arguments(self, run_ids: Collection[str] | None) -> str:
+        """Return the arguments of `scores` as SQL. None is for all runs."""
+        choices = ", ".join(map(literal, (self.phase, self.metric, self.budget, self.group_by)))
+        return f"{choices}, {literal(None if run_ids is None else sorted(run_ids))}::varchar[]"
+
     def call(self, macro: str, run_ids: Collection[str]) -> str:
         """Return the SQL that calls a macro with the arguments of `scores`."""
-        arguments = ", ".join(map(literal, (self.phase, self.metric, self.budget, self.group_by)))
-        return f"{macro}({arguments}, {literal(sorted(run_ids))}::varchar[])"
+        return f"{macro}({self.arguments(run_ids)})"
 
 
 class ScoredRun(NamedTuple):

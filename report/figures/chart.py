@@ -8,6 +8,9 @@ from matplotlib.axes import Axes
 
 from runlake.report.figures.looks import Look
 
+MOST_PANELS = 60
+"""In one picture."""
+
 
 class PanelEntry(NamedTuple):
     """One method's part of a panel: a line in the legend, or a row."""

@@ -1,13 +1,15 @@
 """Learning curves: a panel for each environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from runlake.core.errors import RunlakeError
+from runlake.report.colors import PALETTE, oldest_methods_first
 from runlake.report.curves import (
     Choices,
     Curve,
@@ -19,7 +21,7 @@ from runlake.report.curves import (
     read_curves,
 )
 from runlake.report.figures.bands import FEWEST_FOR_INTERVAL, MEANINGS, band_ends, band_opacity, default_band
-from runlake.report.figures.chart import Chart, Panel, PanelEntry
+from runlake.report.figures.chart import MOST_PANELS, Chart, Panel, PanelEntry
 from runlake.report.figures.legend import MOST_SHARED
 from runlake.report.figures.looks import GREY, Look
 from runlake.report.figures.notes import budget_phrase, left_out_sentence
@@ -40,6 +42,8 @@ _HINTS = {
 _USUAL_SMOOTH, _MANY_BINS = 5, 80
 _IF_LONG = 0
 """As `smooth`: only curves of many bins are smoothed, since a moving mean would change the shape of the others."""
+
+_Methods = Mapping[tuple[str | None, str | None, str], str]
 
 
 class _Subject(NamedTuple):
@@ -64,32 +68,52 @@ def curves_chart(connection: Connection, options: Options, filters: Filters) -> 
 
     curves = {subject: _stubs_last(group) for subject, group in curves.items()}
     methods = method_names(connection, group_by)
-    top = options.top or _usual_top(group_by, len({methods[one.group] for group in curves.values() for one in group}))
+    is_dealt = group_by == "run" and not options.top and _panels_of_runs(curves.values()) <= MOST_PANELS
+    top = options.top or (len(runs) if is_dealt else _usual_top(group_by, curves.values(), methods))
     if greyed := sum(len(group[top:]) for group in curves.values()):
         remarks.append(f"In grey, without a label: {counted(greyed, 'curve')}. Filter, or use --group-by or --top.")
     labelled = [curve for group in curves.values() for curve in group[:top]]
     band = options.band or default_band((curve.group_size for curve in labelled), tolerated=0.25)
     fewest = FEWEST_FOR_INTERVAL if band == "ci" and not options.band else 2
+    ages = {name: place for place, name in enumerate(oldest_methods_first(connection, group_by))} if is_dealt else {}
     panels = [
         Panel(
-            title=subject.environment or "Unknown environment",
+            title=(subject.environment or "Unknown environment") + which,
             x_label=axis_title(subject.choices.axis, group),
             y_label=subject.choices.quantity,
-            series=[_series(curve, methods, group_by) for curve in group[:top]],
-            greyed=[_series(curve, methods, group_by) for curve in group[top:]],
-            draw=partial(_draw, curves=group[:top], greyed=group[top:], band=band, fewest=fewest),
+            series=[_series(curve, methods, group_by) for curve in own[:top]],
+            greyed=[_series(curve, methods, group_by) for curve in own[top:]],
+            draw=partial(_draw, curves=own[:top], greyed=own[top:], band=band, fewest=fewest),
         )
         for subject, group in curves.items()
+        for which, own in (_dealt(group, lambda one: ages[methods[one.group]]) if is_dealt else [("", group)])
     ]
     # Tests and duplicates are never expected in a learning curve, so the picture does not mention them.
     notes = [left_out_sentence(reason.text, group, 2) for reason, group in names.items() if not reason.is_excluded]
-    return Chart(panels, group_by, _explanation(choices, labelled, band, fewest), notes, remarks)
+    explanation = _explanation(choices, labelled, band, fewest)
+    explanation += " Panels: oldest runs first, each on its own scales." if len(panels) > len(curves) else ""
+    return Chart(panels, group_by, explanation, notes, remarks)
 
 
-def _usual_top(group_by: str, method_count: int) -> int:
+def _panels_of_runs(groups: Iterable[Sequence[Curve]]) -> int:
+    return sum(1 if len(group) <= MOST_SHARED else ceil(len(group) / len(PALETTE)) for group in groups)
+
+
+def _dealt(curves: Sequence[Curve], age: Callable[[Curve], int]) -> Iterator[tuple[str, Sequence[Curve]]]:
+    """Yield the runs of each panel, after the end of its title. Colours too go by age, so they seldom repeat in one."""
+    count = _panels_of_runs([curves])
+    if count == 1:
+        yield "", curves
+        return
+    for number, places in enumerate(np.array_split(np.argsort(list(map(age, curves))), count), 1):
+        yield f" ({number} of {count})", [curves[place] for place in sorted(places)]
+
+
+def _usual_top(group_by: str, groups: Iterable[Sequence[Curve]], methods: _Methods) -> int:
     """If one legend can hold all methods, none turns grey in the panel where it comes last."""
     if group_by == "run":
         return 100
+    method_count = len({methods[curve.group] for group in groups for curve in group})
     return MOST_SHARED if method_count <= MOST_SHARED else 10
 
 
@@ -148,7 +172,7 @@ def _stubs_last(curves: Sequence[Curve]) -> list[Curve]:
     return sorted(curves, key=lambda curve: bool(curve.x[-1] < longest / 20))
 
 
-def _series(curve: Curve, methods: Mapping[tuple[str | None, str | None, str], str], group_by: str) -> PanelEntry:
+def _series(curve: Curve, methods: _Methods, group_by: str) -> PanelEntry:
     runs = (int(np.nanmin(curve.run_counts)), int(np.nanmax(curve.run_counts)))
     return PanelEntry(methods[curve.group], curve.caveats, None if group_by == "run" else runs)
 

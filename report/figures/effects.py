@@ -26,7 +26,7 @@ _MOST_CATEGORIES = 8
 
 def effects_chart(connection: Connection, options: Options, filters: Filters) -> Chart:
     scored = Scored(connection, options, filters)
-    varying = varying_settings(connection, scored.scoring.run_ids)
+    varying = varying_settings(connection, scored.run_ids)
     setting = options.setting or next(iter(varying), None)
     if setting is None:
         raise scored.nothing_to_plot("no setting varies among the runs of one algorithm in one environment")
@@ -36,7 +36,7 @@ def effects_chart(connection: Connection, options: Options, filters: Filters) ->
     advice = f"These vary too, for --setting: {listed(others, 10)}" if others else ""
 
     found = defaultdict(list)
-    for effect in read_effects(connection, scored.scoring, setting):
+    for effect in read_effects(connection, scored.scoring, scored.run_ids, setting):
         found[effect.environment or "Unknown environment"].append(effect)
     shown = {name: group for name, group in found.items() if len({effect.value for effect in group} - {None}) > 1}
     # Only set or unset is a difference too, if it is all that there is.

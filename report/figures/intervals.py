@@ -23,7 +23,7 @@ _BARS = "Bars: 95% stratified bootstrap interval."
 
 def intervals_chart(connection: Connection, options: Options, filters: Filters) -> Chart:
     scored = Scored(connection, options, filters)
-    estimates = read_aggregates(connection, scored.scoring)
+    estimates = read_aggregates(connection, scored.arguments)
     if not estimates:
         raise scored.nothing_to_plot(NO_SCALE)
     top = options.top or _MOST_ROWS
@@ -40,7 +40,7 @@ def intervals_chart(connection: Connection, options: Options, filters: Filters) 
 
 def improvement_chart(connection: Connection, options: Options, filters: Filters) -> Chart:
     scored = Scored(connection, options, filters)
-    estimates = read_improvements(connection, scored.scoring)
+    estimates = read_improvements(connection, scored.arguments)
     if not estimates:
         raise scored.nothing_to_plot("no two methods share an environment. Try another --group-by")
     if options.baseline is None:  # each pair once, with the better on the left

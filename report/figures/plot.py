@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from runlake.core.errors import RunlakeError
 from runlake.report.colors import PALETTE, method_colors
-from runlake.report.figures.chart import Chart
+from runlake.report.figures.chart import MOST_PANELS, Chart
 from runlake.report.figures.curves import curves_chart
 from runlake.report.figures.effects import effects_chart
 from runlake.report.figures.intervals import improvement_chart, intervals_chart
@@ -29,7 +29,6 @@ from runlake.report.selection import Filters, check_metric
 from runlake.report.words import counted, listed
 from runlake.warehouse.catalog import Connection
 
-MOST_PANELS = 60
 _PANELS_ON_A_PAGE = 4
 _CHARTS = {
     "curves": curves_chart,

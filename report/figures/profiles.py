@@ -19,7 +19,7 @@ from runlake.warehouse.catalog import Connection
 
 def profile_chart(connection: Connection, options: Options, filters: Filters) -> Chart:
     scored = Scored(connection, options, filters)
-    lines = read_profiles(connection, scored.scoring)
+    lines = read_profiles(connection, scored.arguments)
     if not lines:
         raise scored.nothing_to_plot(NO_SCALE)
     panel = _panel(lines, "Normalised score τ", "Fraction of runs with score > τ", options)
@@ -29,7 +29,7 @@ def profile_chart(connection: Connection, options: Options, filters: Filters) ->
 
 def efficiency_chart(connection: Connection, options: Options, filters: Filters) -> Chart:
     scored = Scored(connection, options, filters)
-    lines = read_efficiency(connection, scored.scoring)
+    lines = read_efficiency(connection, scored.arguments)
     if not lines:
         raise scored.nothing_to_plot(f"{NO_SCALE}, and step counts")
     panels = [

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from runlake.core.errors import RunlakeError
+from runlake.report.comparison.scoring import Scoring
 from runlake.report.curves import Choices
-from runlake.report.estimates import RunInFigure, ScoreArguments, read_scored_runs
+from runlake.report.estimates import RunInFigure, read_scored_runs
 from runlake.report.figures.chart import Chart, Panel
 from runlake.report.figures.notes import budget_phrase, left_out_sentence
 from runlake.report.figures.options import Options
@@ -20,20 +21,21 @@ class Scored:
     def __init__(self, connection: Connection, options: Options, filters: Filters) -> None:
         """With no phase chosen, evaluations are scored if no run has a score in training."""
         run_ids = [run.run_id for run in select_runs(connection, filters)]
-        self.scoring = ScoreArguments(
-            options.phase or "train",
-            options.metric,
-            options.budget,
-            options.group_by or "algorithm",
-            run_ids if any(filters) else None,
+        self.run_ids = run_ids if any(filters) else None
+        self.scoring = Scoring(
+            options.phase or "train", options.metric, options.budget, options.group_by or "algorithm"
         )
-        self.runs = read_scored_runs(connection, self.scoring)
+        self.runs = read_scored_runs(connection, self.arguments)
         if not _counting(self.runs) and not (options.phase or options.metric):
             evaluations = self.scoring._replace(phase="eval")
-            if _counting(evaluated := read_scored_runs(connection, evaluations)):
+            if _counting(evaluated := read_scored_runs(connection, evaluations.arguments(self.run_ids))):
                 self.scoring, self.runs = evaluations, evaluated
         if not _counting(self.runs):
             raise self.nothing_to_plot("no run has a score")
+
+    @property
+    def arguments(self) -> str:
+        return self.scoring.arguments(self.run_ids)
 
     @property
     def quantity(self) -> str:

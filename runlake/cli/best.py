@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from runlake.cli.options import format_option, reading_options
-from runlake.cli.output import print_result, print_sentence, terminal_width
 from runlake.cli.wording import count_text, print_hanging, print_texts, score_text, unit_text
 from runlake.report.models.copying import copy_best
 from runlake.report.runs.naming import among, best_fits, runs_of_one_folder, with_pieces
+from runlake.report.text.output import print_result, print_sentence, terminal_width
 from runlake.warehouse.catalog import Connection
 from runlake.warehouse.snapshot.source import Source
 

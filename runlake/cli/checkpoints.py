@@ -7,12 +7,12 @@ from itertools import groupby
 import click
 
 from runlake.cli.options import format_option, reading_options
-from runlake.cli.output import print_rows, print_sentence
 from runlake.cli.wording import count_text, print_texts, score_text, size_text, unit_text
 from runlake.core.paths import joined
 from runlake.report.models.keeping import reasons_to_keep
 from runlake.report.models.saves import Save, read_saves
 from runlake.report.runs.naming import best_fits, with_pieces
+from runlake.report.text.output import print_rows, print_sentence
 from runlake.report.words import counted
 from runlake.warehouse.snapshot.source import Source
 

@@ -1,119 +1,40 @@
 """The `compare` command."""
 
+from typing import Any
+
 import click
 
-from runlake.cli.layout import TextColumn, fits
+from runlake import results
 from runlake.cli.options import filter_options, reading_options, score_options, warn
-from runlake.cli.output import print_columns, print_rows, print_sentence, terminal_width
-from runlake.core.escaping import escape_markdown, printable
-from runlake.report.comparison.latex import latex_lines
-from runlake.report.comparison.results import COLUMNS, Comparison, Standing, compare_methods
-from runlake.report.comparison.scoring import Scoring
-from runlake.report.comparison.sheet import Entry, Sheet, arrange, stacked
+from runlake.report.comparison.printing import FORMS
 from runlake.report.selection import Filters
 from runlake.warehouse.snapshot.source import Source
-
-_SIGNS: dict[Standing | None, str] = {"best": "*", "tied": "=", "untested": "?"}
-_NARROWEST_NAME = 18
-_FORMS = ["table", "csv", "json", "markdown", "latex"]
 
 
 @click.command()
 @filter_options
 @score_options
 @click.option("--lower-is-better", is_flag=True, help="The best method is the one with the lowest score.")
-@click.option("--format", "form", type=click.Choice(_FORMS), default="table", show_default=True)
+@click.option("--format", "form", type=click.Choice(FORMS), default="table", show_default=True)
 @click.option(
     "--width", type=click.FloatRange(2, 40), metavar="INCHES", help="For latex: the width of your text. Default: 4.75."
 )
 @reading_options
-def compare(
-    filters: Filters,
-    phase: str | None,
-    metric: str | None,
-    budget: float | str | None,
-    group_by: str | None,
-    lower_is_better: bool,
-    form: str,
-    width: float | None,
-    source: Source,
-) -> None:
+def compare(filters: Filters, form: str, source: Source, **options: Any) -> None:
     """Compare the methods in each environment, and over all of them.
 
     It marks the best, and those that a test cannot tell from it.
     """
-    if width is not None and form != "latex":
+    if options["width"] is not None and form != "latex":
         raise click.UsageError("--width applies only to --format latex.")
-    scoring = Scoring(phase or "train", metric, budget, group_by or "variant", lower_is_better)
-    with source.connect() as connection:
-        print_comparison(compare_methods(connection, filters, scoring), form, width)
-
-
-def print_comparison(comparison: Comparison, form: str, width: float | None = None) -> None:
-    if form in ("csv", "json"):
-        print_rows(list(COLUMNS), iter(comparison.rows()), form)
-        for sentence in comparison.left_out:
-            warn(sentence)
-    elif form == "latex":
-        print("\n".join(latex_lines(arrange(comparison), width)))
-    elif form == "markdown":
-        _print_markdown(arrange(comparison))
-    else:
-        _print_text(arrange(comparison))
-
-
-def _print_text(sheet: Sheet) -> None:
-    columns, narrower, room = _text_columns(sheet), _text_columns(stacked(sheet)), terminal_width()
-    print_columns(narrower if room and not fits(columns, room) and fits(narrower, room) else columns)
-    print()
-    for standing, meaning in sheet.marks.items():
-        print_sentence(f"{_SIGNS[standing]} {meaning}")
-    for sentence in [*sheet.sentences, *(f"{letter}: {caveat}" for letter, caveat in sheet.footnotes.items())]:
-        print_sentence(sentence)
-
-
-def _text_columns(sheet: Sheet) -> list[TextColumn]:
-    rows = [row for section in sheet.sections for row in section]
-    columns = []
-    for index, heading in enumerate(sheet.headings):
-        entries = [row[index] for row in rows]
-        if index < sheet.label_count:
-            cells, narrowest = list(map(_name, entries)), _NARROWEST_NAME
-        else:
-            cells = _aligned_numbers(entries)
-            narrowest = max(_NARROWEST_NAME, *map(len, cells))
-        columns.append(TextColumn([_name(heading), *cells], numeric=False, narrowest=narrowest))
-    return columns
-
-
-def _name(entry: Entry) -> str:
-    return printable(entry.text) + (f" [{entry.letters}]" if entry.letters else "")
-
-
-def _aligned_numbers(entries: list[Entry]) -> list[str]:
-    """The mark stands before the mean, and the means of a column end at one place."""
-    means = [_SIGNS.get(entry.standing, "") + entry.text for entry in entries]
-    width = max(map(len, means))
-    return [
-        " ".join(filter(None, [mean and mean.rjust(width), entry.detail, entry.letters and f"[{entry.letters}]"]))
-        for mean, entry in zip(means, entries, strict=True)
-    ]
-
-
-def _print_markdown(sheet: Sheet) -> None:
-    def cell(entry: Entry) -> str:
-        text = escape_markdown(entry.text)
-        marked = f"**{text}**" if entry.standing == "best" else _SIGNS.get(entry.standing, "") + text
-        letters = f"<sup>{entry.letters}</sup>" if entry.letters else ""
-        return f"{marked} {escape_markdown(entry.detail)}".strip() + letters
-
-    rows = [sheet.headings, [Entry("---")] * len(sheet.headings), *(row for part in sheet.sections for row in part)]
-    for row in rows:
-        print(f"| {' | '.join(map(cell, row))} |")
-    print()
-    for standing, meaning in sheet.marks.items():
-        print(f"- {'**Bold**' if standing == 'best' else _SIGNS[standing]}: {meaning}")
-    for sentence in sheet.sentences:
-        print(f"- {escape_markdown(sentence)}")
-    for letter, caveat in sheet.footnotes.items():
-        print(f"- <sup>{letter}</sup> {escape_markdown(caveat)}")
+    results.compare(
+        source.root,
+        snapshot=source.pin,
+        environment=filters.environments,
+        algorithm=filters.algorithms,
+        run=filters.runs,
+        where=filters.where,
+        format=form,
+        warn=warn,
+        **options,
+    )

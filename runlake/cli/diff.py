@@ -6,10 +6,10 @@ from contextlib import nullcontext, redirect_stdout
 import click
 
 from runlake.cli.options import format_option, reading_options
-from runlake.cli.output import print_rows, print_sentence, terminal_width
 from runlake.cli.wording import print_texts
 from runlake.report.runs.naming import among
 from runlake.report.selection import one_run
+from runlake.report.text.output import print_rows, print_sentence, terminal_width
 from runlake.report.words import counted
 from runlake.warehouse.catalog import Connection, literal
 from runlake.warehouse.snapshot.source import Source

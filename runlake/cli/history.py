@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from runlake.cli.options import filter_options, format_option, reading_options
-from runlake.cli.output import print_result, print_sentence
 from runlake.cli.wording import count_text, print_hanging, score_text, unit_text
 from runlake.report.runs.details import records
 from runlake.report.selection import Filters, select_runs
+from runlake.report.text.output import print_result, print_sentence
 from runlake.warehouse.catalog import literal
 from runlake.warehouse.snapshot.source import Source
 

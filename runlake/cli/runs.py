@@ -7,11 +7,11 @@ from operator import itemgetter
 import click
 
 from runlake.cli.options import filter_options, format_option, reading_options
-from runlake.cli.output import TABLE_ROWS, print_result, print_sentence, terminal_width
 from runlake.cli.wording import count_text, print_texts, score_text
 from runlake.report.runs.details import Record, records
 from runlake.report.runs.naming import in_number_order
 from runlake.report.selection import Filters, select_runs
+from runlake.report.text.output import TABLE_ROWS, print_result, print_sentence, terminal_width
 from runlake.warehouse.catalog import literal
 from runlake.warehouse.snapshot.source import Source
 

@@ -15,8 +15,8 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from runlake.cli.options import warn
-from runlake.cli.output import print_result, print_sentence
 from runlake.core.escaping import printable
+from runlake.report.text.output import print_result, print_sentence
 from runlake.warehouse.catalog import Connection, identifier
 
 _HELP = "End a query with ; and leave with Ctrl-D. Tab completes a name, and `show tables;` lists the tables and views."

@@ -6,11 +6,11 @@ import click
 
 from runlake.cli.chart import chart
 from runlake.cli.options import reading_options
-from runlake.cli.output import print_sentence, terminal_width
 from runlake.cli.wording import count_text, print_hanging, print_texts, score_text, size_text, unit_text
 from runlake.report.models.saves import Save, read_saves
 from runlake.report.runs.details import Details, Record, details_of
 from runlake.report.runs.naming import runs_of_one_folder, with_pieces
+from runlake.report.text.output import print_sentence, terminal_width
 from runlake.warehouse.snapshot.source import Source
 
 _MOST_SAVES = 8

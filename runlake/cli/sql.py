@@ -5,7 +5,7 @@ import sys
 import click
 
 from runlake.cli.options import format_option, reading_options
-from runlake.cli.output import print_result
+from runlake.report.text.output import print_result
 from runlake.warehouse.snapshot.source import Source
 
 

@@ -10,10 +10,10 @@ import msgspec
 from rich.filesize import decimal
 
 from runlake.cli.options import interval, warehouse_options, warn
-from runlake.cli.output import print_table
 from runlake.core.config import load_settings
 from runlake.core.escaping import printable
 from runlake.report.status import SourceStatus, Status, read_status
+from runlake.report.text.output import print_table
 from runlake.warehouse.snapshot.source import Source
 from runlake.warehouse.snapshot.store import FORMAT
 

@@ -9,12 +9,12 @@ import click
 
 from runlake.cli.ingest import terminal_observer
 from runlake.cli.options import filter_options, format_option, snapshot_option, warehouse_options, warn
-from runlake.cli.output import print_result, terminal_width
 from runlake.cli.wording import print_texts
 from runlake.core.config import find_warehouse, load_settings
 from runlake.core.escaping import printable
 from runlake.report.runs.naming import in_number_order
 from runlake.report.selection import Filters, one_run, select_runs
+from runlake.report.text.output import print_result, terminal_width
 from runlake.report.words import counted
 from runlake.warehouse.catalog import Connection, literal
 from runlake.warehouse.schema.tables import RUNS

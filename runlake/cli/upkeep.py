@@ -6,11 +6,11 @@ import click
 
 from runlake.cli.ingest import terminal_observer
 from runlake.cli.options import format_option, reading_options, warehouse_options
-from runlake.cli.output import print_result, print_rows
 from runlake.core.config import find_warehouse, load_settings
 from runlake.core.errors import RunlakeError
 from runlake.core.escaping import printable
 from runlake.report.selection import runs_called_exactly
+from runlake.report.text.output import print_result, print_rows
 from runlake.warehouse import catalog
 from runlake.warehouse.catalog import literal
 from runlake.warehouse.snapshot import integrity, pins

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from runlake.cli.layout import TextColumn, wrapped
-from runlake.cli.output import print_columns, terminal_width
 from runlake.core.escaping import printable
+from runlake.report.text.layout import TextColumn, wrapped
+from runlake.report.text.output import print_columns, terminal_width
 
 _NARROWEST_NAME, _NARROWEST_TEXT = 28, 14
 _UNITS = {"env_step": "step", "unknown": "step", None: "step"}

@@ -10,7 +10,7 @@ with scaled as materialized (
 ),
 
 described as materialized (
-    select * from internal.described_series('scaled')
+    select * from internal.described_series('scaled', has_iqm := false)
 ),
 
 grid as materialized (

@@ -1,6 +1,6 @@
 -- Question: over how many runs and environments does each series of normalised scores reach, and with what caveats?
 -- Grain: one series of the table that `scaled_table` names, which has the columns of method_strata.
-create or replace macro internal.described_series(scaled_table) as table
+create or replace macro internal.described_series(scaled_table, has_iqm := true) as table
 with totals as (
     select
         series, any_value(method) as method, min(algorithm) as algorithm,
@@ -15,7 +15,7 @@ with totals as (
                 count(normal) < max(known.environments), 'missing_environments',
                 facts := [count(normal), max(known.environments)]
             ),
-            internal.caveat_when(min(len(normal)) < max(len(normal)), 'unequal_run_counts')
+            internal.caveat_when(has_iqm and min(len(normal)) < max(len(normal)), 'unequal_run_counts')
         ] as own_caveats,
         list(caveat_codes) filter (normal is not null) as code_lists
     from

@@ -12,7 +12,7 @@ import runlake
 from helpers import ml_agents
 from helpers.lake import command
 from helpers.results import START, Lab, monitor
-from runlake.cli.output import print_result
+from runlake.report.text.output import print_result
 
 
 @pytest.fixture(scope="module")
@@ -119,13 +119,29 @@ def test_no_format_sends_a_control_character_to_a_terminal(lake, capsys, monkeyp
     assert form != "json" or json.loads(shown) == [{text: text, "list": [text]}]
 
 
+def test_json_keeps_every_value_and_name(lake):
+    query = """
+        select n as "100%s", [0.1, 1e300, null][n] as plain, ['nan'::double, '-inf'::double, 2.5][n] as odd,
+               'a' || chr(10) || '"é' as text, 170141183460469231731687303715884105727::hugeint as huge, n = 1 as one
+        from range(1, 4) numbers(n)
+    """
+    printed = lake.invoke("sql", query, "--format", "json").stdout
+    same = {"text": 'a\n"é', "huge": 2**127 - 1}
+    assert printed.count("\n") == 3 and json.loads(printed) == [
+        {"100%s": 1, "plain": 0.1, "odd": "NaN", **same, "one": True},
+        {"100%s": 2, "plain": 1e300, "odd": "-Infinity", **same, "one": False},
+        {"100%s": 3, "plain": None, "odd": 2.5, **same, "one": False},
+    ]
+
+
 def test_only_a_table_is_cut_short_and_it_says_so(lake):
     assert "only the first 1000 rows" in lake.invoke("sql", "from range(25000)").stdout
     assert len(json.loads(lake.invoke("sql", "from range(25000)", "--format", "json").stdout)) == 25000
 
 
 @pytest.mark.parametrize(
-    "arguments", [["sql", "from leaderboard"], ["runs"], ["best"], ["diff", "a", "ball"], ["path"], ["status"]]
+    "arguments",
+    [["sql", "from leaderboard"], ["runs"], ["best"], ["diff", "a", "ball"], ["path"], ["status"], ["compare"]],
 )
 def test_queries_import_neither_prefect_nor_polars(lake, arguments):
     done = lake.command(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})

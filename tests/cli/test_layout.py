@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from runlake.cli.layout import TextColumn, fitted_lines
-from runlake.cli.output import print_table
+from runlake.report.text.layout import TextColumn, fitted_lines
+from runlake.report.text.output import print_table
 
 NAMES = ["environment", "algorithm", "reward_mean", "steps", "caveat"]
 CAVEAT = "unequal budgets in this environment (100,000 to 1,000,000 steps); one run"

@@ -1,4 +1,5 @@
 import inspect
+import json
 import sys
 
 import pytest
@@ -10,9 +11,14 @@ from runlake.cli import cli
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    warehouse = tmp_path_factory.mktemp("pictures") / "warehouse"
-    runlake.ingest(DATA / "ml-agents-synthetic", warehouse)
+def warehouse(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pictures") / "warehouse"
+    runlake.ingest(DATA / "ml-agents-synthetic", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(warehouse):
     return lambda *words: CliRunner().invoke(cli, [*map(str, words), "-w", str(warehouse)])
 
 
@@ -28,11 +34,26 @@ def test_plot_passes_on_its_options(run, tmp_path):
     assert "PPO (" not in picture
 
 
-@pytest.mark.parametrize(("name", "only_printing"), [("plot", set()), ("compare", {"format", "width"})])
-def test_python_has_each_option_of_the_command(name, only_printing):
+@pytest.mark.parametrize("name", ["plot", "compare"])
+def test_python_has_each_option_of_the_command(name):
     flags = [max(option.opts, key=len) for option in cli.get_command(None, name).params]
     options = {flag.removeprefix("--").removeprefix("no-").replace("-", "_") for flag in flags}
-    assert options - set(inspect.signature(getattr(runlake, name)).parameters) == only_printing
+    assert options - set(inspect.signature(getattr(runlake, name)).parameters) == set()
+
+
+@pytest.mark.slow
+def test_compare_gives_the_same_in_python_as_a_frame_and_in_print(run, warehouse, capsys):
+    words, options = (
+        ["compare", "-e", "syntheticball", "--budget", "common"],
+        {"environment": "syntheticball", "budget": "common"},
+    )
+    frame = runlake.compare(warehouse, **options)
+    assert frame.height > 1 and frame.to_dicts() == json.loads(run(*words, "--format", "json").stdout)
+    assert runlake.compare(warehouse, **options, format="latex", width=3.25) is None
+    assert capsys.readouterr().out == run(*words, "--format", "latex", "--width", 3.25).stdout
+    for wrong in ({"format": "html"}, {"width": 3.25}, {"format": "latex", "width": 0}):
+        with pytest.raises(runlake.RunlakeError, match=r"format must be|width applies"):
+            runlake.compare(warehouse, **wrong)
 
 
 def test_a_missing_extra_gives_the_install_command(run, monkeypatch):

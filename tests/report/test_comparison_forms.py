@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from runlake.cli.compare import print_comparison
+from runlake.report.comparison.printing import print_comparison
 from runlake.report.comparison.results import Comparison, MethodResult
 from runlake.report.comparison.scoring import Scoring
 

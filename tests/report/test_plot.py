@@ -277,6 +277,27 @@ def test_a_method_keeps_its_colour_and_place_in_the_legend_where_it_comes_last(d
     assert legend_colors(few) == {"J": colors["J"], "C": colors["C"]}
 
 
+def test_many_runs_are_dealt_into_panels_by_age_unless_top_is_given(draw):
+    rows = Rows()
+    for age in range(21):
+        rows.scored(f"run{20 - age}", age, started_at=f"2026-01-{age + 1:02}")
+    connection = connected(rows)
+    figure, remarks = draw(connection, group_by="run")
+    assert [axes.get_title() for axes in figure.axes] == [f"Cart ({number} of 3)" for number in (1, 2, 3)]
+    names = [{text.get_text() for text in axes.get_legend().get_texts()} for axes in figure.axes]
+    assert names == [{f"run{number}" for number in range(start, start + 7)} for start in (14, 7, 0)]
+    assert [len({line.get_color() for line in axes.lines}) for axes in figure.axes] == [7] * 3 and not remarks
+    assert_text_is_clear(figure)
+    assert len(draw(connection, group_by="run", top=21)[0].axes) == 1
+
+
+def test_effects_are_by_default_of_a_setting_that_is_no_budget(draw):
+    rows = Rows()
+    for number, budget in enumerate([100, 200, 300]):
+        rows.scored(f"run{number}", number, settings={"length": budget, "width": number % 2}, step_budget=budget)
+    assert draw(connected(rows), kind="effects")[0].axes[0].get_xlabel() == "width"
+
+
 def test_grey_curves_do_not_set_the_axes(draw):
     rows = Rows()
     for name, rewards in {"A": [1, 2], "B": [-1000, -900, -800]}.items():

@@ -41,6 +41,7 @@ def test_unequal_run_counts_and_both_normalisations(rows):
     ]
     a, b = rows.all("select ci_low, caveat from aggregate_scores where statistic = 'mean'")
     assert a[0] is not None and "all scores are equal" in a[1] and "unequal run counts" in a[1]
+    assert rows.column("select bool_or(contains(caveat, 'IQM')) from performance_profile()") == [False]
     assert b[0] is None and "covers 1 of 2 environments" in b[1] and "one run" in b[1]
 
 

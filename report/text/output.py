@@ -15,8 +15,8 @@ from typing import Any
 
 import msgspec
 
-from runlake.cli.layout import TextColumn, fitted_lines, unlimited_lines, wrapped
 from runlake.core.escaping import markdown_row, printable, printable_json
+from runlake.report.text.layout import TextColumn, fitted_lines, unlimited_lines, wrapped
 from runlake.warehouse.catalog import Connection
 
 TABLE_ROWS = 1000

@@ -1,0 +1,1 @@
+"""Rows as text: for a terminal, and as CSV, JSON and Markdown."""
