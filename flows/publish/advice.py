@@ -40,7 +40,7 @@ def advice_on_runs(read: Tally, state: State) -> list[str]:
             unit = '# step_unit = "env_step"  # if that is what its steps count'
             lines += _rule(holders, state, "reward_tag", f"reward_tag = {_quoted(tag)}", unit)
     elif len(no_environment):
-        line = 'environment = "MyEnvironment"  # its name; write a rule for each'
+        line = 'environment = "MyEnvironment"  # for several, put {environment} in the path instead'
         lines += _rule(no_environment, state, "environment", line)
     elif len(no_algorithm):
         lines += _rule(no_algorithm, state, "algorithm", 'algorithm = "MyAlgorithm"  # its name; write a rule for each')

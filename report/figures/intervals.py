@@ -54,7 +54,8 @@ def improvement_chart(connection: Connection, options: Options, filters: Filters
     more = len(pairs) - len(rows)
     omitted = [f"Not shown: {counted(more, 'more pair')}. See --top and --baseline."] if more else []
     omitted += scored.without((name for one in pairs for name in (one.method, one.subject)), "no environment shared")
-    return scored.chart([panel], _marks(rows), omitted, has_rows=True)
+    marks = _marks(rows) + (" A row's caveats may be of either method." if any(one.caveats for one in rows) else "")
+    return scored.chart([panel], marks, omitted, has_rows=True)
 
 
 def _marks(estimates: Sequence[Estimate]) -> str:

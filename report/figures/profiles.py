@@ -37,9 +37,13 @@ def efficiency_chart(connection: Connection, options: Options, filters: Filters)
         for unit in sorted({line.unit for line in lines})
     ]
     omitted = scored.without((line.method for line in lines), "no step at which all its runs have a normalised score")
-    return scored.chart(
-        panels, _marks(options, "Points: the runs as if they had ended there."), omitted, has_markers=True
+    points = (
+        "Points: the runs as if they had ended there, on one scale for all steps, so not as in a table at one step."
     )
+    if options.budget == "common":
+        points += " They end with the shortest run of all."
+        scored.scoring = scored.scoring._replace(budget=None)  # the usual words for it would be untrue
+    return scored.chart(panels, _marks(options, points), omitted, has_markers=True)
 
 
 def _marks(options: Options, lines: str) -> str:

@@ -67,6 +67,8 @@ def _roles(saves: list[Save]) -> dict[Save, str]:
     # A final or best model may hold weights alone, without the optimiser's state or a replay buffer beside it.
     periodic = [save for save in whole if any(_is_periodic(save, file) for file in save.files)]
     roles = dict.fromkeys([*_latest(whole), *_latest(periodic)], "for a resume")
+    if logged := [save for save in whole if save.score_kind == "mean"]:  # the best may be so only by its curve
+        roles[max(logged, key=rank)] = "best logged"
     roles |= dict.fromkeys(best_whole, "best on disk")
     roles |= dict.fromkeys(last, "last") | dict.fromkeys(best, "best")
     return roles | dict.fromkeys(set(best) & set(last), "best, last")

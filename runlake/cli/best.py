@@ -60,6 +60,8 @@ def _copy(connection: Connection, run_ids: list[str], folder: Path, step: int | 
         at = "" if save.step is None else f" at {unit_text(save.step_unit)} {save.step:,}"
         scored = "has no score" if save.score is None else f"scored {score_text(save.score, save.score_kind)}"
         print_sentence(f"The checkpoint of {save.name}{at} {scored}.")
+        if save.score_kind == "curve":
+            print_hanging("Note: ", f"the trainer logged no score for it, so this is {_KINDS['curve']}")
         for label, files in (("Copied ", written), ("Already there: ", already_there)):
             for file in files:
                 print_hanging(label, str(file))

@@ -14,7 +14,7 @@ def score_text(score: float | None, kind: str | None = None) -> str:
     if score is None:
         return "-"
     text = f"{score:,.0f}" if 1000 <= abs(score) < 1e12 else f"{score:.4g}"
-    return f"ELO {text}" if kind == "elo" else text
+    return {"elo": f"ELO {text}", "curve": f"{text} (curve)"}.get(kind or "", text)
 
 
 def count_text(count: float | None) -> str:

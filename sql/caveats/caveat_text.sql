@@ -18,7 +18,7 @@ format((map {
     'ends_early': ['the curve of {} ends long before the run', 'a curve ends long before its run'],
     'few_points': ['a score rests on one or two points'],
     'barely_begun': ['not ranked: unfinished, with only one or two points'],
-    'evaluates_lower': ['evaluations end far below training ({})', 'evaluations end far below training'],
+    'evaluates_lower': ['evaluations end far below training, at {}', 'evaluations end far below training'],
     'resume_jump': ['reward jumps at a resume: the task may have changed'],
     'clipped': ['Atari training rewards may be clipped or per life'],
     'curriculum': ['curriculum: the task changes during training'],

@@ -24,14 +24,14 @@ REWARDS = {1000: 1.0, 2000: 9.0, 3000: 3.0, 4000: 4.0, 5000: 5.0}
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
 
 
-def unity_run(lab, name, behaviors=("Ball",), flags=None, status=None, start=None, **settings):
+def unity_run(lab, name, behaviors=("Ball",), flags=None, status=None, start=None, unscored=None, **settings):
     folder = lab.results / name
     start = start or START + 1000 * len(list(lab.results.iterdir()))
     trainer, listed = ml_agents.trainer(max_steps=5000, **settings), {}
     for behavior in behaviors:
         rewards = {step: reward + (start - START) / 1e6 for step, reward in REWARDS.items()}  # no run copies another
         ml_agents.launch(rewards, start, trainer).write(folder / behavior)
-        saves = [(step, reward, start + step / 100) for step, reward in REWARDS.items()]
+        saves = [(step, None if step == unscored else reward, start + step / 100) for step, reward in REWARDS.items()]
         listed[behavior] = ml_agents.saves(behavior, *saves, folder=f"results/{name}", slash="\\")
         models = [f"{behavior}/{behavior}-{step}.{ending}" for step in REWARDS for ending in ("onnx", "pt")]
         for model in (*models, f"{behavior}/checkpoint.pt", f"{behavior}.onnx"):
@@ -228,3 +228,15 @@ def test_a_model_in_a_bucket_is_neither_copied_nor_deletable(tmp_path):
     assert list(reasons_to_keep(rows.connection, saves).values()) == ["remote", "best", "last"]
     with pytest.raises(RunlakeError, match=r"Download it from s3://bucket/results/far/2\.pt"):
         copy_best(rows.connection, ["far"], tmp_path)
+
+
+def test_a_best_score_from_the_curve_says_so_and_the_best_logged_model_stays(lab, monkeypatch):
+    monkeypatch.setitem(REWARDS, 3000, 8.0)
+    unity_run(lab, "run", unscored=2000)
+    age(lab.results)
+    lab.ingest()
+    said = " ".join(lab.invoke("best", "run", "--copy-to", lab.folder / "Models").stdout.split())
+    assert "at step 2,000 scored 9 (curve)" in said and "the trainer logged no score for it" in said
+    listed = json.loads(lab.invoke("checkpoints", "run", "--format", "json").stdout)
+    kept = {row["step"]: row["kept_because"] for row in listed}
+    assert kept == {1000: None, 2000: "best", 3000: "best logged", 4000: None, 5000: "last"}
