@@ -16,6 +16,8 @@ from benchmarks.totals import Rows, require_same
 from benchmarks.workloads import SCALARS, SMALL_RUNS, Recipe, Workload, make
 
 _HERE = Path(__file__).resolve().parent
+SHORT_REPEATS = 9
+"""For a command of a second or two, where one disturbance would decide the result."""
 
 
 class CommandError(Exception):
@@ -135,9 +137,11 @@ class Bench:
         require_same(script, answer.pop("rows"), expected)
         return {"whole": usage} | {name: Usage(*part) for name, part in answer.items()}
 
-    def in_turns(self, ours: Callable[[], Usage], theirs: Callable[[], Parts]) -> tuple[Usage, Parts]:
+    def in_turns(
+        self, ours: Callable[[], Usage], theirs: Callable[[], Parts], at_least: int = 1
+    ) -> tuple[Usage, Parts]:
         """Return the medians of both sides. They take turns, since a shared machine's speed drifts."""
-        taken = self.median(lambda: {"ours": ours()} | theirs())
+        taken = self.median(lambda: {"ours": ours()} | theirs(), at_least)
         return taken.pop("ours"), taken
 
     def against(self, script: str, workload: Workload) -> tuple[Usage, Parts]:

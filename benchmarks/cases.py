@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import changes, live, workloads
-from benchmarks.bench import Bench, Line, Parts
+from benchmarks.bench import SHORT_REPEATS, Bench, Line, Parts
 from benchmarks.mlflow_stores import fill_database, mlflow_files
 from benchmarks.totals import Rows, require_same
 from benchmarks.workloads import Recipe, Workload
@@ -89,7 +89,7 @@ def views(bench: Bench) -> Iterator[Line]:
     workload = bench.workload(workloads.MONITORS)
     bench.ingest(workload)
     queries = {"select 1": "select 1", **{view: f"from {view}" for view in ("leaderboard", "reward_vs_steps")}}
-    taken = bench.median(lambda: {name: bench.sql(query)[0] for name, query in queries.items()})
+    taken = bench.median(lambda: {name: bench.sql(query)[0] for name, query in queries.items()}, SHORT_REPEATS)
     trivial = taken.pop("select 1")
     for view, ours in taken.items():
         yield Line(
@@ -117,8 +117,7 @@ def start(bench: Bench) -> Iterator[Line]:
         require_same("runlake", rows, [[1]])
         return {"ours": ours, "theirs": bench.measure(sys.executable, "-c", "import duckdb")[0]}
 
-    # These take a fraction of a second, so one disturbance would decide the result.
-    taken = bench.median(once, at_least=9)
+    taken = bench.median(once, SHORT_REPEATS)
     yield Line(
         '`runlake sql "select 1"`', taken["ours"], "`import duckdb`", taken["theirs"], target=1 / 2, is_bounded=False
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks import workloads
-from benchmarks.bench import Bench, Line, Parts, Usage
+from benchmarks.bench import SHORT_REPEATS, Bench, Line, Parts, Usage
 from benchmarks.workloads import Workload, make
 
 
@@ -58,7 +58,7 @@ def _updates(bench: Bench, large: Workload, small: Workload) -> tuple[Usage, Usa
     bench.ingest(small)
     small_kept = bench.keep()
     ours, theirs = bench.in_turns(
-        lambda: bench.update(large, large_kept), lambda: {"whole": bench.update(small, small_kept)}
+        lambda: bench.update(large, large_kept), lambda: {"whole": bench.update(small, small_kept)}, SHORT_REPEATS
     )
     return ours, theirs["whole"]
 
@@ -67,7 +67,9 @@ def _unchanged(bench: Bench, workload: Workload) -> tuple[Usage, Usage]:
     """Return an ingest that finds nothing new, and a listing of the tree."""
     count = _file_count(workload)
     ours, theirs = bench.in_turns(
-        lambda: bench.ingest(workload, again=True), lambda: bench.peer("with_scandir", workload.results, [[count]])
+        lambda: bench.ingest(workload, again=True),
+        lambda: bench.peer("with_scandir", workload.results, [[count]]),
+        SHORT_REPEATS,
     )
     return ours, theirs["whole"]
 
