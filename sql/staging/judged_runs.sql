@@ -27,8 +27,8 @@ members as materialized (
         min(run_id) over repeats as variant_id,
         median(length) filter (status = 'finished') over repeats as usual_length
     from internal.compared_runs r
-    left join episode_counts using (run_id)
-    left join update_counts using (run_id)
+    left join internal.held('episode_counts') using (run_id)
+    left join internal.held('update_counts') using (run_id)
     window repeats as (partition by environment, algorithm, variant_key, total_steps is null, last_update is null)
 ),
 

@@ -75,9 +75,10 @@ labels as (
     window namesakes as (partition by environment, algorithm, draft)
 )
 
+-- Every member has a label. With an inner join DuckDB would expect far more rows, and prepare each window for them.
 select m.*, l.variant
 from members m
-join labels l
+left join labels l
     on l.variant_key = m.variant_key
     and l.environment is not distinct from m.environment
     and l.algorithm is not distinct from m.algorithm;
