@@ -38,18 +38,17 @@ def append(bench: Bench) -> Iterator[Line]:
 
 def many_runs(bench: Bench) -> Iterator[Line]:
     """100,000 small runs against 10,000: the first ingest, an update and the leaderboard."""
-    many = bench.workload(workloads.MANY_RUNS)
-    ours = _life(bench, many)
-    theirs = _life(bench, bench.workload(workloads.SMALL_RUNS))
-    for job, usage in ours.items():
-        yield Line(f"{len(many.expected):,} small runs, {job}", usage, "a tenth of them", theirs[job], "cpu", 1 / 12)
+    many, fewer = bench.workload(workloads.MANY_RUNS), bench.workload(workloads.SMALL_RUNS)
+    taken = bench.median(lambda: _life(bench, fewer, "fewer") | _life(bench, many, "many"))
+    for job in ("first ingest", "one grown", "`leaderboard`"):
+        ours, theirs = taken[f"many {job}"], taken[f"fewer {job}"]
+        yield Line(f"{len(many.expected):,} small runs, {job}", ours, "a tenth of them", theirs, "cpu", 1 / 12)
 
 
-def _life(bench: Bench, workload: Workload) -> Parts:
-    first = bench.median(lambda: {"first ingest": bench.ingest(workload)})
-    query = bench.median(lambda: {"`leaderboard`": bench.sql("from leaderboard")[0]})
-    kept = bench.keep()
-    return first | bench.median(lambda: {"one grown": bench.update(workload, kept)}) | query
+def _life(bench: Bench, workload: Workload, name: str) -> Parts:
+    parts = {f"{name} first ingest": bench.ingest(workload), f"{name} `leaderboard`": bench.sql("from leaderboard")[0]}
+    with workload.growing():
+        return parts | {f"{name} one grown": bench.ingest(workload, again=True, grown=True)}
 
 
 def _updates(bench: Bench, large: Workload, small: Workload) -> tuple[Usage, Usage]:
