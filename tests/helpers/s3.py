@@ -81,7 +81,8 @@ class Seaweed:
             environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "TMPDIR": str(self.folder)}
             self.process = subprocess.Popen(words, cwd=self.folder, env=environment, stdout=log, stderr=log)
         atexit.register(self.close)
-        config = botocore.config.Config(retries={"total_max_attempts": 1}, max_pool_connections=8, proxies={})
+        # A busy server that has just started may refuse an upload. This client only sets tests up.
+        config = botocore.config.Config(retries={"total_max_attempts": 4}, max_pool_connections=8, proxies={})
         self.client = botocore.session.Session().create_client(
             "s3",
             "us-east-1",

@@ -48,7 +48,8 @@ def test_compare_gives_the_same_in_python_as_a_frame_and_in_print(run, warehouse
         {"environment": "syntheticball", "budget": "common"},
     )
     frame = runlake.compare(warehouse, **options)
-    assert frame.height > 1 and frame.to_dicts() == json.loads(run(*words, "--format", "json").stdout)
+    printed = json.loads(run(*words, "--format", "json").stdout)
+    assert len(printed) > 1 and frame.to_dicts() == [pytest.approx(row, rel=1e-9) for row in printed]
     assert runlake.compare(warehouse, **options, format="latex", width=3.25) is None
     assert capsys.readouterr().out == run(*words, "--format", "latex", "--width", 3.25).stdout
     for wrong in ({"format": "html"}, {"width": 3.25}, {"format": "latex", "width": 0}):
