@@ -2,8 +2,10 @@ import inspect
 import json
 import sys
 
+import polars as pl
 import pytest
 from click.testing import CliRunner
+from polars.testing import assert_frame_equal
 
 import runlake
 from helpers.lake import DATA
@@ -49,7 +51,8 @@ def test_compare_gives_the_same_in_python_as_a_frame_and_in_print(run, warehouse
     )
     frame = runlake.compare(warehouse, **options)
     printed = json.loads(run(*words, "--format", "json").stdout)
-    assert len(printed) > 1 and frame.to_dicts() == [pytest.approx(row, rel=1e-9) for row in printed]
+    assert len(printed) > 1
+    assert_frame_equal(frame, pl.DataFrame(printed, frame.schema), rel_tol=1e-9)
     assert runlake.compare(warehouse, **options, format="latex", width=3.25) is None
     assert capsys.readouterr().out == run(*words, "--format", "latex", "--width", 3.25).stdout
     for wrong in ({"format": "html"}, {"width": 3.25}, {"format": "latex", "width": 0}):
