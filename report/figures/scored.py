@@ -44,7 +44,9 @@ class Scored:
     @property
     def definition(self) -> str:
         quantity = self.scoring.metric or self.quantity.lower()
-        return f"Score: mean {quantity} over a run's last tenth{budget_phrase(self.scoring.budget, 'steps')}."
+        budget = budget_phrase(self.scoring.budget, "steps")
+        direction = " Higher counts as better." if self.scoring.metric else ""
+        return f"Score: mean {quantity} over a run's last tenth{budget}.{direction}"
 
     @property
     def extent(self) -> str:

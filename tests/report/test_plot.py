@@ -253,6 +253,16 @@ def test_each_kind_shows_its_numbers_at_a_columns_width(contest, draw, kind):
     assert_text_is_clear(figure)
 
 
+def test_a_figure_that_ranks_a_metric_says_which_way(draw):
+    rows = Rows()
+    for loss, algorithm in enumerate("AB"):
+        rows.scored(algorithm, loss, algorithm=algorithm)
+        rows.add("metrics", run_id=algorithm, tag="loss", step=[1, 2], value=[loss, loss])
+    connection = connected(rows)
+    assert "Higher counts as better." in words(draw(connection, kind="intervals", metric="loss")[0])
+    assert "Higher counts" not in words(draw(connection, kind="intervals")[0])
+
+
 def test_a_figure_saved_later_keeps_its_record_and_its_text(lake, draw, tmp_path):
     figure, _ = draw(lake, CART, width=3.25, style="ggplot")
     assert figure.axes[0].lines[-1].get_color() not in PALETTE
