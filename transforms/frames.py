@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from runlake.transforms.model.run import Checkpoint, Constant, Rows, Run
 from runlake.warehouse.schema.tables import TABLES, TEXT, TIME, Column
@@ -82,7 +81,7 @@ def with_epoch_seconds(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Datetime).dt.epoch("us") / 1e6)
 
 
-def rows_with(texts: pl.Series, wanted: Collection[str]) -> NDArray[np.uint32]:
+def rows_with(texts: pl.Series, wanted: Collection[str]) -> pl.Series:
     """Return the rows that have one of these texts. It goes through Arrow, as polars would plan a query."""
     coded = texts.to_arrow().dictionary_encode()
     codes = coded.indices.to_numpy(zero_copy_only=False)
@@ -90,7 +89,7 @@ def rows_with(texts: pl.Series, wanted: Collection[str]) -> NDArray[np.uint32]:
     for code, text in enumerate(coded.dictionary.to_pylist()):
         if text in wanted:
             found |= codes == code
-    return found.nonzero()[0].astype(np.uint32)
+    return pl.Series(found.nonzero()[0].astype(np.uint32))
 
 
 def checkpoint_record(run_id: str, checkpoint: Checkpoint) -> dict[str, Any]:

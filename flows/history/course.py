@@ -87,7 +87,7 @@ def _of_tag(rows: Rows, tag: str | None) -> Rows | None:
         return None
     if "tag" not in rows.frame:
         return rows if rows.constants.get("tag") == tag else None
-    its_rows = pl.Series(rows_with(rows.frame["tag"], [tag]))
+    its_rows = rows_with(rows.frame["tag"], [tag])
     columns = [rows.frame[name][its_rows] for name in ("step", "value") if name in rows.frame]
     return Rows(pl.DataFrame(columns), {}) if columns and len(columns[0]) else None
 

@@ -95,7 +95,7 @@ class BatchSummaries:
 
     def _add_metrics(self, frame: pl.DataFrame) -> None:
         """A column at a time: to plan a query takes longer than to pick one run's rows."""
-        if self._tags and len(rows := pl.Series(rows_with(frame["tag"], self._tags))):
+        if self._tags and len(rows := rows_with(frame["tag"], self._tags)):
             picked = {name: frame[name][rows] for name in _METRIC_COLUMNS}
             self._means.append(pl.DataFrame(picked | {name: picked[name].cast(pl.String) for name in _TEXT_COLUMNS}))
 
