@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from runlake import results
-from runlake.cli.options import filter_options, reading_options, score_options, warn
+from runlake.cli.options import as_keywords, filter_options, reading_options, score_options, warn
 from runlake.report.comparison.printing import FORMS
 from runlake.report.selection import Filters
 from runlake.warehouse.snapshot.source import Source
@@ -27,14 +27,4 @@ def compare(filters: Filters, form: str, source: Source, **options: Any) -> None
     """
     if options["width"] is not None and form != "latex":
         raise click.UsageError("--width applies only to --format latex.")
-    results.compare(
-        source.root,
-        snapshot=source.pin,
-        environment=filters.environments,
-        algorithm=filters.algorithms,
-        run=filters.runs,
-        where=filters.where,
-        format=form,
-        warn=warn,
-        **options,
-    )
+    results.compare(**as_keywords(source, filters), format=form, warn=warn, **options)

@@ -5,12 +5,16 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from runlake.core.config import find_warehouse
 from runlake.core.escaping import printable
+
+if TYPE_CHECKING:
+    from runlake.report.selection import Filters
+    from runlake.warehouse.snapshot.source import Source
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
@@ -76,6 +80,18 @@ def filter_options(command: Callable[..., None]) -> Callable[..., None]:
         command(filters=filters, **given)
 
     return _with_options(with_filters, _FILTER_OPTIONS)
+
+
+def as_keywords(source: "Source", filters: "Filters") -> dict[str, Any]:
+    """Return them as `runlake.plot` and `runlake.compare` take them."""
+    return {
+        "warehouse": source.root,
+        "snapshot": source.pin,
+        "environment": filters.environments,
+        "algorithm": filters.algorithms,
+        "run": filters.runs,
+        "where": filters.where,
+    }
 
 
 def budget(text: str) -> float | str:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from runlake import results
-from runlake.cli.options import filter_options, reading_options, score_options
+from runlake.cli.options import as_keywords, filter_options, reading_options, score_options
 from runlake.core.escaping import printable
 from runlake.report.figures.options import AXES, BANDS, KINDS
 from runlake.report.selection import Filters
@@ -46,12 +46,7 @@ def plot(output: Path, filters: Filters, source: Source, **options: Any) -> None
     if options["metric"] is not None and options["phase"] == "eval":
         raise click.UsageError("Choose --metric or --phase, not both.")
     results.plot(
-        source.root,
-        snapshot=source.pin,
-        environment=filters.environments,
-        algorithm=filters.algorithms,
-        run=filters.runs,
-        where=filters.where,
+        **as_keywords(source, filters),
         output=output,
         warn=lambda remark: click.echo(printable(remark), err=True),
         **options,
