@@ -86,14 +86,15 @@ def _read_and_write(batch: Batch) -> BatchResult:
     waiting = deque(sorted(batch.jobs, key=lambda job: job.reader))
     result = BatchResult()
     while waiting:
-        site = Worksite(stored, NewParts(batch.staging, stored), batch.ingest_id, batch.clock, batch.refusal)
-        by_key: dict[str, Outcome] = {}
-        run_count = 0
-        while waiting and run_count < HELD_RUNS:
-            outcomes = read_jobs(_take_some(waiting), site)
-            by_key |= outcomes
-            run_count += sum(len(outcome.runs) for outcome in outcomes.values())
-        result += _written([job for job in batch.jobs if job.key in by_key], by_key, site)
+        with NewParts(batch.staging, stored) as parts:
+            site = Worksite(stored, parts, batch.ingest_id, batch.clock, batch.refusal)
+            by_key: dict[str, Outcome] = {}
+            run_count = 0
+            while waiting and run_count < HELD_RUNS:
+                outcomes = read_jobs(_take_some(waiting), site)
+                by_key |= outcomes
+                run_count += sum(len(outcome.runs) for outcome in outcomes.values())
+            result += _written([job for job in batch.jobs if job.key in by_key], by_key, site)
     return result
 
 

@@ -2,19 +2,21 @@
 
 import hashlib
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import google_crc32c
 import polars as pl
 
 from runlake.flows.history.carry_over import Kept
+from runlake.flows.history.records import SERIES_TABLES
 from runlake.flows.history.stored import StoredRows
 from runlake.flows.summaries.points import BatchSummaries
 from runlake.transforms import frames
 from runlake.transforms.model.run import Run
 from runlake.warehouse.schema.summaries import SUMMARIES
-from runlake.warehouse.snapshot.parquet import write_part
+from runlake.warehouse.snapshot.parquet import PartWriter, write_part
 from runlake.warehouse.snapshot.store import Part
 
 SEGMENT_EPISODES = 1 << 17
@@ -41,16 +43,57 @@ def _checksums(column: pl.Series) -> list[int]:
     return [google_crc32c.value(numbers.to_numpy().view("u1"))]
 
 
+class _SeriesPart:
+    """A batch's rows of one series table. Once there are enough they are written, and the next run has their memory."""
+
+    def __init__(self, table: str, writer: PartWriter, summaries: BatchSummaries) -> None:
+        self._table, self._writer, self._summaries = table, writer, summaries
+        self._run_ids: set[str] = set()
+        self._waiting: list[frames.Block] = []
+        self._height = 0
+
+    def add(self, blocks: list[frames.Block]) -> None:
+        """Give it all of a run's blocks at once."""
+        heights = [block.rows.frame.height for block in blocks]
+        self._waiting += blocks
+        self._height += sum(heights)
+        if self._height >= frames.GROUP_ROWS or max(heights, default=0) >= frames.LARGE_ROWS:
+            self._write_waiting()
+
+    def finish(self) -> list[Part]:
+        self._write_waiting()
+        return [self._writer.finish(self._run_ids)] if self._run_ids else []
+
+    def _write_waiting(self) -> None:
+        for frame in self._summaries.watch(self._table, frames.stack(self._table, self._waiting)):
+            self._writer.add(frame.to_arrow())
+        self._summaries.reduce()
+        self._run_ids.update(block.run_id for block in self._waiting)
+        self._waiting, self._height = [], 0
+
+
 class NewParts:
+    """Leaving a `with` block closes the files that `write` has not finished."""
+
     def __init__(self, staging: Path, stored: StoredRows) -> None:
         self._staging = staging
         self._stored = stored
         self._segments: list[Part] = []
         self._summaries = BatchSummaries()
-        self._series: dict[str, list[frames.Block]] = {"episodes": [], "evaluations": [], "metrics": []}
+        self._closing = ExitStack()
+        self._series = {
+            table: _SeriesPart(table, self._closing.enter_context(PartWriter(staging, table)), self._summaries)
+            for table in SERIES_TABLES
+        }
         self._checkpoints: list[dict[str, Any]] = []
         self._configs: list[tuple[Any, ...]] = []
         self._attributes: list[tuple[Any, ...]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
 
     def add(self, run_id: str, run: Run, checkpoints: list[dict[str, Any]], kept: Kept) -> None:
         self._summaries.add_run(run_id, run)
@@ -61,9 +104,9 @@ class NewParts:
         if run.slabs and sum(block.rows.frame.height for block in episodes) > SEGMENT_EPISODES:
             self._add_episode_segments(run_id, episodes)
         else:
-            self._series["episodes"] += episodes
-        self._series["evaluations"] += [frames.Block(run_id, rows) for rows in run.evaluations]
-        self._series["metrics"] += [frames.Block(run_id, rows) for rows in run.metrics]
+            self._series["episodes"].add(episodes)
+        self._series["evaluations"].add([frames.Block(run_id, rows) for rows in run.evaluations])
+        self._series["metrics"].add([frames.Block(run_id, rows) for rows in run.metrics])
         if run.slabs:
             self._add_segments(run_id, run)
 
@@ -73,7 +116,7 @@ class NewParts:
         for segment in run.slabs:
             part = stored.pop(segment.key, None)
             if part is None:
-                part = self._write_series("metrics", [frames.Block(run_id, segment.load())], segment.key)
+                part = self._write_segment(frames.Block(run_id, segment.load()), segment.key)
             elif run.reward_tag is not None:
                 self._summaries.add_stored_metrics(self._stored.scan_part(part), run.reward_tag)
             self._segments.append(part)
@@ -90,12 +133,12 @@ class NewParts:
                     or write_frames(self._staging, "episodes", [frames.complete("episodes", [piece])], [run_id], key)
                 )
 
-    def _write_series(self, table: str, blocks: list[frames.Block], segment: str | None = None) -> Part:
-        groups = self._summaries.watch(table, frames.stack(table, blocks))
-        return write_frames(self._staging, table, groups, [block.run_id for block in blocks], segment)
+    def _write_segment(self, metrics: frames.Block, key: str) -> Part:
+        groups = self._summaries.watch("metrics", frames.stack("metrics", [metrics]))
+        return write_frames(self._staging, "metrics", groups, [metrics.run_id], key)
 
     def write(self) -> list[Part]:
-        parts = self._segments + [self._write_series(table, blocks) for table, blocks in self._series.items() if blocks]
+        parts = self._segments + [part for series in self._series.values() for part in series.finish()]
         checkpoints = frames.from_records("checkpoints", self._checkpoints)
         if checkpoints.height:
             self._summaries.add_checkpoints(checkpoints)

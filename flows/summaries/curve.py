@@ -31,8 +31,13 @@ class RewardPoints(NamedTuple):
     seconds: Numbers | None = None
 
 
-def summarise_run(run_id: str, mode: str, curves: Mapping[tuple[str, str], RewardPoints]) -> Iterator[dict[str, Any]]:
-    """Yield a row for each of the curves, which are given by phase and kind."""
+def summarise_curve(kind: str, points: RewardPoints) -> dict[str, Any]:
+    """Return the columns that need no other curve. `run_jumps` is of this one alone."""
+    return {"run_jumps": _jumps(points)} | _summarise(kind, points)
+
+
+def rows_of_run(run_id: str, mode: str, curves: Mapping[tuple[str, str], dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Yield a row for each of the summarised curves, which are given by phase and kind."""
 
     def rank(curve: tuple[str, str]) -> tuple[int, str, str]:
         phase, kind = curve
@@ -43,10 +48,10 @@ def summarise_run(run_id: str, mode: str, curves: Mapping[tuple[str, str], Rewar
         )
 
     main = min(curves, key=rank)
-    jumps = any(map(_jumps, curves.values()))
-    for (phase, kind), points in curves.items():
+    jumps = any(summary["run_jumps"] for summary in curves.values())
+    for (phase, kind), summary in curves.items():
         names = {"run_id": run_id, "phase": phase, "reward_kind": kind, "is_main": (phase, kind) == main}
-        yield names | {"run_jumps": jumps} | _summarise(kind, points)
+        yield summary | names | {"run_jumps": jumps}
 
 
 def _summarise(kind: str, points: RewardPoints) -> dict[str, Any]:

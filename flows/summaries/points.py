@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from runlake.flows.summaries.curve import Numbers, RewardPoints, summarise_run
+from runlake.flows.summaries.curve import Numbers, RewardPoints, rows_of_run, summarise_curve
 from runlake.transforms.frames import Block, complete, rows_with
 from runlake.transforms.model.run import Run, StepScale
 from runlake.warehouse.schema.summaries import SUMMARIES
@@ -43,7 +43,9 @@ class BatchSummaries:
     def __init__(self) -> None:
         self._runs: dict[str, _Facts] = {}
         self._tags: set[str] = set()
-        self._curves: dict[str, dict[tuple[str, str], list[RewardPoints]]] = {}
+        self._points: dict[tuple[str, str, str], list[RewardPoints]] = {}
+        """By run, phase and kind, of the curves that are not summarised yet."""
+        self._curves: dict[str, dict[tuple[str, str], dict[str, Any]]] = {}
         self._means: list[pl.DataFrame] = []
         self._with_episodes: set[str] = set()
 
@@ -125,16 +127,22 @@ class BatchSummaries:
             self._add(run_id, _phase(run.mode), "mean", points._replace(seconds=_training_seconds(points.seconds, run)))
 
     def _add(self, run_id: str, phase: str, kind: str, points: RewardPoints) -> None:
-        self._curves.setdefault(run_id, {}).setdefault((phase, kind), []).append(points)
+        self._points.setdefault((run_id, phase, kind), []).append(points)
+
+    def reduce(self) -> None:
+        """Summarise the curves so far, and let go of their points. No run may be half-way through a table."""
+        with np.errstate(all="ignore"):  # a sum may be infinite
+            for (run_id, phase, kind), pieces in self._points.items():
+                self._curves.setdefault(run_id, {})[phase, kind] = summarise_curve(kind, _joined(pieces))
+        self._points = {}
 
     def table(self) -> pa.Table:
         if self._means:
             self._add_means()
+        self.reduce()
         rows: list[dict[str, Any]] = []
-        with np.errstate(all="ignore"):  # a sum may be infinite
-            for run_id, curves in self._curves.items():
-                whole = {name: _joined(pieces) for name, pieces in curves.items()}
-                rows += summarise_run(run_id, self._runs[run_id].mode, whole)
+        for run_id, curves in self._curves.items():
+            rows += rows_of_run(run_id, self._runs[run_id].mode, curves)
         columns = [_array([row.get(field.name) for row in rows], field.type) for field in _SCHEMA]
         return pa.Table.from_arrays(columns, schema=_SCHEMA)
 

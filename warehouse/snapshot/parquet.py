@@ -3,9 +3,10 @@
 import os
 import secrets
 from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import cache
-from itertools import chain, islice
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -40,47 +41,73 @@ def arrow_schema(table: str) -> pa.Schema:
     return pa.schema([(column.name, types[column.type]) for column in STORED_TABLES[table].columns])
 
 
-def write_part(
-    folder: Path, table: str, groups: Iterable[pa.Table], runs: Iterable[str], slab: str | None = None
-) -> Part:
-    """Write `groups`, each as at least one row group, to a new file in `folder`, and flush it to disk."""
-    schema, columns = arrow_schema(table), STORED_TABLES[table].columns
-    path = folder / f"{secrets.token_hex(8)}.parquet"
-    whole_numbers = [column.name for column in columns if column.type in (INT, TIME) and column is not LAUNCH]
-    whole_numbers += [f"{column.name}.list.element" for column in columns if column.type == "BIGINT[]"]
-    group_rows = SEGMENT_GROUP_ROWS if slab and table == "metrics" else ROW_GROUP_ROWS
-    rows, groups = 0, iter(groups)
-    opening = list(islice(groups, 1))
-    with (
-        pa.OSFile(os.fsencode(path), "w") as stream,
-        pq.ParquetWriter(
-            stream,
+class PartWriter:
+    """Writes a new file in `folder`. It is closed on leaving a `with` block, and is a part only after `finish`."""
+
+    def __init__(self, folder: Path, table: str, slab: str | None = None) -> None:
+        self._path = folder / f"{secrets.token_hex(8)}.parquet"
+        self._table, self._slab = table, slab
+        self._rows = 0
+        self._closing = ExitStack()
+        self._writer: pq.ParquetWriter | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    def add(self, group: pa.Table) -> None:
+        """Write at least one row group."""
+        self._writer = self._writer or self._open(group)
+        group_rows = SEGMENT_GROUP_ROWS if self._slab and self._table == "metrics" else ROW_GROUP_ROWS
+        self._writer.write_table(group.cast(arrow_schema(self._table)), row_group_size=group_rows)
+        self._rows += group.num_rows
+
+    def finish(self, runs: Iterable[str]) -> Part:
+        """Close the file, and flush it to disk."""
+        self._writer = self._writer or self._open(None)
+        self._closing.close()
+        flush(self._path)
+        return describe_part(self._path, self._table, self._rows)._replace(runs=sorted(set(runs)), slab=self._slab)
+
+    def _open(self, first_group: pa.Table | None) -> pq.ParquetWriter:
+        schema, columns = arrow_schema(self._table), STORED_TABLES[self._table].columns
+        whole_numbers = [column.name for column in columns if column.type in (INT, TIME) and column is not LAUNCH]
+        whole_numbers += [f"{column.name}.list.element" for column in columns if column.type == "BIGINT[]"]
+        writer = pq.ParquetWriter(
+            self._closing.enter_context(pa.OSFile(os.fsencode(self._path), "w")),
             schema,
-            compression={name: _codec(name, opening) for name in schema.names},
+            compression={name: _codec(name, first_group) for name in schema.names},
             data_page_version="1.0",  # version 2 pages encode booleans in a way that some BI tools refuse
             store_schema=False,
             use_dictionary=[column.name for column in columns if column.type == TEXT],
             column_encoding=dict.fromkeys(whole_numbers, "DELTA_BINARY_PACKED"),
             write_statistics=[column.name for column in columns if column.name in ("run_id", "tag", "phase")],
-            write_batch_size=_PAGE_ROWS if table in BULK else 16384,
+            write_batch_size=_PAGE_ROWS if self._table in BULK else 16384,
             max_rows_per_page=_PAGE_ROWS,
-        ) as writer,
-    ):
-        for group in chain(opening, groups):
-            writer.write_table(group.cast(schema), row_group_size=group_rows)
-            rows += group.num_rows
-    flush(path)
-    return describe_part(path, table, rows)._replace(runs=sorted(set(runs)), slab=slab)
+        )
+        return self._closing.enter_context(writer)
 
 
-def _codec(name: str, opening: list[pa.Table]) -> str:
+def write_part(
+    folder: Path, table: str, groups: Iterable[pa.Table], runs: Iterable[str], slab: str | None = None
+) -> Part:
+    """Write `groups`, each as at least one row group, to a new file in `folder`, and flush it to disk."""
+    with PartWriter(folder, table, slab) as writer:
+        for group in groups:
+            writer.add(group)
+        return writer.finish(runs)
+
+
+def _codec(name: str, first_group: pa.Table | None) -> str:
     """Snappy is slowest on what it hardly shrinks: differences of times, and floats that seldom repeat.
 
     zstd makes the files a quarter smaller, and takes a third longer to write them.
     """
-    if not opening or opening[0].num_rows < _SAMPLE_ROWS:
+    if first_group is None or first_group.num_rows < _SAMPLE_ROWS:
         return "snappy"
-    column = opening[0][name].slice(0, _SAMPLE_ROWS)
+    column = first_group[name].slice(0, _SAMPLE_ROWS)
     if column.null_count:
         return "snappy"
     if column.type == pa.float64():
