@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
+import numpy.ma  # noqa: F401  # before polars, which would otherwise look it up anew for each column
 
 from runlake.core.config import Settings
 from runlake.core.errors import RunlakeError

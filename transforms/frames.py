@@ -4,10 +4,12 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, lru_cache
+from operator import attrgetter, itemgetter, methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from runlake.transforms.model.run import Checkpoint, Constant, Rows, Run
 from runlake.warehouse.schema.tables import TABLES, TEXT, TIME, Column
@@ -25,6 +27,8 @@ _TYPES: dict[str, pl.DataType] = {
 }
 _TIME = pl.Datetime("us", "UTC")
 _LAST_SECOND = 253402300799.0
+_CHECKPOINT_FIELDS = [field.name for field in fields(Checkpoint)]
+_values_of_checkpoint = attrgetter(*_CHECKPOINT_FIELDS)
 
 
 class Block(NamedTuple):
@@ -36,8 +40,7 @@ class Block(NamedTuple):
 def from_rows(table: str, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     """Make a table's frame from rows of plain values in the declared order, with times in epoch seconds."""
     columns = TABLES[table].columns
-    values = list(zip(*rows, strict=True)) or [()] * len(columns)
-    return pl.DataFrame([_series(column, list(data)) for column, data in zip(columns, values, strict=True)])
+    return pl.DataFrame([_series(column, list(map(itemgetter(at), rows))) for at, column in enumerate(columns)])
 
 
 @cache
@@ -51,7 +54,8 @@ def whole(table: str, blocks: Sequence[Block]) -> pl.DataFrame:
 
 
 def from_records(table: str, records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-    return from_rows(table, [[record.get(column.name) for column in TABLES[table].columns] for record in records])
+    columns = TABLES[table].columns
+    return pl.DataFrame([_series(column, list(map(methodcaller("get", column.name), records))) for column in columns])
 
 
 def _series(column: Column, values: list[Any]) -> pl.Series:
@@ -81,19 +85,23 @@ def with_epoch_seconds(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Datetime).dt.epoch("us") / 1e6)
 
 
-def rows_with(texts: pl.Series, wanted: Collection[str]) -> pl.Series:
-    """Return the rows that have one of these texts. It goes through Arrow, as polars would plan a query."""
-    coded = texts.to_arrow().dictionary_encode()
-    codes = coded.indices.to_numpy(zero_copy_only=False)
-    found = np.zeros(len(codes), np.bool_)
-    for code, text in enumerate(coded.dictionary.to_pylist()):
-        if text in wanted:
-            found |= codes == code
-    return pl.Series(found.nonzero()[0].astype(np.uint32))
+def rows_with(texts: pl.Series, wanted: Collection[str]) -> NDArray[np.intp]:
+    """Return the rows that have one of these texts. It ends in numpy, as polars would plan a query."""
+    found = np.zeros(len(texts), np.bool_)
+    if texts.dtype == pl.String and not texts.has_nulls():
+        for text in wanted:
+            found |= (texts == text).to_numpy()
+    else:
+        coded = texts.to_arrow().dictionary_encode()
+        codes = coded.indices.to_numpy(zero_copy_only=False)
+        for code, text in enumerate(coded.dictionary.to_pylist()):
+            if text in wanted:
+                found |= codes == code
+    return found.nonzero()[0]
 
 
 def checkpoint_record(run_id: str, checkpoint: Checkpoint) -> dict[str, Any]:
-    record = {field.name: getattr(checkpoint, field.name) for field in fields(checkpoint)}
+    record = dict(zip(_CHECKPOINT_FIELDS, _values_of_checkpoint(checkpoint), strict=True))
     if checkpoint.step_unit == "env_step" and checkpoint.env_step is None:
         record["env_step"] = checkpoint.step
     others = json.dumps(checkpoint.other_paths, ensure_ascii=False) if checkpoint.other_paths else None
@@ -106,6 +114,9 @@ def uniform_episodes(run: Run) -> list[Rows]:
     for frame, constants in run.episodes:
         constants = {"phase": run.mode, "superseded": False, **constants}
         varying = [name for name in ("phase", "superseded") if name in frame]
+        if not varying:
+            uniform.append(Rows(frame, constants))
+            continue
         if all(frame[name].min() == frame[name].max() for name in varying):
             pieces = [frame]
         else:
@@ -113,7 +124,7 @@ def uniform_episodes(run: Run) -> list[Rows]:
         for piece in pieces:
             fixed = {name: piece[name][0] for name in varying}
             others = [column for column in piece.get_columns() if column.name not in fixed]  # `drop` plans a query
-            uniform.append(Rows(pl.DataFrame(others) if fixed else piece, {**constants, **fixed}))
+            uniform.append(Rows(pl.DataFrame(others), {**constants, **fixed}))
     return uniform
 
 

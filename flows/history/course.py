@@ -3,6 +3,8 @@
 import math
 import re
 import zlib
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ START_SECONDS = 60
 """The logs of one training are begun within this time of each other."""
 _OPENING_POINTS = 8
 _VARIED_VALUES = 10
+_WORD = re.compile(r"[^\W\d_]+|\d+")
 _ROLE_WORDS = re.compile(
     r"(tb|tensorboard|tboard|board|event|log|logger|monitor|eval|evaluation|result|reward|return|score|episode|train"
     r"|training|run|data|output|csv|npz|npy|json|txt|dir)s?"
@@ -47,7 +50,8 @@ def _curve_course(run: Run) -> Course | None:
             return course._replace(starts_late=began_at > 3 * course.interval)
         return course
     if means := [found for rows in run.metrics if (found := _of_tag(rows, run.reward_tag))]:
-        return _course(run, "metrics", "step", _column(means, "step"), _column(means, "value"), first_round)
+        steps, values = map(_end_to_end, zip(*means, strict=True))
+        return _course(run, "metrics", "step", steps, values, first_round)
     if run.evaluations and not run.slabs:
         return _course(run, "evaluations", "step", _column(run.evaluations, "step"), np.empty(0), first_round)
     return Course("metrics", "step", 0, run.total_steps or 0, 0, False, None, first_round) if run.slabs else None
@@ -78,18 +82,21 @@ def _is_varied(values: NDArray[Any]) -> bool:
 
 
 def _column(blocks: list[Rows], name: str) -> NDArray[Any]:
-    columns = [rows.frame[name].to_numpy() for rows in blocks if name in rows.frame]
+    return _end_to_end([rows.frame[name].to_numpy() for rows in blocks if name in rows.frame])
+
+
+def _end_to_end(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return columns[0] if len(columns) == 1 else np.concatenate([np.empty(0), *columns])
 
 
-def _of_tag(rows: Rows, tag: str | None) -> Rows | None:
-    if tag is None or rows.constants.get("superseded"):
+def _of_tag(rows: Rows, tag: str | None) -> list[NDArray[Any]] | None:
+    """Return the steps and the values of a tag's points, if it has any."""
+    frame, constants = rows
+    if tag is None or constants.get("superseded") or ("tag" not in frame and constants.get("tag") != tag):
         return None
-    if "tag" not in rows.frame:
-        return rows if rows.constants.get("tag") == tag else None
-    its_rows = rows_with(rows.frame["tag"], [tag])
-    columns = [rows.frame[name][its_rows] for name in ("step", "value") if name in rows.frame]
-    return Rows(pl.DataFrame(columns), {}) if columns and len(columns[0]) else None
+    own = rows_with(frame["tag"], [tag]) if "tag" in frame else np.arange(frame.height)
+    columns = (frame[name].to_numpy().take(own) if name in frame else np.empty(0) for name in ("step", "value"))
+    return list(columns) if len(own) else None
 
 
 def _first_round(evaluations: pl.DataFrame) -> str | None:
@@ -99,8 +106,13 @@ def _first_round(evaluations: pl.DataFrame) -> str | None:
 
 def path_words(location: str) -> tuple[str, ...]:
     """Return the words and numbers of a path, less those that only say which kind of log lies there."""
-    words = re.findall(r"[^\W\d_]+|\d+", location.lower().removesuffix(".monitor.csv"))
-    return tuple(word for word in words if not _ROLE_WORDS.fullmatch(word))
+    folder, _, name = location.lower().removesuffix(".monitor.csv").rpartition("/")
+    return _telling_words(folder) + _telling_words(name)
+
+
+@lru_cache(maxsize=16)  # a sweep's runs lie in one folder
+def _telling_words(text: str) -> tuple[str, ...]:
+    return tuple(word for word in _WORD.findall(text) if not _ROLE_WORDS.fullmatch(word))
 
 
 def step_keys(record: RunRecord, step: int, wide: bool) -> list[Key]:

@@ -31,6 +31,8 @@ class Identities(NamedTuple):
 def identify(key: str, runs: Sequence[Run], earlier: Sequence[RunRecord], evidence: Evidence) -> Identities:
     """Match the runs of the claim `key` with its earlier ones."""
     ids = _ids_in_a_new_warehouse(key, runs)
+    if not earlier:
+        return Identities([Match(run_id, run, None) for run_id, run in zip(ids, runs, strict=True)], {})
     pairs = _Pairs(dict(zip(ids, runs, strict=True)), earlier, evidence)
     taken = {record.run_id for record in earlier if record.result_rows}
     matches = [_match(run_id, run, pairs.partners.get(run_id), taken, evidence) for run_id, run in pairs.runs.items()]

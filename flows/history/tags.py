@@ -106,7 +106,7 @@ def open_tags(snapshot: Snapshot | None, repair: bool = False) -> UserTags:
     if later := _first_readable(folder for folder in others if number_of(folder.name) > number_of(snapshot.id)):
         return later
     parts = [part for part in (*snapshot.parts, *snapshot.state_parts) if part.table in TABLES]
-    sound = [part for part in parts if not disk.fault(snapshot.path / part.path, part.sha256)]
+    sound = [part for part in parts if not disk.fault(snapshot.path / part.path, part.checksum)]
     if sound:
         rows = pl.read_parquet(snapshot.path / sound[0].path, glob=False)
         return UserTags(rows, sound if len(sound) == len(TABLES) else [])

@@ -89,7 +89,7 @@ def rewrite(table: str, group: Sequence[Candidate], staging: Path) -> Part:
 def _row_groups(table: str, group: Sequence[Candidate]) -> Iterator[pa.Table]:
     texts = [column.name for column in STORED_TABLES[table].columns if column.type == TEXT]
     for part, path, replaced in group:
-        if found := disk.fault(path, part.sha256):  # or the damage would get a new, matching checksum
+        if found := disk.fault(path, part.checksum):  # or the damage would get a new, matching checksum
             raise RunlakeError(f"{path} is damaged: {found}. `runlake ingest --repair` reads its rows again.")
         with pq.ParquetFile(path, read_dictionary=texts if table in BULK else None) as file:
             for index in range(file.num_row_groups):

@@ -21,7 +21,7 @@ def key_counts(draft: Draft, parts: Sequence[Part]) -> Counter[Key]:
     before = {part.name: part for part in draft.previous.parts if part.table in KEYED_TABLES} if draft.previous else {}
     left = [part for name, part in before.items() if name not in now]
     stored = [part for part in draft.previous.state_parts if part.table == STATE_KEYS] if draft.previous else []
-    if not stored or any(disk.fault(draft.source_of(part), part.sha256) for part in (*stored, *left)):
+    if not stored or any(disk.fault(draft.source_of(part), part.checksum) for part in (*stored, *left)):
         return _count(draft, list(now.values()))
     counts = {Key(*key): rows for *key, rows in pl.read_parquet(draft.source_of(stored[0]), glob=False).iter_rows()}
     came = [part for name, part in now.items() if name not in before]

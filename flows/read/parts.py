@@ -20,6 +20,8 @@ from runlake.warehouse.snapshot.parquet import PartWriter, write_part
 from runlake.warehouse.snapshot.store import Part
 
 SEGMENT_EPISODES = 1 << 17
+WAITING_ROWS = 1 << 19
+"""With more, each run needs fresh memory. With fewer, reading and writing keep driving each other out of the cache."""
 
 
 def write_frames(
@@ -54,10 +56,9 @@ class _SeriesPart:
 
     def add(self, blocks: list[frames.Block]) -> None:
         """Give it all of a run's blocks at once."""
-        heights = [block.rows.frame.height for block in blocks]
         self._waiting += blocks
-        self._height += sum(heights)
-        if self._height >= frames.GROUP_ROWS or max(heights, default=0) >= frames.LARGE_ROWS:
+        self._height += sum(block.rows.frame.height for block in blocks)
+        if self._height >= WAITING_ROWS:
             self._write_waiting()
 
     def finish(self) -> list[Part]:

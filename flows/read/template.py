@@ -25,7 +25,7 @@ from runlake.transforms.readers import registry, revision_of_all
 
 _IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
 """Imports start these. They only free memory and delete spilled files, and a copy does without them."""
-_IMPORTED_ON_FIRST_USE = ("pyarrow.compute", "numpy.ma", "google.protobuf.descriptor_pb2")
+_IMPORTED_ON_FIRST_USE = ("pyarrow.compute", "google.protobuf.descriptor_pb2")
 
 
 class WorkerTemplate:

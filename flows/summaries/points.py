@@ -98,8 +98,10 @@ class BatchSummaries:
     def _add_metrics(self, frame: pl.DataFrame) -> None:
         """A column at a time: to plan a query takes longer than to pick one run's rows."""
         if self._tags and len(rows := rows_with(frame["tag"], self._tags)):
-            picked = {name: frame[name][rows] for name in _METRIC_COLUMNS}
-            self._means.append(pl.DataFrame(picked | {name: picked[name].cast(pl.String) for name in _TEXT_COLUMNS}))
+            places = pl.Series(rows.astype(np.uint32))
+            picked = {name: frame[name][places] for name in _METRIC_COLUMNS}
+            picked |= {name: picked[name].cast(pl.String) for name in _TEXT_COLUMNS}
+            self._means.append(pl.DataFrame(list(picked.values())))
 
     def _add_means(self) -> None:
         runs = pl.DataFrame(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
@@ -18,6 +19,8 @@ from runlake.transforms.model.files import File
 LINE = "\0line"
 """The column of line numbers. Clean text has no NUL, so no file has this name."""
 _WHOLE_WORDS = ("true", "false", "none", "nan", "inf", "-inf")
+_FEW_BYTES = 1 << 15
+"""Up to here, numpy has parsed a table before polars or pyarrow has started."""
 
 
 def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Collection[str]) -> pl.DataFrame | None:
@@ -33,6 +36,9 @@ def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Col
         for name, place in columns.items()
         if name.lower() not in text and (is_number(first[place]) or first[place] in NULL_WORDS)
     }
+    only_numbers = len(numeric) == header.width and all(first) and b'"' not in body
+    if only_numbers and (frame := _read_numbers(body, header.delimiter, list(columns))) is not None:
+        return frame
     try:
         frame = _split(body, header, columns, numeric)
     except pa.ArrowInvalid:
@@ -40,6 +46,23 @@ def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Col
     # Only a full column of numbers shows that no line is empty or a second header.
     full = any(place in numeric and not frame[name].null_count() for name, place in columns.items())
     return frame if full else None
+
+
+def _read_numbers(body: bytes, delimiter: str, names: list[str]) -> pl.DataFrame | None:
+    """Return the table if each line has a number in each column. Most do, and this is quicker than `_split`."""
+    try:
+        if len(body) > _FEW_BYTES:
+            schema = dict.fromkeys(names, pl.Float64)
+            frame = pl.read_csv(body, has_header=False, separator=delimiter, quote_char=None, schema=schema)
+            return None if any(column.has_nulls() for column in frame.get_columns()) else frame.rechunk()
+        lines = body.decode().split("\n")[:-1]
+        rows = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+    except (ValueError, pl.exceptions.PolarsError):
+        return None
+    if len(rows) < len(lines):  # it passes over empty ones
+        return None
+    values = pl.Series(rows.ravel("F"))
+    return pl.DataFrame([values.slice(at * len(rows), len(rows)).alias(name) for at, name in enumerate(names)])
 
 
 def one_line_a_row(body: bytes, header: Header) -> bytes:

@@ -72,9 +72,10 @@ class Table:
         column = self.numbers(*names)
         if column is None:
             return None
+        values = column.to_numpy()
+        if np.abs(values).max(initial=0) < 2**63 and ((integers := values.astype(np.int64)) == values).all():
+            return pl.Series(column.name, integers)  # numpy converts several times faster
         whole = column.cast(pl.Int64, strict=False)
-        if whole.cast(pl.Float64).equals(column):
-            return whole
         wrong = whole.cast(pl.Float64).ne_missing(column)
         for row in (wrong & column.is_not_nan()).arg_true().head(limits.PROBLEMS_PER_FILE + 1):
             self._report_cell(row, f"{column.name} is {column[row]}, which is no whole number")

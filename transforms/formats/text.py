@@ -66,9 +66,13 @@ def read_utf8(file: File, limit: int = limits.TEXT_BYTES, keep_crlf: bool = Fals
     if data is None:
         return None
     with limits.refusals(file):
-        if not data.isascii():
+        is_ascii = data.isascii()
+        if not is_ascii:
             limits.check(len(data), limits.NON_ASCII_BYTES, "bytes of text that is not plain ASCII")
-        data = _as_utf8(data, checked_encoding(file, data))
+        if is_ascii and b"\0" not in data:
+            refuse_lfs_pointer(data)
+        else:
+            data = _as_utf8(data, checked_encoding(file, data))
         if not keep_crlf or _LONE_CR.search(data, 0, 4096) or b"\0" in data or b"`" in data:
             data = unix_lines(data)
         data = _undecorated(data)

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from runlake.core import storage
 from runlake.core.errors import RunlakeError
 from runlake.warehouse.schema.tables import Type
-from runlake.warehouse.snapshot.disk import checksum, flush
+from runlake.warehouse.snapshot.disk import flush, sha256
 
 RECORD = ".runlake-export.json"
 SCRATCH = ".runlake-export.tmp"
@@ -82,7 +82,7 @@ class DiskFolder:
         path = self.path / name
         if path.is_symlink() or not path.is_file():
             return False
-        return stamp(path) == file.stamp or checksum(path) in file.checksums
+        return stamp(path) == file.stamp or sha256(path) in file.checksums
 
     def put(self, local: Path, name: str) -> None:
         flush(local)

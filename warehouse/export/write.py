@@ -23,7 +23,7 @@ from runlake.warehouse.export.contents import Content, contents, folded
 from runlake.warehouse.export.dictionary import DATA_DICTIONARY, RUN_SETTINGS, Entry, dictionary_query, entries
 from runlake.warehouse.export.place import check_place
 from runlake.warehouse.export.target import RECORD, SCRATCH, DiskFolder, Prefix, Target, WrittenFile, stamp
-from runlake.warehouse.snapshot.disk import checksum
+from runlake.warehouse.snapshot.disk import sha256
 from runlake.warehouse.snapshot.store import Snapshot
 
 FORMS = ("parquet", "csv")
@@ -118,7 +118,7 @@ class _Export:
         def write(name: str, query: str) -> WrittenFile:
             path = _staged(scratch, name)
             rows, columns, warnings = export_formats.write(connection, query, path, self.form)
-            return WrittenFile(self.edition, [checksum(path)], stamp(path), rows, columns, warnings)
+            return WrittenFile(self.edition, [sha256(path)], stamp(path), rows, columns, warnings)
 
         for name, (view, query, table, is_users) in wanted.items():
             try:

@@ -10,17 +10,31 @@ from pathlib import Path
 
 _NOT_FOR_FOLDERS = {errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EBADF, errno.EACCES, errno.EPERM}
 """How network disks say that they do not flush folders."""
+_BLOCK_BYTES = 1 << 18
+_CRC = "crc32c:"
 
 
-def checksum(path: Path) -> str:
+def sha256(path: Path) -> str:
     with open(path, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def fault(path: Path, sha256: str) -> str | None:
-    """Say what is wrong with a file, if anything."""
+def crc32c(path: Path) -> str:
+    """It shows damage as well as SHA-256 does, in a tenth of the time."""
+    import google_crc32c  # a query needs none
+
+    crc = 0
+    with open(path, "rb") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            crc = google_crc32c.extend(crc, block)
+    return f"{_CRC}{crc:08x}"
+
+
+def fault(path: Path, checksum: str) -> str | None:
+    """Say what is wrong with a file, if anything. Format 1 has the SHA-256 of its files."""
     try:
-        return None if checksum(path) == sha256 else "its checksum does not match"
+        found = crc32c(path) if checksum.startswith(_CRC) else sha256(path)
+        return None if found == checksum else "its checksum does not match"
     except OSError as error:
         return f"it cannot be read: {error.strerror}"
 

@@ -19,7 +19,7 @@ def damaged_parts(snapshot: Snapshot, thorough: bool) -> dict[str, str]:
     for part in (*snapshot.parts, *snapshot.state_parts):
         path = snapshot.path / part.path
         trusted = not thorough and _looks_untouched(path, part)
-        if not trusted and (found := fault(path, part.sha256)):
+        if not trusted and (found := fault(path, part.checksum)):
             faults[part.path] = found
     return faults
 
@@ -60,8 +60,8 @@ def verify(snapshot: Snapshot) -> list[str]:
     """Return all that is wrong with a snapshot, in words."""
     faults = damaged_parts(snapshot, thorough=True)
     readable = faults.keys().isdisjoint(part.path for part in snapshot.parts)
-    for name, sha256 in snapshot.checksums.items():
-        if found := fault(snapshot.path / name, sha256):
+    for name, checksum in snapshot.checksums.items():
+        if found := fault(snapshot.path / name, checksum):
             faults[name] = found
     listed = {part.path for part in snapshot.parts}
     for file in snapshot.path.glob("*/*.parquet"):

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.schema.tables import INT, LAUNCH, TEXT, TIME
-from runlake.warehouse.snapshot.disk import checksum, flush
+from runlake.warehouse.snapshot.disk import crc32c, flush
 from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part
 
 ROW_GROUP_ROWS = 1 << 20
@@ -75,6 +75,8 @@ class PartWriter:
         schema, columns = arrow_schema(self._table), STORED_TABLES[self._table].columns
         whole_numbers = [column.name for column in columns if column.type in (INT, TIME) and column is not LAUNCH]
         whole_numbers += [f"{column.name}.list.element" for column in columns if column.type == "BIGINT[]"]
+        # Outside segments the tags of `metrics` take turns, so their range would rule no group out.
+        searched = ("run_id", "phase", "tag") if self._slab else ("run_id", "phase")
         writer = pq.ParquetWriter(
             self._closing.enter_context(pa.OSFile(os.fsencode(self._path), "w")),
             schema,
@@ -83,7 +85,7 @@ class PartWriter:
             store_schema=False,
             use_dictionary=[column.name for column in columns if column.type == TEXT],
             column_encoding=dict.fromkeys(whole_numbers, "DELTA_BINARY_PACKED"),
-            write_statistics=[column.name for column in columns if column.name in ("run_id", "tag", "phase")],
+            write_statistics=[name for name in schema.names if name in searched],
             write_batch_size=_PAGE_ROWS if self._table in BULK else 16384,
             max_rows_per_page=_PAGE_ROWS,
         )
@@ -127,4 +129,4 @@ def write_state_part(folder: Path, table: str, content: pa.Table) -> Part:
 
 def describe_part(path: Path, table: str, rows: int) -> Part:
     status = path.stat()
-    return Part(table, path.name, rows, status.st_size, status.st_mtime_ns, checksum(path), [])
+    return Part(table, path.name, rows, status.st_size, status.st_mtime_ns, crc32c(path), [])

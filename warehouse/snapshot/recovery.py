@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.schema.tables import TABLES
-from runlake.warehouse.snapshot.disk import checksum
+from runlake.warehouse.snapshot.disk import sha256
 from runlake.warehouse.snapshot.parquet import describe_part
 from runlake.warehouse.snapshot.store import (
     FORMAT,
@@ -126,7 +126,7 @@ def _rebuilt(folder: Path) -> Manifest:
         return Manifest(parts + tags, Extras({}, {}), {}, copies, "", FORMAT)
     state = folder / FORMAT_1_STATE
     zlib.decompress(state.read_bytes())  # format 1 wrote it after all tables, so no half-written draft has it whole
-    return Manifest(parts, Extras({}, {}), {FORMAT_1_STATE: checksum(state)}, [], "", 1)
+    return Manifest(parts, Extras({}, {}), {FORMAT_1_STATE: sha256(state)}, [], "", 1)
 
 
 def _readable_parts(folder: Path, table: str) -> list[Part]:

@@ -52,7 +52,7 @@ class Part(NamedTuple):
     rows: int
     size: int
     modified_ns: int
-    sha256: str
+    checksum: str
     runs: list[str]
     """The runs that it holds, unless they are `listed_in` the state."""
     slab: str | None = None
@@ -136,7 +136,7 @@ class Manifest(NamedTuple):
         if stored["format"] == 1:
             stored |= {"state_parts": [], "extras_digest": ""}
         for name in ("parts", "state_parts"):
-            stored[name] = [Part(**part) for part in stored[name]]
+            stored[name] = [Part(**_with_checksum(part)) for part in stored[name]]
         stored["extras"] = Extras(**stored["extras"])
         manifest = _checked(cls(**stored))
         tables = {part.table for part in manifest.parts} - {RUN_TAGS}
@@ -153,6 +153,11 @@ class Manifest(NamedTuple):
         stored["parts"] = [part._asdict() for part in self.parts]
         stored["state_parts"] = [part._asdict() for part in self.state_parts]
         return json.dumps(stored).encode()
+
+
+def _with_checksum(part: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 names the field after its algorithm."""
+    return {"checksum" if field == "sha256" else field: value for field, value in dict(part).items()}
 
 
 class BuiltCatalog(NamedTuple):

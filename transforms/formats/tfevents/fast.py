@@ -141,7 +141,7 @@ def _match(buffer: Bytes, chosen: Ints, ends: Ints, lengths: Ints, trail: int) -
 
 def _distinct(rows: NDArray[Any], salt: int = 0) -> tuple[Ints, Ints]:
     """Number the distinct rows, and return the first of each. A hash proposes, and a full comparison decides."""
-    mixed = rows @ _FACTORS[salt % 64 :][: rows.shape[1]]
+    mixed = np.vecdot(rows, _FACTORS[salt % 64 :][: rows.shape[1]])
     bits = min(len(rows).bit_length() + 2, _SLOT_BITS)
     mixed >>= np.uint64(64 - bits)
     slots = mixed.view(np.int64)

@@ -239,7 +239,9 @@ def _guess(buffer: Bytes, stop: int) -> Ints:
     set in the word before. Longer records are found from the short ones that they follow.
     """
     words = buffer[MARGIN : stop & ~3].view("<u4")
-    indexes = (words[1:] == 0).nonzero()[0]
+    is_zero = words[1:] == 0
+    # The time's key lies two words on. In a histogram's round numbers, that word is zeros again.
+    indexes = (is_zero[:-2] > is_zero[2:]).nonzero()[0]
     before = words.take(indexes)
     byte = (before > 0xFF).view(np.uint8) + (before > 0xFFFF).view(np.uint8) + (before > 0xFFFFFF).view(np.uint8)
     places: Ints = np.left_shift(indexes, 2, out=indexes)

@@ -29,7 +29,8 @@ class RllibReader(Reader):
     def recognise(self, head: Head) -> str | None:
         if looks_like_events(head.data):
             return EVENTS if b"ray/tune/" in head.data else None
-        text, lowered = head.text, head.text.lower()
+        text = head.text
+        lowered = text[: text.rfind("_") + len("_restore")].lower()  # a table's numbers need no search
         if not any(key in lowered for key in (*_OWN_KEYS, "episode_reward_mean", "episode_return_mean")):
             return None
         first = text[text.find("{") :].partition("\n")[0]
