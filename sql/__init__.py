@@ -6,6 +6,9 @@ and points, `summaries/` reduces each curve, `statistics/` compares the runs, an
 
 Many table macros read `from (select ...) arguments` first. Meeting an argument stops DuckDB from binding the rest of
 the body when the macro is created, which takes time for every catalog.
+
+A window of `order by x range current row` holds the same rows as one of `partition by x`. It is used where x differs in
+nearly every run, since DuckDB sets memory aside for each of many partitions.
 """
 
 import re

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from types import NoneType
 from typing import Any
 
@@ -20,7 +20,7 @@ from runlake.report.text.layout import TextColumn, fitted_lines, unlimited_lines
 from runlake.warehouse.catalog import Connection
 
 TABLE_ROWS = 1000
-_ROWS_AT_ONCE = 10000
+_ROWS_AT_ONCE = 1000
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -47,12 +47,12 @@ def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
             repeats += 1
             key = f"{name}_{repeats}"
         keys.append(key)
-    members = (json.dumps(key, ensure_ascii=False).replace("%", "%%") + ": %s" for key in keys)
-    one_row = "{" + ", ".join(members) + "}"
+    labels = [f"{', ' if at else '{'}{json.dumps(key, ensure_ascii=False)}: " for at, key in enumerate(keys)]
     opening, on_terminal = "[", sys.stdout.isatty()
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         columns = map(_json_texts, zip(*some, strict=True))
-        lines = [one_row % texts for texts in zip(*columns, strict=True)]
+        members = chain.from_iterable(zip(map(repeat, labels), columns, strict=True))
+        lines = map("".join, zip(*members, repeat("}")))
         sys.stdout.write(opening + ",\n".join(map(printable_json, lines) if on_terminal else lines))
         opening = ",\n"
     sys.stdout.write("[]\n" if opening == "[" else "]\n")

@@ -25,7 +25,8 @@ described as (
         r.reward_tag, r.started_at, r.status, r.total_steps, r.parent_run_id, a.given_name,
         internal.action_kind(r.algorithm, r.inferred) as action_kind,
         coalesce(a.warm_start, false) or r.parent_run_id is not null
-            or coalesce(a.resumed, false) and r.run_id not in (select run_id from internal.pieces) as warm_start,
+            or coalesce(a.resumed, false)
+            and r.run_id not in (select part_of from main.runs where part_of is not null) as warm_start,
         coalesce(a.self_play, false) and switched_off.run_id is null as self_play,
         case when switched_off.run_id is null then a.elo end as elo,
         coalesce(a.curriculum, false) as curriculum,
@@ -78,7 +79,7 @@ matched as (
     from described
     window
         alike as (partition by environment, algorithm, config_id, given_name),
-        namesakes as (partition by environment, algorithm, config_id, given_name, experiment_name)
+        namesakes as (alike order by experiment_name range current row)
 )
 
 select
@@ -86,7 +87,9 @@ select
     case
         when m.evidence <> 'label' and parent.run_id is not null then 'none'
         when m.evidence <> 'label' and m.is_unity
-            and count(*) over (partition by m.environment, m.algorithm, m.shared_key, parent.run_id is null) = 1
+            and count(*) over (
+                partition by m.environment, m.algorithm order by m.shared_key, parent.run_id is null range current row
+            ) = 1
             then 'none'
         else m.evidence
     end as pooled_by,

@@ -61,18 +61,20 @@ drafts as (
         end as draft
     from kinds k
     left join internal.telling_phrases('kinds', 'settings') p on p.sample_run = k.sample_run
-    window short_namesakes as (partition by k.environment, k.algorithm, k.short_name)
+    window short_namesakes as (partition by k.environment, k.algorithm order by k.short_name range current row)
 ),
 
 labels as (
     select
         environment, algorithm, variant_key,
         case
-            when user_name is not null or count(*) over namesakes = 1 then draft
-            else draft || ' #' || row_number() over (namesakes order by user_name nulls last, variant_key)
+            when user_name is not null or count(*) over (namesakes range current row) = 1 then draft
+            else draft || ' #' || (row_number() over numbered - rank() over namesakes + 1)
         end as variant
     from drafts
-    window namesakes as (partition by environment, algorithm, draft)
+    window
+        namesakes as (partition by environment, algorithm order by draft),
+        numbered as (partition by environment, algorithm order by draft, user_name nulls last, variant_key)
 )
 
 -- Every member has a label. With an inner join DuckDB would expect far more rows, and prepare each window for them.

@@ -2,7 +2,7 @@
 -- Grain: one row of reward_vs, with its group's size and the caveats that all of the group's rows have.
 -- Caveat: runs whose steps count different things are never one group.
 --   smooth is the length in bins of a moving mean of each run. With `source` 'stored', which serves only reward_vs's
---   defaults, DuckDB need not plan the way through the points.
+--   defaults, DuckDB need not plan the way through the points, nor check the arguments.
 create or replace macro internal.group_curves(
     group_by, axis, phase, metric, bin_width, budget, run_ids, smooth := 1, source := 'any'
 ) as table
@@ -20,7 +20,8 @@ candidates as (
         dense_rank() over (order by g.member.environment, g.member.algorithm, g.group_name, e.unit) as group_number,
         -- An aborted run is drawn if there is no mean of its repeats to keep it out of.
         g.member.is_aborted and bool_or(not g.member.is_aborted and e.last_x is not null) over (
-            partition by g.member.environment, g.member.algorithm, g.group_name, g.member.variant_key
+            partition by g.member.environment, g.member.algorithm
+            order by g.group_name, g.member.variant_key range current row
         ) as is_aborted
     from (select source as wanted) arguments, internal.run_groups(group_by, run_ids) g
     join query_table(source || '_extents') e on e.run_id = g.member.run_id
@@ -55,7 +56,7 @@ grouped as (
             else error(concat('bin_width must be above 0 and give at most a million bins, not ', bin_width))
         end as width,
         count(*) as group_size,
-        list(distinct reward_kind) as reward_kinds,
+        list_distinct(list(reward_kind)) as reward_kinds,
         any_value(unit) as unit,
         any_value(member.action_kind) as action_kind,
         axis = 'auto' and count(unit) > 0 as fell_back,
@@ -185,6 +186,14 @@ described as (
 
 worded as (
     select *, internal.caveat_column(internal.caveat_texts(group_caveats)) as group_note from described
+),
+
+any_fault as (
+    select internal.argument_fault(phase, metric, budget, group_by) as fault
+),
+
+stored_fault as (
+    select null::varchar as fault
 )
 
 select
@@ -209,7 +218,7 @@ join worded g on g.group_number = a.group_number
 -- A branch of its own, so that the arguments are checked even when there are no rows.
 union all by name
 select null::varchar as caveat
-from (select internal.argument_fault(phase, metric, budget, group_by) as fault)
+from query_table(source || '_fault')
 where case
     when coalesce(axis, '') not in ('auto', 'steps', 'episodes', 'seconds', 'logged')
         then error(concat('axis must be auto, steps, episodes, seconds or logged, not ', coalesce(axis, 'NULL')))

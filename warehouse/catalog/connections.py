@@ -20,9 +20,11 @@ _idle: dict[int, Connection] = {}
 _SETTINGS = "set autoinstall_known_extensions = false; set global timezone = 'UTC'"
 _QUICKER_PLANS = """
     set variable runlake_slow = (select min(name) from duckdb_optimizers() where name = 'projection_pullup');
-    set disabled_optimizers = coalesce(getvariable('runlake_slow'), '')
+    set disabled_optimizers = coalesce(getvariable('runlake_slow'), '');
+    set parquet_metadata_cache = true
 """
-"""That step takes a fifth of the time of a view as deep as `leaderboard`. A later DuckDB may not have it."""
+"""That optimiser takes a fifth of the time of a view as deep as `leaderboard`, and a later DuckDB may not have it. Such
+a view names each table several times."""
 
 
 def open_memory() -> Connection:
