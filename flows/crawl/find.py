@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
+from operator import eq, not_
 
 from runlake.core import storage
 from runlake.core.config import Settings
@@ -113,7 +114,7 @@ def crawl_sources(settings: Settings, state: State, snapshot: Snapshot | None, l
     if any(offering.open for offering in offerings):
         checksum = notes.save(settings.warehouse, revision_of_all(), chain(elsewhere, _noted(crawl)))
     if is_whole and all(offering.is_repeatable for offering in offerings):
-        bulk = [(path, beside) for path, beside in bulk_folders()]
+        bulk = [(name, beside, within) for name, beside, within in bulk_folders()]
         crawl.memory = Memory(setting, revision_of_registry(), list(roots), bulk, listing.digest, checksum)
         crawl.memory.frameworks = list(
             dict.fromkeys([*frameworks, *(found.reader for found, _ in crawl.found.values())])
@@ -164,25 +165,27 @@ def _begin(settings: Settings, state: State, listing: Listing) -> Crawl:
     return crawl
 
 
-def _take_over(crawl: Crawl, noted: Iterable[notes.Noted]) -> tuple[list[str], list[notes.Noted]]:
+def _take_over(crawl: Crawl, noted: Iterable[notes.NotedFolders]) -> tuple[list[str], list[notes.Noted]]:
     """Give each offering the notes on its folders. Return the folders that differ, and those of other sources."""
     changed, elsewhere = [], []
-    offering = None
-    for folder, then, text in noted:
-        if offering is None or folder not in offering.tree.folders:
+    for some in noted:
+        rest: Iterable[notes.Noted] = zip(*some, strict=True)
+        if likely := next(crawl.around(some.locations[0]), None):  # nearly all are its own, and are as they were
+            is_same = list(map(eq, map(likely.tree.folders.get, some.locations), some.entries))
+            likely.notes.update(compress(zip(some.locations, some.texts, strict=True), is_same))
+            rest = compress(rest, map(not_, is_same))
+        for folder, then, text in rest:
             around = list(crawl.around(folder))
             offering = next((other for other in around if folder in other.tree.folders), None)
-            if offering is None:
-                if around and within_any(folder, crawl.scope):
-                    around[0].recall(folder, then, text)
-                else:
-                    elsewhere.append((folder, then, text))
-                continue
-        if offering.tree.folders[folder] == then:
-            offering.notes[folder] = text
-        else:
-            offering.recall(folder, then, text)
-            changed.append(folder)
+            if offering and offering.tree.folders[folder] == then:
+                offering.notes[folder] = text
+            elif offering:
+                offering.recall(folder, then, text)
+                changed.append(folder)
+            elif around and within_any(folder, crawl.scope):
+                around[0].recall(folder, then, text)
+            else:
+                elsewhere.append((folder, then, text))
     for offering in crawl.offerings.values():
         if len(offering.notes) < len(offering.tree.folders):
             changed += [folder for folder in offering.tree.folders if folder not in offering.notes]

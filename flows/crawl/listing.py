@@ -42,7 +42,7 @@ class Listing:
     """Lists the sources of one ingest, and notes what it could not see."""
 
     def __init__(
-        self, roots: Roots, bulk_folders: Iterable[tuple[str, str]], exclude: Sequence[re.Pattern[str]] = ()
+        self, roots: Roots, bulk_folders: Iterable[tuple[str, str, str]], exclude: Sequence[re.Pattern[str]] = ()
     ) -> None:
         self.now = time.time()
         self.roots = roots
@@ -126,7 +126,7 @@ class Listing:
                     # Windows lists the size and time that a file had when it was last closed.
                     if text := _file_entry(name, os.stat(entry.path) if on_windows else entry.stat()):
                         entries.append(text)
-                elif not rules.skips_folder(prefix + name, name, inside):
+                elif not rules.skips_folder(prefix, name, inside):
                     entries.append(name + "/")
                     waiting.append(prefix + name)
             except FileNotFoundError:
@@ -184,7 +184,7 @@ class Listing:
                 prefix, name = locations[path[:-1]].rstrip("/") + "/", path[-1]
                 if not (
                     self.skip_rules.skips_name(prefix, name)
-                    or self.skip_rules.skips_folder(prefix + name, name, names_in[path[:-1]])
+                    or self.skip_rules.skips_folder(prefix, name, names_in[path[:-1]])
                     or self.skip_rules.skips_content(prefix + name, inside)
                 ):
                     locations[path] = prefix + name

@@ -30,7 +30,7 @@ class Memory:
     revision: str
     """See `revision_of_registry`."""
     roots: list[str]
-    bulk_folders: list[tuple[str, str]]
+    bulk_folders: list[tuple[str, str, str]]
     listing: str
     """Its digest."""
     notes: int | None

@@ -51,7 +51,15 @@ Noted = tuple[str, str, str]
 """A folder's location, its entries and the text of its notes."""
 
 
-def load(warehouse: Path, revision: str) -> tuple[int | None, Iterator[Noted]]:
+class NotedFolders(NamedTuple):
+    """The same of some folders, as columns."""
+
+    locations: list[str]
+    entries: list[str]
+    texts: list[str]
+
+
+def load(warehouse: Path, revision: str) -> tuple[int | None, Iterator[NotedFolders]]:
     """Return the cache's checksum and its folders. It has none if it is damaged, or was made by other readers."""
     with suppress(OSError):
         checksum = zlib.crc32(revision.encode())
@@ -91,7 +99,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
             yield stream.read(min(int.from_bytes(length), size))
 
 
-def _folders(path: Path) -> Iterator[Noted]:
+def _folders(path: Path) -> Iterator[NotedFolders]:
     for block in _blocks(path):
         fields = block.decode(errors="surrogatepass").split(_BETWEEN)
-        yield from zip(fields[::3], fields[1::3], map(_once, fields[2::3]), strict=True)
+        yield NotedFolders(fields[::3], fields[1::3], list(map(_once, fields[2::3])))

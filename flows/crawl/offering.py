@@ -35,16 +35,20 @@ _TRAINERS, _GENERAL, _DONE = 1, 2, 3
 class ListedFolder(Folder):
     """A folder whose `files` and `folders` are made when they are first used."""
 
-    __slots__ = ("entries", "fill", "is_filled")
+    __slots__ = ("below", "entries", "fill", "is_filled")
 
     def __init__(self, location: str, name: str, listed: str, fill: Callable[["ListedFolder"], None]) -> None:
         self.location, self.name, self.entries = location, name, listed
         self.fill, self.is_filled = fill, False
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("files", "folders"):
+        if name == "below":  # the entries of its subfolders, in lower case
+            children: Iterable[Any] = self.folders.values()
+            self.below = entries.BETWEEN.join([child.entries for child in children]).lower()
+        elif name in ("files", "folders"):
+            self.fill(self)
+        else:
             raise AttributeError(name)
-        self.fill(self)
         return getattr(self, name)
 
     def may_have(self, part: re.Pattern[str]) -> bool:
@@ -52,10 +56,7 @@ class ListedFolder(Folder):
 
     def folders_that_may_have(self, part: re.Pattern[str]) -> list[Folder]:
         """One search spares a look at each of thousands of runs."""
-        children: Iterable[Any] = self.folders.values()
-        if part.search(entries.BETWEEN.join([child.entries for child in children]).lower()) is None:
-            return []
-        return super().folders_that_may_have(part)
+        return super().folders_that_may_have(part) if self.folders and part.search(self.below) else []
 
     def empty(self) -> None:
         if self.is_filled:

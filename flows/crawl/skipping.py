@@ -18,15 +18,18 @@ _IN_UNITY_LIBRARY = frozenset({"PackageCache", "ScriptAssemblies", "ArtifactDB"}
 class SkipRules:
     """They apply below a source, never to the source itself."""
 
-    def __init__(self, exclude: Sequence[re.Pattern[str]], bulk_folders: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, exclude: Sequence[re.Pattern[str]], bulk_folders: Iterable[tuple[str, str, str]]) -> None:
         self._exclude = exclude
         self.has_patterns = bool(exclude)
         """If not, only a name that starts with a dot can be skipped by `skips_name`."""
-        self._bulk = [(re.compile(f"/(?:{path})$"), re.compile(beside or ".*")) for path, beside in bulk_folders]
-        # One search for all is much quicker. Joining patterns would renumber their groups.
-        can_be_joined = not any(re.search(r"\\\d|\(\?[P(]", path.pattern) for path, _ in self._bulk)
-        joined = "|".join(path.pattern[1:-1] for path, _ in self._bulk)
-        self._may_be_bulk = re.compile(f"/(?:{joined})$") if can_be_joined else None
+        self._bulk = [
+            (re.compile(name), re.compile(beside or ".*"), re.compile(f"/(?:{within})/$" if within else ""))
+            for name, beside, within in bulk_folders
+        ]
+        # One match for all is much quicker. Joining patterns would renumber their groups.
+        names = [name.pattern for name, _, _ in self._bulk]
+        can_be_joined = not any(re.search(r"\\\d|\(\?[^:]", name) for name in names)
+        self._may_be_bulk = re.compile("|".join(names) if can_be_joined else "(?s).*")
         self.excluded: set[str] = set()
         """The locations that the user's patterns have matched."""
 
@@ -39,13 +42,15 @@ class SkipRules:
             return True
         return False
 
-    def skips_folder(self, location: str, name: str, beside: Collection[str]) -> bool:
+    def skips_folder(self, prefix: str, name: str, beside: Collection[str]) -> bool:
         """Judge a folder before it is listed, by its path and the names beside it."""
         if name in _TOOL_FOLDERS or (name in _UNITY_CACHES and ("Assets" in beside or "ProjectSettings" in beside)):
             return True
-        if self._may_be_bulk and not self._may_be_bulk.search(location):
-            return False
-        return any(path.search(location) and any(map(sign.fullmatch, beside)) for path, sign in self._bulk)
+        if self._may_be_bulk.fullmatch(name):
+            for own_name, sign, within in self._bulk:
+                if own_name.fullmatch(name) and within.search(prefix) and any(map(sign.fullmatch, beside)):
+                    return True
+        return False
 
     def skips_content(self, location: str, inside: Collection[str]) -> bool:
         """Judge a folder by the names in it. Unity's cache is known even without the rest of its project."""

@@ -8,9 +8,9 @@ with mentions as (
     union all select 'metrics', run_id from (select distinct run_id from metrics)
     union all select distinct 'run_attributes', run_id from run_attributes
     union all select distinct 'problems', run_id from problems where run_id is not null
-    union all select 'runs.parent_run_id', parent_run_id from runs where parent_run_id is not null
-    union all select 'runs.duplicate_of', duplicate_of from runs where duplicate_of is not null
-    union all select 'runs.part_of', part_of from runs where part_of is not null
+    union all select 'runs.' || pointer, run_id from (
+        unpivot (select parent_run_id, duplicate_of, part_of from runs) on columns(*) into name pointer value run_id
+    )
 )
 select table_name, run_id
 from mentions

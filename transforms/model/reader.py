@@ -97,10 +97,12 @@ class Claim:
 class BulkFolder(NamedTuple):
     """A folder of many files and no results, such as a replay buffer."""
 
-    path: str
-    """A regular expression for the last whole names of its path."""
+    name: str
+    """A regular expression for its whole name."""
     beside: str = ""
-    """A regular expression for the whole name of something that must lie beside it."""
+    """Likewise for something that must lie beside it."""
+    within: str = ""
+    """A regular expression for the last whole names of the path of the folder that it must lie in."""
 
 
 class Reader:

@@ -21,7 +21,7 @@ class MlflowReader(Reader):
     name = "mlflow"
     looks_for = "mlruns/<experiment>/<run id>/meta.yaml, or mlflow.db"
     never_opened = r".*\.(sqlite3|(db|sqlite3?)-(wal|shm|journal))"
-    bulk_folders = (BulkFolder(r"(m-|tr-)?[0-9a-f]{32}/artifacts"),)
+    bulk_folders = (BulkFolder("artifacts", within=r"(m-|tr-)?[0-9a-f]{32}"),)
 
     def claim(self, folder: Folder) -> Iterable[Claim]:
         return [*claim_folders(folder), *claim_databases(folder)]

@@ -35,6 +35,7 @@ _ZOO_ARGUMENTS = re.compile(r"args\.yml")
 _WORKER_FOLDER = re.compile(r"(env|rank|worker)[-_]?\d+")
 _PART_NAME = re.compile(rf"[\W_]*+(?:(?:{'|'.join(sorted(_PART_WORDS))})(?:[\W_]++|\Z))+")
 """Of one or more words, all of which name a part."""
+_PART_OR_WORKER = re.compile(f"{_PART_NAME.pattern}|{_WORKER_FOLDER.pattern}")
 _NUMBERED = re.compile(r"(.+)_(\d+)")
 _LONE = (*kinds.MONITORS, *kinds.PROGRESSES, kinds.EVALUATIONS, kinds.EVENTS)
 _NO_SCALARS_BYTES = 100
@@ -95,7 +96,7 @@ def _claim_of(folder: Folder, event_folder: Folder | None = None) -> Claim | Non
     if params and not is_run_alone:
         is_run_alone = any(algorithm_of_event_folder(child.name) for child in folder.folders.values())
     # A folder with no results of its own is a run only if at least two subfolders are parts of one.
-    if not is_run_alone and sum(_holds_only_a_part(child) for child in folder.folders.values()) < 2:
+    if not is_run_alone and sum(map(_holds_only_a_part, _named_as_parts(folder))) < 2:
         return None
     if settings:
         found.files += [settings.files[name] for name in _ZOO_FILES if name in settings.files]
@@ -157,6 +158,10 @@ def _isaac_params(folder: Folder) -> list[File]:
     if agent is None or agent.kind != kinds.ISAAC_AGENT:
         return []
     return list(filter(None, (agent, folder.file(isaac_lab.ENVIRONMENT.path))))
+
+
+def _named_as_parts(folder: Folder) -> list[Folder]:
+    return [child for child in folder.folders.values() if _PART_OR_WORKER.fullmatch(child.name.lower())]
 
 
 def _holds_only_a_part(folder: Folder) -> bool:

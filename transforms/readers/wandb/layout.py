@@ -13,9 +13,9 @@ WEIGHTS = re.compile(r"(?:.*/)?(?:[^/]*[_-](\d+)(?:_steps)?|[^/]*)\.(?:pth?|zip|
 
 _RUN_FOLDER = r"(?:offline-|dry)?run-\d{8}_\d{6}-[^/]+"
 BULK_FOLDERS = (
-    BulkFolder(f"{_RUN_FOLDER}/files/(?:media|code)"),
-    BulkFolder(f"{_RUN_FOLDER}/(?:logs|tmp)", beside=r"run-.+\.wandb"),
-    BulkFolder(f"{_RUN_FOLDER}/(?:media|code)", beside=re.escape(TEXT_LOG)),
+    BulkFolder("media|code", within=f"{_RUN_FOLDER}/files"),
+    BulkFolder("logs|tmp", beside=r"run-.+\.wandb", within=_RUN_FOLDER),
+    BulkFolder("media|code", beside=re.escape(TEXT_LOG), within=_RUN_FOLDER),
 )
 _OWN_FILES = re.compile(
     r"config\.yaml|wandb-(summary\.json|metadata\.json|events\.jsonl)|output\.log|requirements\.txt"
