@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-from runlake.core import storage
+from runlake.core import plug_ins, storage
 from runlake.core.config import Settings
 from runlake.flows.caller import IngestResult, Observer
 from runlake.flows.crawl import memory
@@ -44,7 +44,7 @@ def look_first(settings: Settings, observer: Observer) -> IngestResult | Listed 
 
 def _has_the_same_readers(known: memory.Memory) -> bool:
     """Only loading a plug-in tells its version, and whether it loads. Readers that are loaded already are asked too."""
-    if not memory.plug_ins() and "runlake.transforms.readers" not in sys.modules:
+    if not plug_ins.installed() and "runlake.transforms.readers" not in sys.modules:
         return True
     from runlake.transforms.readers import revision_of_registry
 

@@ -72,8 +72,10 @@ def _stored(series: pl.Series, column: Column) -> pl.Series:
     """Turn epoch seconds into timestamps. A time that no calendar has is NULL."""
     if column.type != TIME:
         return series
+    if series.null_count() == len(series):
+        return series.cast(_TIME)
     seconds = series.to_numpy()
-    if len(seconds) and seconds.min() >= 0 and seconds.max() <= _LAST_SECOND:
+    if seconds.min() >= 0 and seconds.max() <= _LAST_SECOND:
         microseconds = seconds * 1e6
         return pl.Series(column.name, np.rint(microseconds, out=microseconds).astype(np.int64)).cast(_TIME)
     real = pl.when(series.is_between(0, _LAST_SECOND)).then(series)

@@ -10,17 +10,16 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
 from runlake import core, flows, sql, transforms, warehouse
+from runlake.core import plug_ins
 from runlake.core.config import Settings
 from runlake.warehouse.snapshot.disk import replace_file
 from runlake.warehouse.snapshot.store import MANIFEST, Snapshot
 
 CACHE = "crawl.cache"
-ENTRY_POINT_GROUP = "runlake.readers"
 
 
 @dataclass
@@ -92,12 +91,8 @@ def software() -> str:
         for name in names
         if name.endswith((".py", ".sql"))
     ]
-    return hashlib.sha256(ascii((sorted(stamps), plug_ins())).encode()).hexdigest()
-
-
-@cache
-def plug_ins() -> list[tuple[str, str]]:
-    return sorted((entry.name, entry.value) for entry in entry_points(group=ENTRY_POINT_GROUP))
+    entries = sorted((entry.name, entry.value) for entry in plug_ins.installed())
+    return hashlib.sha256(ascii((sorted(stamps), entries)).encode()).hexdigest()
 
 
 def _stamp(path: str) -> tuple[str, int, int, int]:

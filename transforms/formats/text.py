@@ -6,7 +6,6 @@ from collections.abc import Callable
 from itertools import islice
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.limits import RefusedError
@@ -36,6 +35,8 @@ def encoding_of(data: bytes) -> str | None:
     """Return the encoding of a text, or None for binary data."""
     if data.isascii() and b"\0" not in data:  # there is nothing to decode
         return "utf_8"
+    from charset_normalizer import from_bytes  # most ingests never get here
+
     data = _without_cut_character(data)
     matches = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     best = matches.best()

@@ -32,7 +32,7 @@ def _add_episodes(run: Run, log: Log, tags: Tags) -> None:
                 columns["ended_at"] = columns.pop("logged_at")
             if length := log.find(choice.length):
                 columns["length"] = whole_numbers(log.beside(reward, length))
-            run.add_episodes(pl.DataFrame(columns))
+            run.add_episodes(_as_frame(columns))
             return
 
 
@@ -47,7 +47,7 @@ def _add_evaluations(run: Run, log: Log, tags: Tags) -> None:
             if counts := log.find(choice.episode_count):
                 columns["episode_count"] = whole_numbers(log.beside(reward, counts))
             count = setting_count(run, choice.episode_count_setting) if choice.episode_count_setting else None
-            run.add_evaluations(pl.DataFrame(columns), step_unit=unit, episode_count=count)
+            run.add_evaluations(_as_frame(columns), step_unit=unit, episode_count=count)
             return
 
 
@@ -69,6 +69,10 @@ def _count_steps(run: Run, log: Log, tags: Tags) -> None:
             if checkpoint.step is not None and checkpoint.step_unit == unit:
                 checkpoint.env_step = whole_number((checkpoint.step + ahead) * size)
                 checkpoint.env_step_estimated = estimated
+
+
+def _as_frame(columns: dict[str, pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame([column.alias(name) for name, column in columns.items()])  # a dict takes four times as long
 
 
 def _reward_columns(log: Log, tag: str) -> dict[str, pl.Series]:

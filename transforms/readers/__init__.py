@@ -6,16 +6,14 @@ import inspect
 import pkgutil
 import re
 from functools import cache, lru_cache
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
 from runlake import core, transforms
+from runlake.core import plug_ins
 from runlake.transforms.model.files import File
 from runlake.transforms.model.reader import BulkFolder, Reader
 from runlake.warehouse import schema
-
-ENTRY_POINT_GROUP = "runlake.readers"
 
 _WEIGHTS_MEDIA_AND_CODE = re.compile(
     r"""\.(pt|pth|onnx|pkl|pickle|ckpt|h5|hdf5|pb|pbtxt|safetensors|bin|index|meta|model|msgpack|joblib|keras
@@ -38,7 +36,7 @@ class Registry(NamedTuple):
 def registry() -> Registry:
     readers: dict[str, Reader] = {}
     faults = {}
-    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+    for entry in plug_ins.installed():
         try:
             reader = entry.load()
             if not isinstance(reader, Reader):

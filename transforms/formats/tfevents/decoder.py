@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from runlake.transforms.formats.tfevents.fast import match_bodies, pick, read_leads, unwanted_histograms
+from runlake.transforms.formats.tfevents.fast import match_bodies, pick, places, read_leads, unwanted_histograms
 from runlake.transforms.formats.tfevents.framing import Fault, Ints, RecordChunk
 from runlake.transforms.formats.tfevents.plain import Notes, Template, decode_record
 from runlake.transforms.model.span import Span
@@ -39,10 +39,11 @@ class Scalars(NamedTuple):
     def nbytes(self) -> int:
         return self.code.nbytes + self.step.nbytes + self.value.nbytes + self.time.nbytes
 
-    def points(self, tag: str) -> Points:
+    def points(self, tag: str, timed: bool = True) -> Points:
         """Return one tag's points. Times are whole microseconds, as they would come back from the warehouse."""
         own = (self.code == self.tags.index(tag)).nonzero()[0]
-        return Points(self.step.take(own), self.value.take(own), np.round(self.time.take(own) * 1e6) / 1e6)
+        times = np.rint(self.time.take(own) * 1e6) / 1e6 if timed else np.empty(0)
+        return Points(self.step.take(own), self.value.take(own), times)
 
 
 class Times(NamedTuple):
@@ -113,7 +114,7 @@ class Decoder:
             if -1 in codes:
                 sure = code >= 0
                 record, code, value = record[sure], code[sure], value[sure]
-            left[record] = False
+            left[places(record)] = False
             parts.append(_Decoded(record, code, pick(leads.step, record), value, pick(leads.time, record)))
 
         rest = left.nonzero()[0]

@@ -55,11 +55,16 @@ class Matches(NamedTuple):
     """The first record of each group."""
 
 
+def places(rising: Ints) -> Ints | slice:
+    """Return a slice for places that lie together, which is far quicker to index with."""
+    if len(rising) and rising.item(-1) - rising.item(0) == len(rising) - 1:
+        return slice(rising.item(0), rising.item(-1) + 1)
+    return rising
+
+
 def pick(values: NDArray[Any], rising: Ints) -> NDArray[Any]:
     """Return the values at these places, without a copy where they lie together."""
-    if len(rising) and rising.item(-1) - rising.item(0) == len(rising) - 1:
-        return values[rising.item(0) : rising.item(-1) + 1]
-    return values.take(rising)
+    return values[places(rising)]
 
 
 def read_leads(records: RecordChunk) -> Leads:
@@ -96,7 +101,7 @@ def match_bodies(records: RecordChunk, leads: Leads, few: int) -> Iterator[Match
     if np.count_nonzero(long) < few:
         free ^= long
     for trail in _TRAILS:
-        before = buffer.take(ends - (trail + 5))
+        before = buffer[ends - (trail + 5)]
         likely = free & ((before == _SIMPLE_KEY) | (before == _FLOAT_BYTES)) & (lengths > trail + 5)
         chosen = likely.nonzero()[0]
         if len(chosen):

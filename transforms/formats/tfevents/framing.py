@@ -206,14 +206,15 @@ def _walk(buffer: Bytes, stop: int) -> tuple[Ints, NDArray[Any]]:
 
 def _chain(buffer: Bytes, stop: int) -> tuple[Ints, NDArray[Any]]:
     """As `_walk`, but guess at all headers at once, and accept the guesses that follow exactly one upon another."""
-    guesses = places = _guess(buffer, stop)
+    guesses = _guess(buffer, stop)
     fronts = _fronts(buffer, guesses)
-    sizes = fronts["size"].copy()
-    follows = places + sizes + (_HEAD + _TAIL)
-    sound = _header_checksums().take(sizes, mode="clip") == fronts["size_checksum"]
-    sound &= (sizes.view(np.uint64) < 65536) & (follows <= stop)
-    count = np.count_nonzero(sound)
-    places, follows = (places[:count], follows[:count]) if sound[:count].all() else (places[sound], follows[sound])
+    places, follows = _with_sound_headers(guesses, fronts, stop)
+    missed = follows[:-1][follows[:-1] < places[1:]]  # long records are found from the short ones that they follow
+    if len(missed) > 2:
+        long, after_long = _with_sound_headers(missed, _fronts(buffer, missed), stop)
+        order = (places := np.concatenate([places, long])).argsort(kind="stable")
+        places, follows = places.take(order), np.concatenate([follows, after_long]).take(order)
+    count = len(places)
     breaks = [*(places[1:] != follows[:-1]).nonzero()[0].tolist(), count - 1]
 
     data, at = buffer.data, MARGIN
@@ -232,11 +233,21 @@ def _chain(buffer: Bytes, stop: int) -> tuple[Ints, NDArray[Any]]:
     return edges, fronts[: len(edges) - 1] if all_guessed else _fronts(buffer, edges[:-1])
 
 
+def _with_sound_headers(places: Ints, fronts: NDArray[Any], stop: int) -> tuple[Ints, Ints]:
+    """Return the places that have the header of a record which ends by `stop`, and where those records end."""
+    sizes = fronts["size"].copy()
+    follows = places + sizes + (_HEAD + _TAIL)
+    sound = _header_checksums().take(sizes, mode="clip") == fronts["size_checksum"]
+    sound &= (sizes.view(np.uint64) < 65536) & (follows <= stop)
+    count = np.count_nonzero(sound)
+    return (places[:count], follows[:count]) if sound[:count].all() else (places[sound], follows[sound])
+
+
 def _guess(buffer: Bytes, stop: int) -> Ints:
-    """Return, in order, places where records may start.
+    """Return, in order, places where short records may start.
 
     A length below 256 is one byte and seven zeros, so it holds an aligned word of zeros, and is the last byte that is
-    set in the word before. Longer records are found from the short ones that they follow.
+    set in the word before.
     """
     words = buffer[MARGIN : stop & ~3].view("<u4")
     is_zero = words[1:] == 0
@@ -247,14 +258,6 @@ def _guess(buffer: Bytes, stop: int) -> Ints:
     places: Ints = np.left_shift(indexes, 2, out=indexes)
     places += byte
     places += MARGIN
-    timed = buffer[_HEAD:].take(places) == 0x09
-    if not timed.all():
-        places = places.compress(timed)
-    follows = places[:-1] + (_HEAD + _TAIL)
-    follows += buffer.take(places[:-1])
-    missed = follows[follows < places[1:]]
-    if len(missed) > 2:
-        places = np.sort(np.concatenate([places, missed]), kind="stable")
     return places
 
 

@@ -162,8 +162,8 @@ class EventLog:
                 step[own], value[own], time[own] = points_of(segment, tag, self._recall)
             lost, cutoff = launch.verdict.lost, launch.verdict.cutoffs.get(tag)
             number[own], superseded[own] = launch.number, lost if lost or cutoff is None else step[own] >= cutoff
-        columns = {"step": step, "value": value, "logged_at": time_column(time)}
-        points = pl.DataFrame(columns | {"launch": number, "superseded": superseded})
+        labels = pl.Series("launch", number), pl.Series("superseded", superseded)
+        points = pl.DataFrame([pl.Series("step", step), pl.Series("value", value), time_column(time), *labels])
         if tag in self._keep:
             self._kept[tag] = points
         return points

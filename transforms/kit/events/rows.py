@@ -81,7 +81,7 @@ def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
 def points_of(segment: EventSegment, tag: str, recall: RecallRows, timed: bool = True) -> Points:
     """Return a tag's points from the cheapest place that has them. Unless `timed`, they may come with no times."""
     if not isinstance(segment, ResumableSegment):
-        return scalars_of(segment).points(tag)
+        return scalars_of(segment).points(tag, timed)
     if tag in segment.kept:
         return segment.kept[tag]
     if segment.scalars is None and segment.stored_as:
@@ -91,7 +91,7 @@ def points_of(segment: EventSegment, tag: str, recall: RecallRows, timed: bool =
         if rows is not None and len(rows) == len(own) and rows["tag"][0].as_py() == rows["tag"][-1].as_py() == tag:
             microseconds = rows["logged_at"].cast("int64").to_numpy() if timed else np.empty(0)
             return Points(rows["step"].to_numpy(), rows["value"].to_numpy(), microseconds / 1e6)
-    return scalars_of(segment).points(tag)
+    return scalars_of(segment).points(tag, timed)
 
 
 def time_column(times: NDArray[Any]) -> pl.Series:
