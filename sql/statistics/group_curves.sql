@@ -2,7 +2,7 @@
 -- Grain: one row of reward_vs, with its group's size and the caveats that all of the group's rows have.
 -- Caveat: runs whose steps count different things are never one group.
 --   smooth is the length in bins of a moving mean of each run. With `source` 'stored', which serves only reward_vs's
---   defaults, DuckDB need not plan the way through the points, nor check the arguments.
+--   defaults, DuckDB need not plan the way through the points, other groupings or a check of the arguments.
 create or replace macro internal.group_curves(
     group_by, axis, phase, metric, bin_width, budget, run_ids, smooth := 1, source := 'any'
 ) as table
@@ -14,6 +14,14 @@ any_extents as (
     select * from internal.axis_extents(axis, phase, metric, budget)
 ),
 
+stored_groups as (
+    select n as member, n.variant as group_name from internal.named_runs n
+),
+
+any_groups as (
+    select * from internal.run_groups(group_by, run_ids)
+),
+
 candidates as (
     select
         g.member, g.group_name, e.* exclude (run_id),
@@ -23,7 +31,7 @@ candidates as (
             partition by g.member.environment, g.member.algorithm
             order by g.group_name, g.member.variant_key range current row
         ) as is_aborted
-    from (select source as wanted) arguments, internal.run_groups(group_by, run_ids) g
+    from (select source as wanted) arguments, query_table(source || '_groups') g
     join query_table(source || '_extents') e on e.run_id = g.member.run_id
     -- A number as budget or bin width has one unit: environment steps, if any of the runs has them.
     qualify axis <> 'auto' or e.unit is null or (internal.fixed_budget(budget) is null and bin_width is null)
