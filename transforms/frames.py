@@ -87,19 +87,23 @@ def with_epoch_seconds(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Datetime).dt.epoch("us") / 1e6)
 
 
-def rows_with(texts: pl.Series, wanted: Collection[str]) -> NDArray[np.intp]:
-    """Return the rows that have one of these texts. It ends in numpy, as polars would plan a query."""
-    found = np.zeros(len(texts), np.bool_)
-    if texts.dtype == pl.String and not texts.has_nulls():
-        for text in wanted:
-            found |= (texts == text).to_numpy()
-    else:
+class CodedTexts:
+    """A column of text as numbers, to be searched in numpy. For a small run, polars takes longer to plan a search."""
+
+    def __init__(self, texts: pl.Series) -> None:
         coded = texts.to_arrow().dictionary_encode()
-        codes = coded.indices.to_numpy(zero_copy_only=False)
-        for code, text in enumerate(coded.dictionary.to_pylist()):
-            if text in wanted:
-                found |= codes == code
-    return found.nonzero()[0]
+        self._codes = coded.indices.to_numpy(zero_copy_only=False)
+        self._code_of = {text: code for code, text in enumerate(coded.dictionary.to_pylist())}
+
+    def is_among(
+        self, wanted: Collection[str | None], rows: slice | NDArray[np.intp] = slice(None)
+    ) -> NDArray[np.bool_]:
+        """Tell which of the rows have one of these texts."""
+        codes = self._codes[rows]
+        found: NDArray[np.bool_] = np.isnan(codes) if None in wanted else np.zeros(len(codes), np.bool_)
+        for text in self._code_of.keys() & wanted:
+            found |= codes == self._code_of[text]
+        return found
 
 
 def checkpoint_record(run_id: str, checkpoint: Checkpoint) -> dict[str, Any]:

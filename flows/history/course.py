@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from runlake.flows.history.records import Course, RunRecord
 from runlake.flows.history.signs import Key, Sign, Signs
-from runlake.transforms.frames import rows_with
+from runlake.transforms.frames import CodedTexts
 from runlake.transforms.model.run import Rows, Run
 from runlake.transforms.readers import registry
 
@@ -94,9 +94,14 @@ def _of_tag(rows: Rows, tag: str | None) -> list[NDArray[Any]] | None:
     frame, constants = rows
     if tag is None or constants.get("superseded") or ("tag" not in frame and constants.get("tag") != tag):
         return None
-    own = rows_with(frame["tag"], [tag]) if "tag" in frame else np.arange(frame.height)
+    own = _rows_with(frame["tag"], tag) if "tag" in frame else np.arange(frame.height)
     columns = (frame[name].to_numpy().take(own) if name in frame else np.empty(0) for name in ("step", "value"))
     return list(columns) if len(own) else None
+
+
+def _rows_with(tags: pl.Series, tag: str) -> NDArray[np.intp]:
+    is_plain = not tags.has_nulls() and tags.dtype == pl.String
+    return np.flatnonzero((tags == tag).to_numpy() if is_plain else CodedTexts(tags).is_among([tag]))
 
 
 def _first_round(evaluations: pl.DataFrame) -> str | None:

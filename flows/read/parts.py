@@ -68,7 +68,7 @@ class _SeriesPart:
     def _write_waiting(self) -> None:
         for frame in self._summaries.watch(self._table, frames.stack(self._table, self._waiting)):
             self._writer.add(frame.to_arrow())
-        self._summaries.reduce()
+        self._summaries.reduce(["episode"])  # a curve of means may have more points in segments
         self._run_ids.update(block.run_id for block in self._waiting)
         self._waiting, self._height = [], 0
 

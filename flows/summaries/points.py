@@ -1,6 +1,6 @@
 """Picking the reward points out of a batch's rows as they are written, as `internal.own_points` does."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from runlake.flows.summaries.curve import Numbers, RewardPoints, rows_of_run, summarise_curve
-from runlake.transforms.frames import Block, complete, rows_with
+from runlake.transforms.frames import Block, CodedTexts, complete
 from runlake.transforms.model.run import Run, StepScale
 from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.snapshot.parquet import arrow_schema
@@ -18,7 +18,6 @@ _SCHEMA = arrow_schema(SUMMARIES.name)
 _TYPES = {pa.large_string(): pl.String, pa.int64(): pl.Int64, pa.float64(): pl.Float64, pa.bool_(): pl.Boolean}
 _METRIC_COLUMNS = ("run_id", "tag", "step", "step_unit", "value", "logged_at", "launch", "superseded")
 _EPISODE_COLUMNS = ("run_id", "phase", "episode", "reward", "env_step", "env_step_estimated", "launch", "superseded")
-_TEXT_COLUMNS = ("run_id", "tag", "step_unit")
 _UNIT = pl.col("step_unit").cast(pl.String)
 _OF_STEPS = {
     "episode": pl.when(_UNIT == "episode").then("step"),
@@ -46,7 +45,6 @@ class BatchSummaries:
         self._points: dict[tuple[str, str, str], list[RewardPoints]] = {}
         """By run, phase and kind, of the curves that are not summarised yet."""
         self._curves: dict[str, dict[tuple[str, str], dict[str, Any]]] = {}
-        self._means: list[pl.DataFrame] = []
         self._with_episodes: set[str] = set()
 
     def add_run(self, run_id: str, run: Run) -> None:
@@ -82,7 +80,8 @@ class BatchSummaries:
                 self._add(run_id, "train", "checkpoint", points)
 
     def _add_episodes(self, frame: pl.DataFrame) -> None:
-        self._with_episodes.update(run_id for run_id, phase, lost in _stretches(frame) if phase == "train" and not lost)
+        kinds = (kind for kind, _ in _stretches(frame, ["run_id", "phase", "superseded"]))
+        self._with_episodes.update(run_id for run_id, phase, lost in kinds if phase == "train" and not lost)
         for (run_id, phase), points in _split(_counted(frame), ["run_id", "phase"], ["launch"]):
             run = self._runs[run_id]
             if run.reward_tag is None or phase != run.mode:
@@ -97,51 +96,36 @@ class BatchSummaries:
 
     def _add_metrics(self, frame: pl.DataFrame) -> None:
         """A column at a time: to plan a query takes longer than to pick one run's rows."""
-        if self._tags and len(rows := rows_with(frame["tag"], self._tags)):
-            places = pl.Series(rows.astype(np.uint32))
-            picked = {name: frame[name][places] for name in _METRIC_COLUMNS}
-            picked |= {name: picked[name].cast(pl.String) for name in _TEXT_COLUMNS}
-            self._means.append(pl.DataFrame(list(picked.values())))
-
-    def _add_means(self) -> None:
-        runs = pl.DataFrame(
-            [
-                (run_id, run.reward_tag, *(run.scale or (None, None, None)), run.is_scale_estimated)
-                for run_id, run in self._runs.items()
-                if run.reward_tag is not None
-            ],
-            {"run_id": str, "tag": str, "size_unit": str, "size": float, "offset": float, "is_estimate": bool},
-            orient="row",
-        )
-        scaled = ((pl.col("step") + pl.col("offset")) * pl.col("size")).cast(pl.Int64, strict=False)
-        frame = (
-            _counted(pl.concat(self._means).rename({"value": "reward"}))
-            .join(runs, on=["run_id", "tag"], maintain_order="left")
-            .with_columns(
-                env_step=pl.when(_UNIT == "env_step").then("step").when(pl.col("size_unit") == _UNIT).then(scaled),
-                env_step_estimated=pl.col("is_estimate") & _UNIT.eq_missing(pl.col("size_unit")),
-                seconds=pl.col("logged_at").dt.epoch("us"),
-            )
-            .with_columns(**_OF_STEPS)
-        )
-        for (run_id,), points in _split(frame, ["run_id"], ["step", "is_update", "launch", "seconds"]):
+        if not self._tags:
+            return
+        rows = pl.Series(np.flatnonzero(CodedTexts(frame["tag"]).is_among(self._tags)).astype(np.uint32))
+        if rows.is_empty():
+            return
+        picked = {name: frame[name][rows] for name in _METRIC_COLUMNS}
+        means = _counted(pl.DataFrame([picked.pop("value").alias("reward"), *picked.values()]))
+        tags, units = CodedTexts(means["tag"]), CodedTexts(means["step_unit"])
+        numbers = means["reward"], means["step"], means["launch"], means["logged_at"].cast(pl.Int64)
+        columns = [column.to_numpy() for column in numbers]
+        for (run_id,), stretch in _stretches(means, ["run_id"]):
             run = self._runs[run_id]
-            self._add(run_id, _phase(run.mode), "mean", points._replace(seconds=_training_seconds(points.seconds, run)))
+            if len(own := np.flatnonzero(tags.is_among([run.reward_tag], stretch)) + stretch.start):
+                reward, step, launch, microseconds = (column[own] for column in columns)
+                seconds = _training_seconds(microseconds, run)
+                points = RewardPoints(reward, launch=launch, seconds=seconds, **_axes(step, units, own, run))
+                self._add(run_id, _phase(run.mode), "mean", points)
 
     def _add(self, run_id: str, phase: str, kind: str, points: RewardPoints) -> None:
         self._points.setdefault((run_id, phase, kind), []).append(points)
 
-    def reduce(self) -> None:
-        """Summarise the curves so far, and let go of their points. No run may be half-way through a table."""
+    def reduce(self, wanted_kinds: Collection[str]) -> None:
+        """Summarise these curves, and let go of their points. Each must have all of them by now."""
         with np.errstate(all="ignore"):  # a sum may be infinite
-            for (run_id, phase, kind), pieces in self._points.items():
-                self._curves.setdefault(run_id, {})[phase, kind] = summarise_curve(kind, _joined(pieces))
-        self._points = {}
+            for run_id, phase, kind in [curve for curve in self._points if curve[2] in wanted_kinds]:
+                points = _joined(self._points.pop((run_id, phase, kind)))
+                self._curves.setdefault(run_id, {})[phase, kind] = summarise_curve(kind, points)
 
     def table(self) -> pa.Table:
-        if self._means:
-            self._add_means()
-        self.reduce()
+        self.reduce({kind for _, _, kind in self._points})
         rows: list[dict[str, Any]] = []
         for run_id, curves in self._curves.items():
             rows += rows_of_run(run_id, self._runs[run_id].mode, curves)
@@ -184,24 +168,37 @@ def _is_plainly_constant(column: pl.Series) -> bool:
     return len(dtype.categories) == 1 if isinstance(dtype, pl.Enum) else column.min() == column.max()
 
 
-def _keys_at(frame: pl.DataFrame, keys: list[str], rows: list[int]) -> Iterator[tuple[Any, ...]]:
+def _stretches(frame: pl.DataFrame, keys: list[str]) -> Iterator[tuple[tuple[Any, ...], slice]]:
+    """Yield the keys and the rows of each stretch in which they are equal."""
     columns = [frame[key] for key in keys]
-    return (tuple(column.item(row) for column in columns) for row in rows)
-
-
-def _stretches(episodes: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
-    keys = ["run_id", "phase", "superseded"]
-    return _keys_at(episodes, keys, _starts(episodes, keys))
+    for start, end in pairwise([*_starts(frame, keys), frame.height]):
+        yield tuple(column.item(start) for column in columns), slice(start, end)
 
 
 def _split(frame: pl.DataFrame, keys: list[str], optional: list[str]) -> Iterator[tuple[tuple[Any, ...], RewardPoints]]:
-    """Yield each stretch of rows with equal keys, and those keys."""
-    starts = _starts(frame, keys)
+    """Yield the keys and the points of each stretch."""
     columns = {name: frame[name].to_numpy() for name in ("reward", "env_step", "episode", *optional)}
     estimated = frame["env_step_estimated"]
     columns["env_step_estimated"] = (estimated.fill_null(False) if estimated.has_nulls() else estimated).to_numpy()
-    for key, (start, end) in zip(_keys_at(frame, keys, starts), pairwise([*starts, frame.height]), strict=True):
-        yield key, RewardPoints(**{name: values[start:end] for name, values in columns.items()})
+    for key, own in _stretches(frame, keys):
+        yield key, RewardPoints(**{name: values[own] for name, values in columns.items()})
+
+
+def _axes(step: Numbers, units: CodedTexts, rows: Numbers, run: _Facts) -> dict[str, Numbers]:
+    """Return where a metric's points lie. `rows` are theirs among the `units`."""
+    is_env_step, is_episode, is_update, is_scaled = (
+        units.is_among([unit], rows) for unit in ("env_step", "episode", "update", run.scale and run.scale.unit)
+    )
+    scaled = (step + float(run.scale.offset)) * run.scale.size if run.scale else np.nan
+    other = np.where(is_scaled & (np.abs(scaled) < 2**63), scaled, np.nan)
+    env_step = step if is_env_step.all() else np.where(is_env_step, step, other)
+    return {
+        "step": step,
+        "env_step": env_step,
+        "env_step_estimated": is_scaled & run.is_scale_estimated,
+        "episode": np.where(is_episode, step, np.nan),
+        "is_update": is_update & np.isnan(env_step),
+    }
 
 
 def _joined(pieces: list[RewardPoints]) -> RewardPoints:
@@ -211,8 +208,8 @@ def _joined(pieces: list[RewardPoints]) -> RewardPoints:
     return RewardPoints(*columns)
 
 
-def _training_seconds(microseconds: Numbers | None, run: _Facts) -> Numbers | None:
-    if microseconds is None or run.started_at is None:
+def _training_seconds(microseconds: Numbers, run: _Facts) -> Numbers | None:
+    if run.started_at is None:
         return None
     seconds: Numbers = microseconds / 1e6 - np.rint(run.started_at * 1e6) / 1e6
     return seconds - sum(np.clip(seconds - start, 0, length) for start, length in run.pauses)

@@ -16,7 +16,7 @@ from runlake.flows.read.parts import NewParts, write_frames
 from runlake.transforms import frames
 from runlake.transforms.formats.tfevents import framing
 from runlake.transforms.kit.events import log, resume
-from runlake.transforms.model.run import Checkpoint, Run, StepScale
+from runlake.transforms.model.run import Checkpoint, Rows, Run, Segment, StepScale
 from runlake.warehouse.catalog import definitions, open_memory
 from runlake.warehouse.snapshot.store import Warehouse
 
@@ -90,6 +90,10 @@ def random_run(generator):
         for rows in blocks():
             columns = rows.select("step", "logged_at", "launch", "superseded", value="reward")
             run.add_metrics(columns, tag=tag, step_unit=pick(*UNITS))
+    if run.metrics and pick(False, False, False, True):  # as of a small event file beside a very large one
+        frame, constants = run.metrics.pop()
+        run.metrics.append(Rows(frame[:5], constants))
+        run.slabs = [Segment("rest", len(frame[5:]), lambda: Rows(frame[5:], constants))] if len(frame) > 5 else []
     for rows in blocks():
         run.add_evaluations(rows, step_unit=pick(*UNITS))
     for rows in blocks():
@@ -98,7 +102,8 @@ def random_run(generator):
     return run
 
 
-def test_random_runs(tmp_path):
+def test_random_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("runlake.flows.read.parts.WAITING_ROWS", 1000)
     generator = np.random.default_rng(0)
     new = NewParts(tmp_path, StoredRows([], lambda part: tmp_path / part.name))
     runs = []
