@@ -1,17 +1,16 @@
 -- Question: why might a group of runs not be independent repeats of one fresh training?
 -- Grain: one list of caveats for each group. An aggregate over rows of compared runs.
--- Caveat: lists stand in for count(distinct), which sets up two more hash tables each time.
 create or replace macro internal.group_caveats(member, estimated) as
 [
     internal.caveat_when(
-        count(member.seed) > list_unique(list(
+        count(member.seed) > internal.count_distinct(
             case when member.seed is not null then (member.variant_key, member.config_id, member.seed) end
-        )),
+        ),
         'repeated_seed'
     ),
     internal.caveat_when(
-        list_unique(list((member.config_id, member.variant_key))) > 1, 'pooled_variants',
-        facts := [list_unique(list((member.config_id, member.variant_key)))]
+        internal.count_distinct((member.config_id, member.variant_key)) > 1, 'pooled_variants',
+        facts := [internal.count_distinct((member.config_id, member.variant_key))]
     ),
     internal.caveat_when(bool_or(member.environment is null), 'unknown_environment'),
     internal.caveat_when(bool_or(member.warm_start), 'warm_start'),
