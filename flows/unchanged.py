@@ -32,7 +32,8 @@ def look_first(settings: Settings, observer: Observer) -> IngestResult | Listed 
         known = snapshot and memory.recall(snapshot, memory.setting_of(settings))
         if not (snapshot and known and known.answer and _has_the_same_readers(known)):
             return None
-        listing = Listing(dict.fromkeys(known.roots), known.bulk_folders, settings.exclude)
+        same = known.same_folders(warehouse.root)
+        listing = Listing(dict.fromkeys(known.roots), known.bulk_folders, settings.exclude, same)
         is_due = known.expires_at is not None and known.expires_at <= listing.now
         if is_due or not listing.has_all(settings.sources) or listing.digest != known.listing or _is_damaged(snapshot):
             return Listed(snapshot.id, listing)

@@ -4,11 +4,16 @@ An entry is `name/` for a folder and `name/details` for a file. They are joined 
 """
 
 import json
+import os
 
 from runlake.core import storage
 from runlake.transforms.model.files import File
 
 BETWEEN = "\0"
+
+
+def file_entry(name: str, status: os.stat_result) -> str:
+    return f"{name}/{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def object_entry(name: str, stored: storage.StoredObject, folder: str) -> str:

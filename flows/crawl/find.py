@@ -18,6 +18,7 @@ from runlake.flows.crawl.memory import Memory, recall, setting_of
 from runlake.flows.crawl.offering import Offering
 from runlake.flows.crawl.passed_over import passed_over
 from runlake.flows.crawl.sources import find_roots, require_known
+from runlake.flows.crawl.stamps import NO_STAMP
 from runlake.flows.crawl.stored import StoredClaims
 from runlake.flows.history.records import ClaimRecord, ProblemRow, claim_key, problem_row
 from runlake.flows.history.state import ClaimSummary, State
@@ -94,15 +95,18 @@ def crawl_sources(settings: Settings, state: State, snapshot: Snapshot | None, l
     """What `snapshot` holds is relied on, if there is one. A `listing` that was just made is not made again."""
     setting = setting_of(settings)
     roots = find_roots(settings, state)
+    earlier = recall(snapshot, setting) if snapshot else None
+    if earlier and (earlier.revision, earlier.roots) != (revision_of_registry(), list(roots)):
+        earlier = None
     if listing is None or list(listing.roots.items()) != list(roots.items()):
-        listing = Listing(roots, bulk_folders(), settings.exclude)
+        same = earlier.same_folders(settings.warehouse) if earlier else ()
+        listing = Listing(roots, bulk_folders(), settings.exclude, same)
     crawl = _begin(settings, state, listing)
     is_whole = listing.has_all(settings.sources)
     checksum, noted = notes.load(settings.warehouse, revision_of_all())
     changed, elsewhere = _take_over(crawl, noted)
 
-    earlier = recall(snapshot, setting) if snapshot and is_whole and checksum is not None else None
-    if earlier and (earlier.notes, earlier.revision, earlier.roots) == (checksum, revision_of_registry(), list(roots)):
+    if earlier and is_whole and checksum is not None and earlier.notes == checksum:
         frameworks, found_in = earlier.frameworks, _offer_changes(crawl, state, changed, earlier.unsettled)
     else:
         frameworks, found_in = [], _offer_all(crawl, state)
@@ -115,7 +119,9 @@ def crawl_sources(settings: Settings, state: State, snapshot: Snapshot | None, l
         checksum = notes.save(settings.warehouse, revision_of_all(), chain(elsewhere, _noted(crawl)))
     if is_whole and all(offering.is_repeatable for offering in offerings):
         bulk = [(name, beside, within) for name, beside, within in bulk_folders()]
-        crawl.memory = Memory(setting, revision_of_registry(), list(roots), bulk, listing.digest, checksum)
+        crawl.memory = Memory(
+            setting, revision_of_registry(), list(roots), bulk, listing.digest, checksum, revision_of_all()
+        )
         crawl.memory.frameworks = list(
             dict.fromkeys([*frameworks, *(found.reader for found, _ in crawl.found.values())])
         )
@@ -174,7 +180,7 @@ def _take_over(crawl: Crawl, noted: Iterable[notes.NotedFolders]) -> tuple[list[
             is_same = list(map(eq, map(likely.tree.folders.get, some.locations), some.entries))
             likely.notes.update(compress(zip(some.locations, some.texts, strict=True), is_same))
             rest = compress(rest, map(not_, is_same))
-        for folder, then, text in rest:
+        for folder, then, text, _ in rest:
             around = list(crawl.around(folder))
             offering = next((other for other in around if folder in other.tree.folders), None)
             if offering and offering.tree.folders[folder] == then:
@@ -185,7 +191,7 @@ def _take_over(crawl: Crawl, noted: Iterable[notes.NotedFolders]) -> tuple[list[
             elif around and within_any(folder, crawl.scope):
                 around[0].recall(folder, then, text)
             else:
-                elsewhere.append((folder, then, text))
+                elsewhere.append((folder, then, text, NO_STAMP))
     for offering in crawl.offerings.values():
         if len(offering.notes) < len(offering.tree.folders):
             changed += [folder for folder in offering.tree.folders if folder not in offering.notes]
@@ -195,7 +201,8 @@ def _take_over(crawl: Crawl, noted: Iterable[notes.NotedFolders]) -> tuple[list[
 def _noted(crawl: Crawl) -> Iterator[notes.Noted]:
     for offering in crawl.offerings.values():
         folders = offering.tree.folders
-        yield from zip(folders, folders.values(), map(offering.notes.__getitem__, folders), strict=True)
+        texts, stamps = map(offering.notes.__getitem__, folders), offering.tree.stamps or [NO_STAMP] * len(folders)
+        yield from zip(folders, folders.values(), texts, stamps, strict=True)
 
 
 def _find_claims(crawl: Crawl, root: str) -> list[str]:

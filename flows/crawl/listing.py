@@ -6,6 +6,7 @@ import re
 import stat
 import sys
 import time
+from array import array
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -15,8 +16,9 @@ from itertools import islice
 
 from runlake.core import storage
 from runlake.core.paths import upwards, within_any
-from runlake.flows.crawl.entries import BETWEEN, object_entry
+from runlake.flows.crawl.entries import BETWEEN, file_entry, folder_names, object_entry
 from runlake.flows.crawl.skipping import SkipRules
+from runlake.flows.crawl.stamps import NO_STAMP, SameFolder, reliable_devices, stamp_of
 from runlake.transforms.model.problems import Problem
 from runlake.warehouse.export import target as export_target
 
@@ -36,14 +38,21 @@ class Tree:
     folders: dict[str, str] = field(default_factory=dict)
     """Each folder's entries, by its location."""
     problems: list[Problem] = field(default_factory=list)
+    stamps: "array[int]" = field(default_factory=lambda: array("q"))
+    """Those of the `folders`, in their order, if a whole folder on a disk was listed."""
 
 
 class Listing:
     """Lists the sources of one ingest, and notes what it could not see."""
 
     def __init__(
-        self, roots: Roots, bulk_folders: Iterable[tuple[str, str, str]], exclude: Sequence[re.Pattern[str]] = ()
+        self,
+        roots: Roots,
+        bulk_folders: Iterable[tuple[str, str, str]],
+        exclude: Sequence[re.Pattern[str]] = (),
+        same: Iterable[SameFolder] = (),
     ) -> None:
+        """The `same` folders are not listed. They must come from a listing with these arguments, in its order."""
         self.now = time.time()
         self.roots = roots
         self.skip_rules = SkipRules(exclude, bulk_folders)
@@ -51,6 +60,8 @@ class Listing:
         self.trees: dict[str, Tree] = {}
         """By root. One that is gone has none."""
         self._problems: list[Problem] = []
+        self._same = iter(same)
+        self._next_same = next(self._same, None)
         self._reached = {root for root, only in roots.items() if only is None}
         self._above = {place for root in self._reached for place in upwards(root)}
         for root, only in roots.items():
@@ -84,30 +95,47 @@ class Listing:
         elif only is None:
             self._list_disk(tree)
         else:
-            entries = (_file_entry(name, os.stat(f"{root}/{name}")) for name in sorted(only))
-            tree.folders[root] = BETWEEN.join(filter(None, entries))
+            named = {name: os.stat(f"{root}/{name}") for name in sorted(only)}
+            files = (file_entry(name, status) for name, status in named.items() if stat.S_ISREG(status.st_mode))
+            tree.folders[root] = BETWEEN.join(files)
         return tree
 
     def _list_disk(self, tree: Tree) -> None:
         waiting = deque([tree.top])
+        devices = reliable_devices(tree.top)
         while waiting:
             location = waiting.popleft()
-            try:
-                tree.folders[location] = self._list_folder(location, location == tree.top, waiting)
-            except OSError as error:
-                tree.folders[location] = ""
-                if not isinstance(error, FileNotFoundError):
-                    self._cannot_read(location, error)
-                elif location == tree.top:  # any other was deleted since its parent was listed
-                    raise
+            if self._next_same and self._next_same[0] == location:
+                _, entries, stamp = self._next_same
+                self._next_same = next(self._same, None)
+            else:
+                entries, stamp = self._try_folder(location, location == tree.top, devices)
+            tree.folders[location] = entries
+            tree.stamps.append(stamp)
+            if names := folder_names(entries):
+                waiting += map((location.rstrip("/") + "/").__add__, names)
 
-    def _list_folder(self, location: str, is_top: bool, waiting: deque[str]) -> str:
-        """Return the folder's entries, and add its subfolders to `waiting`."""
+    def _try_folder(self, location: str, is_top: bool, devices: set[int]) -> tuple[str, int]:
+        """Return the folder's entries, and its stamp if the same names would give the same entries again."""
+        try:
+            stamp = stamp_of(location, devices, self.now) if devices else NO_STAMP
+            entries, goes_by_names = self._list_folder(location, is_top)
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError):
+                self._cannot_read(location, error)
+            elif is_top:  # any other was deleted since its parent was listed
+                raise
+            return "", NO_STAMP
+        return entries, stamp if goes_by_names else NO_STAMP
+
+    def _list_folder(self, location: str, is_top: bool) -> tuple[str, bool]:
+        """Return the folder's entries, and whether there was no link, fault or other thing to look at each time."""
         rules = self.skip_rules
         with os.scandir(location) as listing:
             inside = {entry.name: entry for entry in listing}
         if not is_top and rules.skips_content(location, inside):
-            return ""
+            return "", True
+        goes_by_names = export_target.RECORD not in inside
         if export_target.RECORD in inside:  # exported rows must not come back as the user's own tables
             for name in export_target.DiskFolder(location).record().files:
                 inside.pop(name, None)
@@ -117,23 +145,25 @@ class Listing:
         for name in sorted(inside):
             entry = inside[name]
             if (rules.has_patterns or name[0] == ".") and rules.skips_name(prefix, name):
+                goes_by_names &= prefix + name not in rules.excluded
                 continue
             try:
-                is_link = entry.is_symlink() or (on_windows and _is_junction(entry))
-                if is_link and not self._should_follow(entry):
-                    continue
+                if entry.is_symlink() or (on_windows and _is_junction(entry)):
+                    goes_by_names = False
+                    if not self._should_follow(entry):
+                        continue
                 if not entry.is_dir():
                     # Windows lists the size and time that a file had when it was last closed.
-                    if text := _file_entry(name, os.stat(entry.path) if on_windows else entry.stat()):
-                        entries.append(text)
+                    status = os.stat(entry.path) if on_windows else entry.stat()
+                    if stat.S_ISREG(status.st_mode):  # opening a named pipe or a device could wait for ever
+                        entries.append(file_entry(name, status))
                 elif not rules.skips_folder(prefix, name, inside):
                     entries.append(name + "/")
-                    waiting.append(prefix + name)
-            except FileNotFoundError:
-                continue
             except OSError as error:
-                self._cannot_read(prefix + name, error)
-        return BETWEEN.join(entries)
+                goes_by_names = False
+                if not isinstance(error, FileNotFoundError):
+                    self._cannot_read(prefix + name, error)
+        return BETWEEN.join(entries), goes_by_names
 
     def _should_follow(self, link: os.DirEntry[str]) -> bool:
         """Follow a link only to what no other way reaches: that ends loops, and counts nothing twice."""
@@ -189,12 +219,6 @@ class Listing:
                 ):
                     locations[path] = prefix + name
         return locations
-
-
-def _file_entry(name: str, status: os.stat_result) -> str | None:
-    if stat.S_ISREG(status.st_mode):  # opening a named pipe or a device could wait for ever
-        return f"{name}/{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    return None
 
 
 def _is_junction(entry: os.DirEntry[str]) -> bool:

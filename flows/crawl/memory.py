@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,6 +17,7 @@ from typing import Any
 from runlake import core, flows, sql, transforms, warehouse
 from runlake.core import plug_ins
 from runlake.core.config import Settings
+from runlake.flows.crawl import notes, stamps
 from runlake.warehouse.snapshot.disk import replace_file
 from runlake.warehouse.snapshot.store import MANIFEST, Snapshot
 
@@ -34,6 +36,8 @@ class Memory:
     """Its digest."""
     notes: int | None
     """The checksum of the folders' notes."""
+    readers: str
+    """The revision of the readers that made those."""
     frameworks: list[str] = field(default_factory=list)
     """In the order in which they were first found."""
     unsettled: list[str] = field(default_factory=list)
@@ -46,6 +50,11 @@ class Memory:
     """The sources whose check that ingest records."""
     expires_at: float | None = None
     """When the first live run is due to be read again."""
+
+    def same_folders(self, folder: Path) -> Iterable[stamps.SameFolder]:
+        """Those of the listing that need not be listed again."""
+        checksum, noted = notes.load(folder, self.readers)
+        return stamps.same_folders(noted) if checksum == self.notes else ()
 
     def save(self, folder: Path) -> None:
         content = json.dumps(vars(self)).encode()
@@ -84,7 +93,7 @@ def setting_of(settings: Settings) -> str:
 
 @cache
 def software() -> str:
-    stamps = [
+    files = [
         _stamp(os.path.join(folder, name))
         for package in (core, flows, sql, transforms, warehouse)
         for folder, _, names in os.walk(package.__path__[0])
@@ -92,7 +101,7 @@ def software() -> str:
         if name.endswith((".py", ".sql"))
     ]
     entries = sorted((entry.name, entry.value) for entry in plug_ins.installed())
-    return hashlib.sha256(ascii((sorted(stamps), entries)).encode()).hexdigest()
+    return hashlib.sha256(ascii((sorted(files), entries)).encode()).hexdigest()
 
 
 def _stamp(path: str) -> tuple[str, int, int, int]:

@@ -3,12 +3,13 @@
 import json
 import os
 import zlib
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from runlake.warehouse.snapshot.disk import move
 
@@ -47,16 +48,34 @@ def _once(text: str) -> str:
     return text
 
 
-Noted = tuple[str, str, str]
-"""A folder's location, its entries and the text of its notes."""
+Noted = tuple[str, str, str, int]
+"""A folder's location, its entries, the text of its notes and its stamp."""
 
 
 class NotedFolders(NamedTuple):
     """The same of some folders, as columns."""
 
-    locations: list[str]
-    entries: list[str]
-    texts: list[str]
+    locations: Sequence[str]
+    entries: Sequence[str]
+    texts: Sequence[str]
+    stamps: Sequence[int]
+
+    def to_bytes(self) -> bytes:
+        code_of = {text: code for code, text in enumerate(dict.fromkeys(self.texts))}
+        numbers = array("q", [len(self.locations), *self.stamps, *map(code_of.__getitem__, self.texts)])
+        return numbers.tobytes() + _BETWEEN.join([*self.locations, *self.entries, *code_of]).encode(
+            errors="surrogatepass"
+        )
+
+    @classmethod
+    def from_bytes(cls, block: bytes) -> Self:
+        (count,) = array("q", block[:8])
+        numbers = array("q", block[8 : 8 + 16 * count])
+        fields = block[8 + 16 * count :].decode(errors="surrogatepass").split(_BETWEEN)
+        texts = list(map(_once, fields[2 * count :]))
+        return cls(
+            fields[:count], fields[count : 2 * count], [texts[code] for code in numbers[count:]], numbers[:count]
+        )
 
 
 def load(warehouse: Path, revision: str) -> tuple[int | None, Iterator[NotedFolders]]:
@@ -67,7 +86,7 @@ def load(warehouse: Path, revision: str) -> tuple[int | None, Iterator[NotedFold
             checksum = zlib.crc32(block, checksum)
         with open(warehouse / CACHE, "rb") as stream:
             if stream.read(4) == checksum.to_bytes(4):
-                return checksum, _folders(warehouse / CACHE)
+                return checksum, map(NotedFolders.from_bytes, _blocks(warehouse / CACHE))
     return None, iter(())
 
 
@@ -78,7 +97,7 @@ def save(warehouse: Path, revision: str, folders: Iterable[Noted]) -> int | None
         with open(temporary, "wb") as stream:
             stream.seek(4)
             while some := list(islice(rest, 2048)):
-                block = _BETWEEN.join(map(_BETWEEN.join, some)).encode(errors="surrogatepass")
+                block = NotedFolders(*zip(*some, strict=True)).to_bytes()
                 stream.write(len(block).to_bytes(8) + block)
                 checksum = zlib.crc32(block, checksum)
             stream.seek(0)
@@ -97,9 +116,3 @@ def _blocks(path: Path) -> Iterator[bytes]:
         stream.seek(4)
         while length := stream.read(8):
             yield stream.read(min(int.from_bytes(length), size))
-
-
-def _folders(path: Path) -> Iterator[NotedFolders]:
-    for block in _blocks(path):
-        fields = block.decode(errors="surrogatepass").split(_BETWEEN)
-        yield NotedFolders(fields[::3], fields[1::3], list(map(_once, fields[2::3])))

@@ -136,6 +136,7 @@ def test_a_source_that_cannot_be_listed_fails(two, monkeypatch):
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", refuse)
+    os.utime(two.results / "a")  # as new permissions would
     two.ingest(two.results / "a")
     assert states(two) == (False, {"a": "unreadable", "b": "ok"})
 

@@ -258,16 +258,37 @@ PIECES = [*'0123456789,,,,\n\n\n.-e" #;\r\0x', "1,2,3\n", "1,2,3\n", "nan", "Non
 bodies = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 
-@settings(max_examples=100, deadline=None)
-@given(bodies)
+CELLS = [
+    "1",
+    "-2.5",
+    "1e-3",
+    "+.5",
+    "7.",
+    " 3",
+    "nan",
+    "-inf",
+    "0.1234567890123456789",
+    "1e999",
+    "",
+    "None",
+    "1_0",
+    "0x1",
+]
+lines = st.lists(st.sampled_from(CELLS[:9]), min_size=3, max_size=3) | st.lists(st.sampled_from(CELLS), max_size=4)
+number_rows = st.lists(st.builds("{}{}".format, lines.map(",".join), st.sampled_from(["\n", "\r\n"]))).map("".join)
+
+
+@settings(max_examples=200, deadline=None)
+@given(bodies | number_rows, st.sampled_from([0, 1000]))
 @pytest.mark.slow
-def test_the_regular_path_agrees_with_the_irregular_one(body):
+def test_the_regular_path_agrees_with_the_irregular_one(body, few_bytes):
     def outcome():
         table, rows, problems = read("a,b,c\n1,2,3\n" + body)
         return repr(rows), problems, table and (list(table.lines), table.first_gap)
 
-    quick = outcome()
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("runlake.transforms.formats.csv._FEW_BYTES", few_bytes)
+        quick = outcome()
         patch.setattr("runlake.transforms.formats.csv.read_regular", lambda *arguments: None)
         assert quick == outcome()
 

@@ -60,6 +60,7 @@ def test_an_unreadable_folder_is_reported_and_its_runs_are_not_missing(lab, monk
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", refuse)
+        os.utime(lab.results / "private")  # as new permissions would
         assert lab.ingest().has_errors
         assert lab.sql("select path, code from problems") == [("private", "unreadable")]
         assert lab.column("select source_state from runs") == ["present"] * 2
