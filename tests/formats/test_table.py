@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from helpers.formats import RESAVED, file_of, reported
@@ -258,28 +258,15 @@ PIECES = [*'0123456789,,,,\n\n\n.-e" #;\r\0x', "1,2,3\n", "1,2,3\n", "nan", "Non
 bodies = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 
-CELLS = [
-    "1",
-    "-2.5",
-    "1e-3",
-    "+.5",
-    "7.",
-    " 3",
-    "nan",
-    "-inf",
-    "0.1234567890123456789",
-    "1e999",
-    "",
-    "None",
-    "1_0",
-    "0x1",
-]
-lines = st.lists(st.sampled_from(CELLS[:9]), min_size=3, max_size=3) | st.lists(st.sampled_from(CELLS), max_size=4)
+NUMBERS = ["1", "-2.5", "1e-3", "+.5", "7.", " 3", "nan", "-inf", "0.1234567890123456789", "1e999"]
+cells = st.sampled_from([*NUMBERS, "", "None", "1_0", "0x1", "\x1c1"])
+lines = st.lists(st.sampled_from(NUMBERS), min_size=3, max_size=3) | st.lists(cells, max_size=4)
 number_rows = st.lists(st.builds("{}{}".format, lines.map(",".join), st.sampled_from(["\n", "\r\n"]))).map("".join)
 
 
 @settings(max_examples=200, deadline=None)
 @given(bodies | number_rows, st.sampled_from([0, 1000]))
+@example("\x1c1,2,3\n", 1000)
 @pytest.mark.slow
 def test_the_regular_path_agrees_with_the_irregular_one(body, few_bytes):
     def outcome():
