@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 NULL_WORDS = ["", "None", "none", "null", "NULL", "NA", "N/A", "n/a"]
@@ -57,6 +58,16 @@ def parse(columns: list[pl.Series], semicolons: bool = False) -> dict[str, Parse
         name: Parsed(text.slice(at * height, height).alias(name), numbers.slice(at * height, height).alias(name))
         for at, name in enumerate(parsed)
     }
+
+
+def if_all_whole(column: pl.Series) -> pl.Series | None:
+    """Return a column of floats as Int64, unless it has a fraction, NaN or NULL. numpy does so faster than polars."""
+    values = column.to_numpy()
+    with np.errstate(invalid="ignore"):
+        integers = values.astype(np.int64)
+    # Some processors turn 2**63 into the highest integer, which as a float is equal to it.
+    is_exact = (integers == values).all() and integers.max(initial=0) < 2**63 - 1
+    return pl.Series(column.name, integers) if is_exact else None
 
 
 def is_ambiguous(cell: str) -> bool:

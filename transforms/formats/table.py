@@ -72,9 +72,8 @@ class Table:
         column = self.numbers(*names)
         if column is None:
             return None
-        values = column.to_numpy()
-        if np.abs(values).max(initial=0) < 2**63 and ((integers := values.astype(np.int64)) == values).all():
-            return pl.Series(column.name, integers)  # numpy converts several times faster
+        if (whole := numbers.if_all_whole(column)) is not None:
+            return whole
         whole = column.cast(pl.Int64, strict=False)
         wrong = whole.cast(pl.Float64).ne_missing(column)
         for row in (wrong & column.is_not_nan()).arg_true().head(limits.PROBLEMS_PER_FILE + 1):

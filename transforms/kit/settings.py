@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from runlake.transforms.formats.json import read_json
+from runlake.transforms.formats.numbers import if_all_whole
 from runlake.transforms.formats.yaml import read_yaml
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
@@ -40,6 +41,8 @@ def whole_number(value: Any) -> int | None:
 
 def whole_numbers(values: pl.Series) -> pl.Series:
     """Return a column of numbers as Int64, with NULL for a fraction, NaN and infinity. Negative numbers stay."""
+    if values.dtype == pl.Float64 and (integers := if_all_whole(values)) is not None:
+        return integers
     integers = values.cast(pl.Int64, strict=False)
     inexact = integers != values
     return integers.set(inexact.fill_null(False), None) if inexact.any() else integers
