@@ -18,7 +18,7 @@ from runlake.core import storage
 from runlake.core.paths import upwards, within_any
 from runlake.flows.crawl.entries import BETWEEN, file_entry, folder_names, object_entry
 from runlake.flows.crawl.skipping import SkipRules
-from runlake.flows.crawl.stamps import NO_STAMP, SameFolder, reliable_devices, stamp_of
+from runlake.flows.crawl.stamps import NO_STAMP, SameFolder, lies_on, reliable_devices, stamp_of
 from runlake.transforms.model.problems import Problem
 from runlake.warehouse.export import target as export_target
 
@@ -60,6 +60,7 @@ class Listing:
         self.trees: dict[str, Tree] = {}
         """By root. One that is gone has none."""
         self._problems: list[Problem] = []
+        self._devices = reliable_devices()
         self._same = iter(same)
         self._next_same = next(self._same, None)
         self._reached = {root for root, only in roots.items() if only is None}
@@ -102,23 +103,23 @@ class Listing:
 
     def _list_disk(self, tree: Tree) -> None:
         waiting = deque([tree.top])
-        devices = reliable_devices(tree.top)
+        takes_stamps = lies_on(tree.top, self._devices)  # on a network disk, each would be a request for nothing
         while waiting:
             location = waiting.popleft()
             if self._next_same and self._next_same[0] == location:
                 _, entries, stamp = self._next_same
                 self._next_same = next(self._same, None)
             else:
-                entries, stamp = self._try_folder(location, location == tree.top, devices)
+                entries, stamp = self._try_folder(location, location == tree.top, takes_stamps)
             tree.folders[location] = entries
             tree.stamps.append(stamp)
             if names := folder_names(entries):
                 waiting += map((location.rstrip("/") + "/").__add__, names)
 
-    def _try_folder(self, location: str, is_top: bool, devices: set[int]) -> tuple[str, int]:
+    def _try_folder(self, location: str, is_top: bool, takes_stamp: bool) -> tuple[str, int]:
         """Return the folder's entries, and its stamp if the same names would give the same entries again."""
         try:
-            stamp = stamp_of(location, devices, self.now) if devices else NO_STAMP
+            stamp = stamp_of(location, self._devices, self.now) if takes_stamp else NO_STAMP
             entries, goes_by_names = self._list_folder(location, is_top)
         except OSError as error:
             if not isinstance(error, FileNotFoundError):

@@ -61,21 +61,20 @@ class NotedFolders(NamedTuple):
     stamps: Sequence[int]
 
     def to_bytes(self) -> bytes:
+        """The count, the stamps and the texts' codes come as numbers. The texts of like folders come once."""
         code_of = {text: code for code, text in enumerate(dict.fromkeys(self.texts))}
         numbers = array("q", [len(self.locations), *self.stamps, *map(code_of.__getitem__, self.texts)])
-        return numbers.tobytes() + _BETWEEN.join([*self.locations, *self.entries, *code_of]).encode(
-            errors="surrogatepass"
-        )
+        fields = _BETWEEN.join([*self.locations, *self.entries, *code_of])
+        return numbers.tobytes() + fields.encode(errors="surrogatepass")
 
     @classmethod
     def from_bytes(cls, block: bytes) -> Self:
         (count,) = array("q", block[:8])
         numbers = array("q", block[8 : 8 + 16 * count])
         fields = block[8 + 16 * count :].decode(errors="surrogatepass").split(_BETWEEN)
-        texts = list(map(_once, fields[2 * count :]))
-        return cls(
-            fields[:count], fields[count : 2 * count], [texts[code] for code in numbers[count:]], numbers[:count]
-        )
+        texts = [_once(text) for text in fields[2 * count :]]
+        stamps, codes = numbers[:count], numbers[count:]
+        return cls(fields[:count], fields[count : 2 * count], [texts[code] for code in codes], stamps)
 
 
 def load(warehouse: Path, revision: str) -> tuple[int | None, Iterator[NotedFolders]]:

@@ -22,17 +22,21 @@ SameFolder = tuple[str, str, int]
 """Its location, its entries as they are now, and its stamp."""
 
 
-def reliable_devices(top: str) -> set[int]:
-    """Return those whose folders get stamps. If `top` is on none of them, taking stamps below it would be wasted."""
+def reliable_devices() -> set[int]:
+    """Return those whose folders get stamps."""
     devices = set()
     with suppress(OSError):  # other systems have no such file
         for mount in _MOUNTS.read_bytes().splitlines():
             place, _, kind = mount.partition(b" - ")
             if kind.split()[0] in _RELIABLE:
                 devices.add(os.makedev(*map(int, place.split()[2].split(b":"))))
-        if os.stat(top).st_dev in devices:
-            return devices
-    return set()
+    return devices
+
+
+def lies_on(folder: str, devices: set[int]) -> bool:
+    with suppress(OSError):
+        return os.stat(folder).st_dev in devices
+    return False
 
 
 def stamp_of(folder: str, devices: set[int], now: float) -> int:

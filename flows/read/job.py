@@ -141,7 +141,7 @@ class _Shares:
 def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Reading:
     """The reader gets copies of the files, so that each attempt reports its own problems."""
     reader = registry().readers[job.reader]
-    files = [file.unread() for file in job.claim.files]
+    files = [replace(file, problems=[], was_opened=False) for file in job.claim.files]
     earlier = [record.run_id for record in job.earlier]
     recall, recall_rows = partial(stored.recall, earlier), partial(stored.recall_rows, earlier)
     claim = replace(job.claim, files=files, recall=recall, recall_rows=recall_rows)

@@ -51,29 +51,30 @@ class File:
     def open(self) -> Iterator[BinaryIO]:
         """Open for reading. A lasting fault raises OSError, and one that may pass raises TransientError."""
         place, self.was_opened = self.location, True
-        try:
-            with storage.open_url(place, self.stamp) if storage.is_url(place) else open(place, "rb") as stream:
-                yield stream
-        except (storage.StoreError, OSError) as error:
-            self._raise_if_transient(error)
-            raise
+        with (
+            self._telling_faults_apart(),
+            storage.open_url(place, self.stamp) if storage.is_url(place) else open(place, "rb") as stream,
+        ):
+            yield stream
 
     def read_start(self, count: int) -> bytes:
         """Return the first bytes. Raises as `open` does."""
-        if not storage.is_url(self.location):
-            with self.open() as stream:
-                return stream.read(count)
-        try:
-            return storage.read_start(self.location, count, self.stamp)
-        except (storage.StoreError, OSError) as error:
-            self._raise_if_transient(error)
-            raise
+        if storage.is_url(self.location):
+            with self._telling_faults_apart():
+                return storage.read_start(self.location, count, self.stamp)
+        with self.open() as stream:
+            return stream.read(count)
 
-    def _raise_if_transient(self, error: storage.StoreError | OSError) -> None:
-        if isinstance(error, storage.StoreError):
+    @contextmanager
+    def _telling_faults_apart(self) -> Iterator[None]:
+        try:
+            yield
+        except storage.StoreError as error:
             raise TransientError(str(error)) from None
-        if error.errno in _TRANSIENT or isinstance(error, ConnectionError | TimeoutError):
-            raise TransientError(f"{self.location}: {error}") from error
+        except OSError as error:
+            if error.errno in _TRANSIENT or isinstance(error, ConnectionError | TimeoutError):
+                raise TransientError(f"{self.location}: {error}") from error
+            raise
 
     def read(self, limit: int) -> bytes | None:
         """Return the content. If it is unreadable or has more than `limit` bytes, report that and return None."""
@@ -118,11 +119,6 @@ class File:
             and (lines is None or (problem.line or 0) in lines)
             for problem in self.problems
         )
-
-    def unread(self) -> "File":
-        """Return a copy that has not been opened, and has no problems."""
-        listed = self.location, self.name, self.size, self.modified, self.stamp, self.fresh
-        return File(*listed, self.recogniser, self.known_kind, cut_is_normal=self.cut_is_normal)
 
     def stand_in(self) -> Self:
         """Return a copy to read when only the content can tell whether the file holds results. See `accept`."""

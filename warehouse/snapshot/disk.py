@@ -20,7 +20,7 @@ def sha256(path: Path) -> str:
 
 
 def crc32c(path: Path) -> str:
-    """It shows damage as well as SHA-256 does, in a tenth of the time."""
+    """That of a part. It need only show damage, and takes far less time than SHA-256."""
     import google_crc32c  # a query needs none
 
     crc = 0

@@ -18,6 +18,7 @@ from runlake.transforms.readers.rllib.logs import EVENTS, PROGRESS, RESULT
 from runlake.transforms.readers.rllib.trial import read_trial
 
 _OWN_KEYS = ("iterations_since_restore", "time_this_iter_s")
+_TELLING_KEYS = (*_OWN_KEYS, "episode_reward_mean", "episode_return_mean")
 _OWN_NAMES = ("result.json", "progress.csv", "params.json", "error.txt")
 
 
@@ -30,8 +31,8 @@ class RllibReader(Reader):
         if looks_like_events(head.data):
             return EVENTS if b"ray/tune/" in head.data else None
         text = head.text
-        lowered = text[: text.rfind("_") + len("_restore")].lower()  # a table's numbers need no search
-        if not any(key in lowered for key in (*_OWN_KEYS, "episode_reward_mean", "episode_return_mean")):
+        lowered = text[: text.rfind("_") + max(map(len, _TELLING_KEYS))].lower()  # numbers need no search
+        if not any(key in lowered for key in _TELLING_KEYS):
             return None
         first = text[text.find("{") :].partition("\n")[0]
         if first.startswith('{"'):
