@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from runlake.transforms.model.run import Checkpoint, Constant, Rows, Run
 from runlake.warehouse.schema.tables import TABLES, TEXT, TIME, Column
 
-LARGE_ROWS = 16384
+LARGE_ROWS = 65536
 """From this size a block is worth a row group of its own, and is never copied into a larger frame."""
 GROUP_ROWS = 262144
 
@@ -225,6 +225,11 @@ def _join(column: Column, pieces: list[pl.Series | None], constants: list[Any], 
     dtype = _TYPES[column.type]
     if len(pieces) == 1 and (only := pieces[0]) is not None:
         return only if isinstance(only.dtype, pl.Enum) else _stored(only.cast(dtype).rechunk(), column)
+    given = [piece for piece in pieces if piece is not None]
+    known_texts = [piece.dtype.categories for piece in given if isinstance(piece.dtype, pl.Enum)]
+    if len(known_texts) == len(pieces):  # codes are joined and written in half the time of their texts
+        common = pl.Enum(pl.concat(known_texts).unique().sort())
+        return pl.concat([piece.cast(common) for piece in given], rechunk=True)
     fillers = {value: pl.Series([value], dtype=dtype) for value in set(constants)}
     filled = []
     for piece, value, height in zip(pieces, constants, heights, strict=True):

@@ -187,6 +187,18 @@ def test_only_floats_that_shrink_are_compressed(tmp_path):
     assert written(np.full(5000, 0.1)) == "SNAPPY"
 
 
+@pytest.mark.parametrize("second", [["loss", "reward"], ["reward", "entropy"], ["kl", None]])
+def test_runs_in_one_row_group_keep_their_own_coded_tags(tmp_path, second):
+    tags = {"a": ["reward", "loss"], "b": second}
+    blocks = []
+    for run, names in tags.items():
+        coded = pl.Series("tag", names, pl.Enum([name for name in names if name]))
+        blocks.append(frames.Block(run, Rows(pl.DataFrame([coded]), {"value": 1.0})))
+    part = write_frames(tmp_path, "metrics", frames.stack("metrics", blocks), list(tags))
+    stored = pl.read_parquet(tmp_path / part.name, columns=["run_id", "tag"])
+    assert stored.rows() == [(run, name) for run, names in tags.items() for name in names]
+
+
 @pytest.mark.parametrize("phase", ["train", "test", None])
 def test_episodes_of_every_phase_are_audited(phase):
     def offenders(*numbers, begun=None):
