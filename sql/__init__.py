@@ -8,7 +8,7 @@ Many table macros read `from (select ...) arguments` first. Meeting an argument 
 the body when the macro is created, which takes time for every catalog.
 
 A window of `order by x range current row` holds the same rows as one of `partition by x`. It is used where x differs in
-nearly every run, since DuckDB sets memory aside for each of many partitions.
+nearly every run, since DuckDB sets memory aside for each of many partitions. A median over such a range is slower.
 """
 
 import re

@@ -29,10 +29,7 @@ members as materialized (
     from internal.compared_runs r
     left join internal.held('episode_counts') using (run_id)
     left join internal.held('update_counts') using (run_id)
-    window repeats as (
-        partition by environment, algorithm
-        order by variant_key, total_steps is null, last_update is null range current row
-    )
+    window repeats as (partition by environment, algorithm, variant_key, total_steps is null, last_update is null)
 ),
 
 short as materialized (
