@@ -40,6 +40,8 @@ class Block(NamedTuple):
 def from_rows(table: str, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     """Make a table's frame from rows of plain values in the declared order, with times in epoch seconds."""
     columns = TABLES[table].columns
+    if set(map(len, rows)) - {len(columns)}:
+        raise ValueError(f"each row of {table} must have {len(columns)} values")
     return pl.DataFrame([_series(column, list(map(itemgetter(at), rows))) for at, column in enumerate(columns)])
 
 

@@ -187,6 +187,13 @@ def test_only_floats_that_shrink_are_compressed(tmp_path):
     assert written(np.full(5000, 0.1)) == "SNAPPY"
 
 
+@pytest.mark.parametrize("extra", [-1, 1])
+def test_a_row_of_the_wrong_width_is_refused(extra):
+    width = len(TABLES["configs"].columns)
+    with pytest.raises(ValueError, match=f"must have {width} values"):
+        frames.from_rows("configs", [[None] * width, [None] * (width + extra)])
+
+
 @pytest.mark.parametrize("second", [["loss", "reward"], ["reward", "entropy"], ["kl", None]])
 def test_runs_in_one_row_group_keep_their_own_coded_tags(tmp_path, second):
     tags = {"a": ["reward", "loss"], "b": second}
