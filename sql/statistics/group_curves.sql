@@ -35,7 +35,7 @@ candidates as (
     join query_table(source || '_extents') e on e.run_id = g.member.run_id
     -- A number as budget or bin width has one unit: environment steps, if any of the runs has them.
     qualify axis <> 'auto' or e.unit is null or (internal.fixed_budget(budget) is null and bin_width is null)
-        or not bool_or(e.unit is null and e.end_x is not null) over ()
+        or not bool_or(e.unit is null and e.end_x is not null) over (partition by true)  -- as in strata
 ),
 
 members as materialized (

@@ -9,7 +9,8 @@ select
     -- So each stratum has its own order, and as 1999 is prime, no resample comes twice.
     (1 + md5_number_lower(concat('stride', method, '/', environment)) % 1998)::bigint as stride,
     (md5_number_lower(concat('shift', method, '/', environment)) % 1999)::bigint as shift,
-    case when sum(run_count) over () > 2000 then 499 else 1999 end as round_count,
-    run_count > 500 or sum(run_count) over () > 20000 as too_large
+    case when sum(run_count) over everything > 2000 then 499 else 1999 end as round_count,
+    run_count > 500 or sum(run_count) over everything > 20000 as too_large
 from query_table(cells)
-where environment is not null;
+where environment is not null
+window everything as (partition by true);  -- an empty window can fail in DuckDB 1.4 and 1.5

@@ -30,6 +30,15 @@ def test_no_definition_calls_if():
     assert [name for name, text in sql.definitions().items() if re.search(r"\bif\(", text)] == []
 
 
+def test_every_window_has_a_partition_or_an_order():
+    """Without either, DuckDB 1.4 and 1.5 fail now and then, in a race between threads. Write `partition by true`.
+
+    A bare row_number is safe, since it is streamed.
+    """
+    bare = re.compile(r"(?<!row_number\(\) )\b(over|as) \(\s*(\)|rows\b|range\b|groups\b)")
+    assert [name for name, text in sql.definitions().items() if bare.search(text)] == []
+
+
 def test_columns_have_safe_types_and_are_documented(rows):
     manual = (ROOT / "docs" / "views.md").read_text(encoding="utf-8")
     shared, *sections = manual.split("\n### ")
