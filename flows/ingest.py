@@ -162,7 +162,8 @@ def _read(
     batches = map(batch_of, runner.split(plan.jobs, len(plan.jobs), plan.bytes_to_read))
     tallies, done = {}, 0
     observer.progress(done, len(plan.jobs))
-    for number, finished in runner.read(batches):
+    for number, finished in runner.read(batches, draft.prepare_catalog):
+        draft.flush_early(finished.parts)
         for edit in finished.edits:
             state.replace(edit, draft.staging)
         change.new = change.holdings.move_lists([*change.new, *finished.parts], draft.staging, FILE_ROWS)

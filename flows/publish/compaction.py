@@ -12,6 +12,7 @@ from runlake.core.errors import RunlakeError
 from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.schema.tables import TEXT
 from runlake.warehouse.snapshot import disk
+from runlake.warehouse.snapshot.disk import flush
 from runlake.warehouse.snapshot.parquet import BULK, write_part
 from runlake.warehouse.snapshot.store import Part
 
@@ -83,6 +84,7 @@ def rewrite(table: str, group: Sequence[Candidate], staging: Path) -> Part:
         return rows
 
     part = write_part(staging, table, map(noting_runs, _regrouped(_row_groups(table, group))), [])
+    flush(staging / part.name)  # this may be another machine than the one that publishes
     return part._replace(runs=sorted(runs))
 
 

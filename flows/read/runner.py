@@ -59,8 +59,11 @@ class Runner:
 
         return int(min(loky.cpu_count(), claims, cost // BATCH_COST))
 
-    def read(self, batches: Iterable[Batch]) -> Iterator[tuple[int, BatchResult]]:
-        """Yield each batch's number and result as it is ready. Only two batches for each worker exist at a time."""
+    def read(self, batches: Iterable[Batch], meanwhile: Callable[[], None]) -> Iterator[tuple[int, BatchResult]]:
+        """Yield each batch's number and result as it is ready. Only two batches for each worker exist at a time.
+
+        `meanwhile` is called when only the last batch is still being read, so that there is a core to spare.
+        """
         if self.workers == 1:
             yield from enumerate(map(self.read_patiently, batches))
             return
@@ -73,6 +76,8 @@ class Runner:
                     running[threads.submit(copy_context().run, self.read_patiently, batch)] = number
                 if not running:
                     return
+                if len(running) == 1:
+                    meanwhile()
                 future = next(as_completed(running))
                 yield running.pop(future), future.result()
         finally:

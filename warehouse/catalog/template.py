@@ -26,6 +26,12 @@ _BESIDE_BYTECODE = Path(importlib.util.cache_from_source(__file__)).with_name(CA
 _in_memory: dict[bytes, bytes] = {}
 
 
+def load(warehouse: Path) -> None:
+    """Start DuckDB and get the template into memory, ahead of `open_copy`."""
+    with scratch() as connection:
+        _template(connection, warehouse)
+
+
 @contextmanager
 def open_copy(path: Path, warehouse: Path | None = None) -> Iterator[Connection]:
     """Copy the template to `path`, and lend a connection that changes the copy."""

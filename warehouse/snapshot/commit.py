@@ -11,8 +11,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from runlake.warehouse.catalog import template
 from runlake.warehouse.catalog.file import write_catalog
 from runlake.warehouse.snapshot import disk
+from runlake.warehouse.snapshot.flusher import Flusher
 from runlake.warehouse.snapshot.store import (
     CATALOG,
     FORMAT,
@@ -33,6 +35,9 @@ from runlake.warehouse.snapshot.store import (
 )
 from runlake.warehouse.snapshot.tidy import discard_draft
 
+LARGE_BYTES = 1 << 20
+"""A smaller part is flushed in no time, and may be merged away before it has to be."""
+
 
 class Draft:
     """The next snapshot. Nobody sees it until `publish` replaces the pointer, and a failure removes it."""
@@ -45,12 +50,14 @@ class Draft:
         self.path = warehouse.root / "snapshots" / self.id
         self.staging = self.path / STAGING
         """Where new parts are written. A worker that dies leaves its file here, and never in a table."""
+        self._flusher = Flusher()
 
     def __enter__(self) -> Self:
         self.staging.mkdir(parents=True)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._flusher.close()
         # Ask the disk: an interruption can come between the commit and any flag that says so.
         with suppress(OSError):
             if self.warehouse.is_draft(self.path):
@@ -61,13 +68,25 @@ class Draft:
         staged = self.staging / part.name
         return staged if self.previous is None or staged.exists() else self.previous.path / part.path
 
+    def flush_early(self, parts: Sequence[Part]) -> None:
+        """Have the disk take the large new parts while the work goes on, so that `gather` need not wait for it."""
+        for part in parts:
+            if part.size >= LARGE_BYTES and (source := self.source_of(part)).parent == self.staging:
+                self._flusher.begin(source)
+
+    def prepare_catalog(self) -> None:
+        """Do now what `publish` would have to do whatever the parts are."""
+        template.load(self.warehouse.root)
+
     def gather(self, parts: Sequence[Part]) -> list[Part]:
-        """Put the snapshot's parts in their tables' folders."""
+        """Flush the new parts to the disk, and put all the snapshot's parts in their tables' folders."""
+        sources = [self.source_of(part) for part in parts]
+        self._flusher.finish(source for source in sources if source.parent == self.staging)
         for table in (*QUERIED_TABLES, *STATE_TABLES):
             (self.path / table).mkdir(parents=True)
         placed = []
-        for part in parts:
-            source, target = self.source_of(part), self.path / part.path
+        for part, source in zip(parts, sources, strict=True):
+            target = self.path / part.path
             if source.parent == self.staging:
                 os.replace(source, target)
             else:

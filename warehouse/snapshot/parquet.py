@@ -1,4 +1,4 @@
-"""Writing the Parquet files of a snapshot."""
+"""Writing the Parquet files of a snapshot. `Draft.gather` flushes them to the disk."""
 
 import os
 import secrets
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.schema.tables import INT, LAUNCH, TEXT, TIME
-from runlake.warehouse.snapshot.disk import crc32c, flush
+from runlake.warehouse.snapshot.disk import crc32c
 from runlake.warehouse.snapshot.store import STATE_HOLDINGS, Part
 
 ROW_GROUP_ROWS = 1 << 20
@@ -65,10 +65,8 @@ class PartWriter:
         self._rows += group.num_rows
 
     def finish(self, runs: Iterable[str]) -> Part:
-        """Close the file, and flush it to disk."""
         self._writer = self._writer or self._open(None)
         self._closing.close()
-        flush(self._path)
         return describe_part(self._path, self._table, self._rows)._replace(runs=sorted(set(runs)), slab=self._slab)
 
     def _open(self, first_group: pa.Table | None) -> pq.ParquetWriter:
@@ -95,7 +93,7 @@ class PartWriter:
 def write_part(
     folder: Path, table: str, groups: Iterable[pa.Table], runs: Iterable[str], slab: str | None = None
 ) -> Part:
-    """Write `groups`, each as at least one row group, to a new file in `folder`, and flush it to disk."""
+    """Write `groups`, each as at least one row group, to a new file in `folder`."""
     with PartWriter(folder, table, slab) as writer:
         for group in groups:
             writer.add(group)
@@ -122,8 +120,6 @@ def write_state_part(folder: Path, table: str, content: pa.Table) -> Part:
     path = folder / f"{secrets.token_hex(8)}.parquet"
     with open(path, "xb") as stream:
         pq.write_table(content, stream, write_statistics=False, use_dictionary=table == STATE_HOLDINGS)
-        stream.flush()
-        os.fsync(stream.fileno())
     return describe_part(path, table, content.num_rows)
 
 

@@ -16,6 +16,7 @@ from runlake.core import prefect_setup, storage
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
 from runlake.transforms.model.files import File, TransientError
 from runlake.transforms.readers import is_never_opened, registry, revision
+from runlake.warehouse.snapshot import disk
 
 
 @cache
@@ -77,7 +78,11 @@ def read_checked(batch: Batch) -> tuple[BatchResult, list[File]]:
     # One object shows whether this is the same store, and a request for each would double their number.
     one_object = [file for file in files if storage.is_url(file.location)][:1]
     unseen = [file for file in on_disk + one_object if not is_as_listed(file)]
-    return read_batch(batch), unseen
+    result = read_batch(batch)
+    for path in (batch.staging / part.name for part in result.parts):
+        if path.exists():  # a segment that still holds is in the previous snapshot
+            disk.flush(path)  # the machine that publishes cannot flush what this one has cached
+    return result, unseen
 
 
 def is_as_listed(file: File) -> bool:
