@@ -57,8 +57,10 @@ def rows_of_run(run_id: str, mode: str, curves: Mapping[tuple[str, str], dict[st
 def _summarise(kind: str, points: RewardPoints) -> dict[str, Any]:
     reward, step = points.reward, points.step
     basis, place, last = _basis(points)
-    tenth = _tenth_of_each(kind, points, place, last)
-    tenths, counts, sums = _add_up(tenth, reward)
+    if place is not None and last and _is_long_count(place):
+        tenths, counts, sums = _add_up_to(np.arange(1, 11) * int(last) // 10, place, reward)
+    else:
+        tenths, counts, sums = _add_up(_tenth_of_each(kind, points, place, last), reward)
     updates = step[points.is_update] if step is not None else reward[:0]
     x = np.where(points.is_update, step, points.env_step) if len(updates) else points.env_step  # type: ignore[arg-type]
     highest = reward.max()
@@ -122,6 +124,19 @@ def _add_up(numbers: Numbers, reward: Numbers) -> tuple[Numbers, Numbers, Number
     return found, counts[found], np.bincount(numbers, reward)[found]
 
 
+def _is_long_count(x: Numbers) -> bool:
+    """Whether these are many whole numbers in order, and so small that floats would put each in the same bin."""
+    return len(x) >= _MANY_POINTS and x.dtype.kind == "i" and 0 < x[-1] < 2**48 and bool((x[1:] >= x[:-1]).all())
+
+
+def _add_up_to(edges: Numbers, x: Numbers, reward: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    """Return what `_add_up` does, for points in order and bins that end at these edges. No point needs its number."""
+    ends = x.searchsorted(edges, "right")
+    counts = np.diff(ends, prepend=0)
+    (found,) = counts.nonzero()
+    return found + 1, counts[found], np.add.reduceat(reward, (ends - counts)[found])
+
+
 def _bins(x: Numbers, reward: Numbers) -> dict[str, Any]:
     if x.dtype.kind == "f":
         is_known = ~np.isnan(x)
@@ -130,7 +145,10 @@ def _bins(x: Numbers, reward: Numbers) -> dict[str, Any]:
         return {}
     position = int(_ROUND_WIDTHS.searchsorted(x.max() / _MOST_BINS))
     width = _ROUND_WIDTHS[position - 1 if position % 3 == 1 else position]  # 2 does not divide 5
-    bins, counts, sums = _add_up(_bin_of_each(x, width), reward)
+    if _is_long_count(x):
+        bins, counts, sums = _add_up_to(np.arange(int(width), x[-1] + int(width), int(width)), x, reward)
+    else:
+        bins, counts, sums = _add_up(_bin_of_each(x, width), reward)
     return {"first_step": float(x.min()), "bin_width": width, "bins": bins, "bin_counts": counts, "bin_sums": sums}
 
 

@@ -102,7 +102,9 @@ def random_run(generator):
     return run
 
 
-def test_random_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize("many_points", [2, 4096], ids=["as long curves", "as short curves"])
+def test_random_runs(tmp_path, monkeypatch, many_points):
+    monkeypatch.setattr("runlake.flows.summaries.curve._MANY_POINTS", many_points)
     monkeypatch.setattr("runlake.flows.read.parts.WAITING_ROWS", 1000)
     generator = np.random.default_rng(0)
     new = NewParts(tmp_path, StoredRows([], lambda part: tmp_path / part.name))

@@ -155,9 +155,11 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
 
 
 def unix_lines(data: bytes) -> bytes:
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    if b"\r" not in data:
+        return data
+    if not data.endswith(b"\r") and not _LONE_CR.search(data):
+        return data.replace(b"\r", b"")  # one byte is found several times faster than two
+    return data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _undecorated(data: bytes) -> bytes:

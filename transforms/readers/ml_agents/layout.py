@@ -48,9 +48,10 @@ def recognise(head: Head) -> str | None:
     if looks_like_events(head.data):
         return _kind_of_events(head.data)
     text = head.text
-    lists_checkpoints = '"checkpoints"' in text and '"creation_time"' in text and '"steps"' in text
-    if (lists_checkpoints or '"stats_format_version"' in text) and _STATUS_START.match(text):
-        return STATUS
+    if _STATUS_START.match(text):
+        lists_checkpoints = '"checkpoints"' in text and '"creation_time"' in text and '"steps"' in text
+        if lists_checkpoints or '"stats_format_version"' in text:
+            return STATUS
     # Other programs use this name too, so it is enough only for a file that is no whole JSON object.
     if head.name == _STATUS_NAME and len(head.data) < HEAD_BYTES and not text.rstrip().endswith(("}", "]")):
         return STATUS
