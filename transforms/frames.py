@@ -60,6 +60,12 @@ def from_records(table: str, records: Sequence[Mapping[str, Any]]) -> pl.DataFra
     return pl.DataFrame([_series(column, list(map(methodcaller("get", column.name), records))) for column in columns])
 
 
+def from_columns(table: str, values: Mapping[str, list[Any]]) -> pl.DataFrame:
+    """Make a frame of some of a table's columns."""
+    columns = [column for column in TABLES[table].columns if column.name in values]
+    return pl.DataFrame([_series(column, values[column.name]) for column in columns])
+
+
 def _series(column: Column, values: list[Any]) -> pl.Series:
     try:
         series = pl.Series(column.name, values, _TYPES[column.type])

@@ -1,8 +1,10 @@
 """Collecting the rows of a batch's runs, and writing them as one Parquet part for each table."""
 
 import hashlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +17,7 @@ from runlake.flows.history.stored import StoredRows
 from runlake.flows.summaries.points import BatchSummaries
 from runlake.transforms import frames
 from runlake.transforms.model.run import Run
+from runlake.transforms.model.settings import Setting
 from runlake.warehouse.schema.summaries import SUMMARIES
 from runlake.warehouse.snapshot.parquet import PartWriter, write_part
 from runlake.warehouse.snapshot.store import Part
@@ -73,6 +76,26 @@ class _SeriesPart:
         self._waiting, self._height = [], 0
 
 
+class _Configs:
+    """A batch's rows of `configs`. Its runs share nearly all their settings, so each distinct one is converted once."""
+
+    def __init__(self) -> None:
+        self._numbers: defaultdict[tuple[str, Setting], int] = defaultdict(count().__next__)
+        self._picked: list[int] = []
+        self._run_ids: list[str] = []
+        self._kept_from: list[str | None] = []
+
+    def add(self, run_id: str, settings: Mapping[str, Setting], kept_from: Mapping[str, str]) -> None:
+        self._picked += map(self._numbers.__getitem__, settings.items())
+        self._run_ids += [run_id] * len(settings)
+        self._kept_from += map(kept_from.get, settings)
+
+    def frame(self) -> pl.DataFrame:
+        distinct = frames.from_rows("configs", [(None, key, *setting, None) for key, setting in self._numbers])
+        own = frames.from_columns("configs", {"run_id": self._run_ids, "kept_from": self._kept_from})
+        return distinct[pl.Series(self._picked, dtype=pl.UInt32)].with_columns(own)
+
+
 class NewParts:
     """Leaving a `with` block closes the files that `write` has not finished."""
 
@@ -87,7 +110,7 @@ class NewParts:
             for table in SERIES_TABLES
         }
         self._checkpoints: list[dict[str, Any]] = []
-        self._configs: list[tuple[Any, ...]] = []
+        self._configs = _Configs()
         self._attributes: list[tuple[Any, ...]] = []
 
     def __enter__(self) -> Self:
@@ -99,7 +122,7 @@ class NewParts:
     def add(self, run_id: str, run: Run, checkpoints: list[dict[str, Any]], kept: Kept) -> None:
         self._summaries.add_run(run_id, run)
         self._checkpoints += checkpoints
-        self._configs += [(run_id, key, *setting, kept.settings.get(key)) for key, setting in run.settings.items()]
+        self._configs.add(run_id, run.settings, kept.settings)
         self._attributes += [(run_id, *name, text, kept.attributes.get(name)) for name, text in run.attributes.items()]
         episodes = frames.episode_blocks(run_id, run.episodes)
         if run.slabs and sum(block.rows.frame.height for block in episodes) > SEGMENT_EPISODES:
@@ -147,7 +170,7 @@ class NewParts:
             parts.append(write_part(self._staging, SUMMARIES.name, [summaries], summaries["run_id"].to_pylist()))
         for table, frame in (
             ("checkpoints", checkpoints),
-            ("configs", frames.from_rows("configs", self._configs)),
+            ("configs", self._configs.frame()),
             ("run_attributes", frames.from_rows("run_attributes", self._attributes)),
         ):
             if frame.height:

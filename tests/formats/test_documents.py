@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from helpers.formats import LFS_POINTER, RESAVED, file_of, reported
 from runlake.transforms.formats.json import read_json, read_json_lines
 from runlake.transforms.formats.yaml import read_yaml
+from runlake.transforms.formats.yaml_trees import Trees
 
 CONFIG = {"env": "CartPole-v1", "net": {"layers": [64, 64], "bias": True, "init": None}, "steps": 500000}
 JSON, YAML = json.dumps(CONFIG, indent=2) + "\n", yaml.safe_dump(CONFIG)
@@ -26,6 +27,87 @@ values = st.recursive(
     max_leaves=8,
 )
 documents = st.dictionaries(words, values, min_size=1, max_size=4)
+
+
+SWEPT = """%YAML 1.1
+---
+seed: 1
+name: &name run_1  # a comment
+quoted: 'a1'
+tagged: !!str 5
+base: &base
+  rate: 0.1
+  self: *base
+merged:
+  <<: *base
+  rate: 0.2
+ordered: !!python/object/apply:collections.OrderedDict
+- - - gamma
+    - 0.99
+flow: [1,
+  2
+  ]
+? key
+: value
+folded: first
+  second
+block: |
+  text
+empty:
+seed: 2
+"""
+ENDINGS = [
+    "7",
+    "-7",
+    "1e-4",
+    "yes",
+    "null",
+    "a/b.c",
+    "",
+    "-",
+    "- a",
+    "a: b",
+    "a #b",
+    "*name",
+    "&x y",
+    "[",
+    "'",
+    "...",
+    "é",
+]
+
+
+def outcome(text):
+    file = file_of(text.encode())
+    return repr(read_yaml(file)), reported(file)
+
+
+def test_a_yaml_file_reads_the_same_whatever_was_read_before_it(monkeypatch):
+    """Each line's last word gives way to each ending, and then to the word again."""
+    lines = SWEPT.split("\n")
+    texts = []
+    for number, line in enumerate(lines[:-1]):
+        start = line.rfind(" ") + 1
+        for ending in ENDINGS:
+            texts += [SWEPT, "\n".join([*lines[:number], line[:start] + ending, *lines[number + 1 :]])]
+    with monkeypatch.context() as patch:
+        patch.setattr(Trees, "keep", lambda *_: None)
+        patch.setattr("runlake.transforms.formats.yaml._trees", Trees())
+        parsed = list(map(outcome, texts))
+    parses, compose_all = [], yaml.compose_all
+    monkeypatch.setattr(yaml, "compose_all", lambda *arguments: parses.append(1) or compose_all(*arguments))
+    assert list(map(outcome, texts)) == parsed
+    assert len(set(map(repr, parsed))) > 100
+
+    read_yaml(file_of(SWEPT.encode()))
+    parses.clear()
+    assert read_yaml(file_of(SWEPT.replace("0.1", "3e-4").encode()))["base"]["rate"] == 3e-4
+    assert not parses
+
+
+def test_a_yaml_document_is_the_callers_to_change():
+    read_yaml(file_of(YAML.encode()))["net"]["layers"].clear()
+    assert read_yaml(file_of(YAML.encode())) == CONFIG
 
 
 @pytest.mark.parametrize("way", RESAVED)

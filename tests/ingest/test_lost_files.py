@@ -213,10 +213,10 @@ def locked(monkeypatch):
     """The names of the files that refuse to open. Their size and times stay, as an archived object's do."""
     names = set()
 
-    def refusing(path, mode):
+    def refusing(path, mode, buffering):
         if os.path.basename(path) in names:
             raise PermissionError(errno.EACCES, "Permission denied")
-        return open(path, mode)
+        return open(path, mode, buffering)
 
     monkeypatch.setattr(files, "open", refusing, raising=False)
     return names

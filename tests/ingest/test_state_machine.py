@@ -44,10 +44,10 @@ class Machine:
         self.locked = set()
         patch.setattr(files, "open", self.open, raising=False)
 
-    def open(self, path, mode):
+    def open(self, path, mode, buffering):
         if path in self.locked:
             raise PermissionError(errno.EACCES, "Permission denied")
-        return open(path, mode)
+        return open(path, mode, buffering)
 
     def pick(self):
         name = self.random.choice(sorted(self.folders)) if self.folders else self.rewrite()

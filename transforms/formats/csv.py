@@ -21,7 +21,7 @@ LINE = "\0line"
 _WHOLE_WORDS = ("true", "false", "none", "nan", "inf", "-inf")
 _FEW_BYTES = 1 << 15
 """Up to here, numpy has parsed a table before polars or pyarrow has started."""
-_SPACE_TO_NUMPY = re.compile(rb"[\x1c-\x1f]")
+_SPACES_TO_NUMPY = b"\x1c\x1d\x1e\x1f"
 """It would pass over these, which in a number are damage."""
 
 
@@ -57,7 +57,7 @@ def _read_numbers(body: bytes, delimiter: str, names: list[str]) -> pl.DataFrame
             schema = dict.fromkeys(names, pl.Float64)
             frame = pl.read_csv(body, has_header=False, separator=delimiter, quote_char=None, schema=schema)
             return None if any(column.has_nulls() for column in frame.get_columns()) else frame.rechunk()
-        if _SPACE_TO_NUMPY.search(body):
+        if any(byte in body for byte in _SPACES_TO_NUMPY):
             return None
         lines = body.decode().split("\n")[:-1]
         rows = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)

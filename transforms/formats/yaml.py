@@ -20,6 +20,7 @@ from yaml import ScalarNode
 
 from runlake.transforms.formats import limits, text
 from runlake.transforms.formats.limits import RefusedError
+from runlake.transforms.formats.yaml_trees import Tree, Trees
 from runlake.transforms.model.files import File
 
 _YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
@@ -27,6 +28,8 @@ _YAML_SETTING = re.compile(r"""(: |^ *- ) *[^\s'"\[{!]""")
 _WHOLE_YAML_LINE = re.compile(r"""(^|\s)(#.*|true|false|null|\.\.\.)$|[]}'"]$""", re.IGNORECASE)
 _FEW_VALUES = 1000
 """A document with fewer marks of structure can neither nest deeply enough to crash the parser nor keep it busy."""
+_FEW_LETTERS = 1 << 15
+"""The tree of a longer text is not worth its memory."""
 _COLLECTIONS = (list, dict)
 _CORE = "tag:yaml.org,2002:"
 _LONG_TEXT = 64
@@ -35,6 +38,7 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,99}|0x[0-9a-fA-F]{1,99})")
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _NOT_FINITE = {".inf": np.inf, "+.inf": np.inf, "-.inf": -np.inf, ".nan": np.nan}
 _WORDS: dict[str, Any] = {"": None, "~": None, "null": None} | _NOT_FINITE | yaml.CSafeLoader.bool_values
+_trees = Trees()
 
 
 def read_yaml(file: File) -> Any:
@@ -74,8 +78,18 @@ def read_yaml(file: File) -> Any:
 
 
 def _documents(content: str) -> list[Any]:
-    loader = _Loader if sum(map(content.count, "[{-:?,")) < _FEW_VALUES else _WatchedLoader
-    return [document for document in yaml.load_all(content, loader) if document is not None]
+    is_small = len(content) < _FEW_LETTERS and content.isascii()
+    lines = content.split("\n") if is_small else []
+    if tree := _trees.take(lines):
+        roots = [tree.root]
+    else:
+        parser = _Parser if sum(map(content.count, "[{-:?,")) < _FEW_VALUES else _WatchedParser
+        roots = list(yaml.compose_all(content, parser))
+    builder = _Builder()
+    documents = [document for document in map(builder.build, roots) if document is not None]
+    if is_small and len(roots) == 1:
+        _trees.keep(tree or Tree(lines, roots[0]))
+    return documents
 
 
 def _finished_yaml(file: File, content: str) -> str:
@@ -89,19 +103,13 @@ def _finished_yaml(file: File, content: str) -> str:
     return text.finished_lines(file, content)
 
 
-class _Loader(yaml.CSafeLoader):
-    """Writes every alias out, and stops at the limits."""
+class _Builder:
+    """Makes values of nodes. It writes every alias out, and stops at the limits."""
 
-    def __init__(self, stream: str) -> None:
-        super().__init__(stream)
+    def __init__(self) -> None:
         self.values = 1
 
-    # The parser calls these three for every value. Built-in functions that do nothing cost far less than methods.
-    descend_resolver: Any = operator.is_
-    ascend_resolver: Any = tuple
-    resolve: Any = "".format  # so a value has a tag only if the file gives it one
-
-    def construct_document(self, node: Any, above: tuple[yaml.Node, ...] = ()) -> Any:
+    def build(self, node: Any, above: tuple[yaml.Node, ...] = ()) -> Any:
         if type(node) is ScalarNode:
             self.values += len(node.value) // _LONG_TEXT
             return _scalar(node.tag, node.value) if node.tag or node.style else _unquoted(node.value)
@@ -113,7 +121,7 @@ class _Loader(yaml.CSafeLoader):
         items = [
             _unquoted(item.value)  # as above, without a call for each of the many plain values
             if type(item) is ScalarNode and not (item.tag or item.style) and len(item.value) < _LONG_TEXT
-            else self.construct_document(item, above)
+            else self.build(item, above)
             for item in (chain.from_iterable(node.value) if is_mapping else node.value)
         ]
         self.values += len(items)
@@ -123,8 +131,16 @@ class _Loader(yaml.CSafeLoader):
         return _tagged(node, value) if node.tag else value
 
 
-class _WatchedLoader(_Loader):
-    """Stops at the limits while it parses, too."""
+class _Parser(yaml.CSafeLoader):
+    """It calls these three for every value. Built-in functions that do nothing cost far less than methods."""
+
+    descend_resolver: Any = operator.is_
+    ascend_resolver: Any = tuple
+    resolve: Any = "".format  # so a value has a tag only if the file gives it one
+
+
+class _WatchedParser(_Parser):
+    """Stops at the limits while it parses."""
 
     depth = parsed = 0
 

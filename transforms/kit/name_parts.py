@@ -98,6 +98,7 @@ def read_name(name: str) -> NameParts:
     return NameParts(tuple(algorithms), tuple(environments), marked_seed(name), last and int(last[1]), bool(unknown))
 
 
+@lru_cache(maxsize=64)  # it is asked of the folders above each run, and several times of its own
 def marked_seed(name: str) -> int | None:
     seeds = {int(found[1] or found[2]) for found in _SEED.finditer(name)}
     return seeds.pop() if len(seeds) == 1 else None

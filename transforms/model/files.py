@@ -14,6 +14,8 @@ _TRANSIENT = {
     getattr(errno, name, None)
     for name in ("EIO", "EAGAIN", "EBUSY", "EINTR", "ESTALE", "ETIMEDOUT", "ECONNRESET", "EHOSTDOWN", "EMFILE")
 } - {None}
+_BUFFER = 8192
+"""Without a size, Python asks the system whether each file is a terminal."""
 
 
 class TransientError(Exception):
@@ -51,30 +53,29 @@ class File:
     def open(self) -> Iterator[BinaryIO]:
         """Open for reading. A lasting fault raises OSError, and one that may pass raises TransientError."""
         place, self.was_opened = self.location, True
-        with (
-            self._telling_faults_apart(),
-            storage.open_url(place, self.stamp) if storage.is_url(place) else open(place, "rb") as stream,
-        ):
-            yield stream
+        try:
+            with storage.open_url(place, self.stamp) if storage.is_url(place) else open(place, "rb", _BUFFER) as stream:
+                yield stream
+        except (OSError, storage.StoreError) as error:
+            self._raise_if_transient(error)
+            raise
 
     def read_start(self, count: int) -> bytes:
         """Return the first bytes. Raises as `open` does."""
-        if storage.is_url(self.location):
-            with self._telling_faults_apart():
-                return storage.read_start(self.location, count, self.stamp)
-        with self.open() as stream:
-            return stream.read(count)
-
-    @contextmanager
-    def _telling_faults_apart(self) -> Iterator[None]:
+        if not storage.is_url(self.location):
+            with self.open() as stream:
+                return stream.read(count)
         try:
-            yield
-        except storage.StoreError as error:
-            raise TransientError(str(error)) from None
-        except OSError as error:
-            if error.errno in _TRANSIENT or isinstance(error, ConnectionError | TimeoutError):
-                raise TransientError(f"{self.location}: {error}") from error
+            return storage.read_start(self.location, count, self.stamp)
+        except (OSError, storage.StoreError) as error:
+            self._raise_if_transient(error)
             raise
+
+    def _raise_if_transient(self, error: OSError | storage.StoreError) -> None:
+        if isinstance(error, storage.StoreError):
+            raise TransientError(str(error)) from None
+        if error.errno in _TRANSIENT or isinstance(error, ConnectionError | TimeoutError):
+            raise TransientError(f"{self.location}: {error}") from error
 
     def read(self, limit: int) -> bytes | None:
         """Return the content. If it is unreadable or has more than `limit` bytes, report that and return None."""
