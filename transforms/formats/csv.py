@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
 from runlake.transforms.formats import limits
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.formats.numbers import NULL_WORDS
 from runlake.transforms.formats.table_header import Header, cells, is_number
 from runlake.transforms.formats.text import LOST, report_line, report_no_line_end
@@ -20,9 +21,7 @@ LINE = "\0line"
 """The column of line numbers. Clean text has no NUL, so no file has this name."""
 _WHOLE_WORDS = ("true", "false", "none", "nan", "inf", "-inf")
 _FEW_BYTES = 1 << 15
-"""Up to here, numpy has parsed a table before polars or pyarrow has started."""
-_SPACES_TO_NUMPY = b"\x1c\x1d\x1e\x1f"
-"""It would pass over these, which in a number are damage."""
+"""Up to here, Python has split a table before the parser of polars or pyarrow has started."""
 
 
 def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Collection[str]) -> pl.DataFrame | None:
@@ -57,16 +56,12 @@ def _read_numbers(body: bytes, delimiter: str, names: list[str]) -> pl.DataFrame
             schema = dict.fromkeys(names, pl.Float64)
             frame = pl.read_csv(body, has_header=False, separator=delimiter, quote_char=None, schema=schema)
             return None if any(column.has_nulls() for column in frame.get_columns()) else frame.rechunk()
-        if any(byte in body for byte in _SPACES_TO_NUMPY):
-            return None
-        lines = body.decode().split("\n")[:-1]
-        rows = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+        rows = [line.removesuffix("\r").split(delimiter) for line in body.decode().split("\n")[:-1]]
+        by_column = list(chain.from_iterable(zip(*rows, strict=True)))
+        values = pl.Series("", by_column, pl.String).cast(pl.Float64)
     except (ValueError, pl.exceptions.PolarsError):
         return None
-    if len(rows) < len(lines):  # it passes over empty ones
-        return None
-    values = pl.Series(rows.ravel("F"))
-    return pl.DataFrame([values.slice(at * len(rows), len(rows)).alias(name) for at, name in enumerate(names)])
+    return frame_of(values.slice(at * len(rows), len(rows)).alias(name) for at, name in enumerate(names))
 
 
 def one_line_a_row(body: bytes, header: Header) -> bytes:

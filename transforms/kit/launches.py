@@ -14,6 +14,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.model.span import Span
 
 
@@ -121,7 +122,7 @@ def label_launches(
             superseded[a:b] = verdict.lost or (step in verdict.cutoffs and steps[a:b] >= verdict.cutoffs[step])
     # Not `with_columns`, which plans a query: for a small run that costs as much as reading it.
     labels = {"launch": pl.Series("launch", numbers), "superseded": pl.Series("superseded", superseded)}
-    return pl.DataFrame(list((frame.to_dict() | labels).values()))
+    return frame_of((frame.to_dict() | labels).values())
 
 
 def _starts_again(spans: Mapping[str, Span], attempt: _Attempt) -> bool:

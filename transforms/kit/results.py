@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.kit.logs import Log
 from runlake.transforms.kit.settings import setting_count, whole_number, whole_numbers
 from runlake.transforms.kit.tags import Tags
@@ -72,7 +73,7 @@ def _count_steps(run: Run, log: Log, tags: Tags) -> None:
 
 
 def _as_frame(columns: dict[str, pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame([column.alias(name) for name, column in columns.items()])  # a dict takes four times as long
+    return frame_of(column.alias(name) for name, column in columns.items())
 
 
 def _reward_columns(log: Log, tag: str) -> dict[str, pl.Series]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.formats.sparse import Sparse, first_values, long_form
 from runlake.transforms.kit.pairing import paired
 from runlake.transforms.model.files import File
@@ -87,7 +88,7 @@ class TableLog:
                 # Column by column, since for a frame polars plans a query.
                 repeated = [pl.concat([column] * len(common), rechunk=True) for column in shared]
                 values = pl.concat([self.columns[tag] for tag in common], rechunk=True).alias("value")
-                points = pl.DataFrame([*repeated, _tag_of_each_point(tuple(common), self.rows.height), values])
+                points = frame_of([*repeated, _tag_of_each_point(tuple(common), self.rows.height), values])
                 run.add_metrics(_with_values(points), step_unit=unit)
             if rare := {tag: self.sparse[tag] for tag in tags if tag in self.sparse}:
                 points = long_form(rare)

@@ -1,8 +1,9 @@
 """A JoyRL log as columns: one row for each record, with its kind, time and numbers."""
 
+import operator
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,8 @@ Flags = NDArray[np.bool_]
 
 _CHUNK_BYTES = 1 << 19
 _MOST_FIELDS = 100
+_MANY_ROWS = 4096
+"""Below this, a conversion costs more than its numbers do, so one serves all fields."""
 _ABSENT = (0, 0)
 _TIME_BYTES = len("2023-01-02 03:04:05")
 _TO_FLOAT, _TO_TIME = pc.CastOptions.safe(pa.float64()), pc.CastOptions.safe(pa.timestamp("s"))
@@ -55,11 +58,19 @@ class LogRecords:
         columns = {"rounding": np.array([shape.rounding for shape in shapes], float)[shape_of]}
         found = dict.fromkeys(["reward", *(name for shape in shapes for name in shape.fields)])
         names = sorted(found, key=lambda name: name.startswith(":"))
-        for name in names[:_MOST_FIELDS]:
-            offsets = [shape.fields.get(name, _ABSENT) for shape in shapes]
-            spans = np.array(offsets).take(shape_of, axis=0)
+        offsets = {name: [shape.fields.get(name, _ABSENT) for shape in shapes] for name in names[:_MOST_FIELDS]}
+        together = _in_one_order(offsets) if len(rows) < _MANY_ROWS else []
+        if together:
+            spans = np.array([offsets[name] for name in together]).swapaxes(0, 1).take(shape_of, axis=0)
+            spans += starts[:, None]
+            values = _floats(self.data, spans.reshape(-1, 2)).reshape(len(rows), -1).T.copy()
+        for name in offsets:
+            if name in together:
+                columns[name] = values[together.index(name)]
+                continue
+            spans = np.array(offsets[name]).take(shape_of, axis=0)
             spans += starts
-            if _ABSENT not in offsets:
+            if _ABSENT not in offsets[name]:
                 columns[name] = _floats(self.data, spans)
                 continue
             present = spans[:, 1] > spans[:, 0]
@@ -171,6 +182,13 @@ def _without_cut_line(file: File, data: bytes, shape: bytes) -> bytes:
         return shape + b"\n"
     file.report_cut("a line", data.count(b"\n") + 1)
     return whole + newline
+
+
+def _in_one_order(offsets: dict[str, list[tuple[int, int]]]) -> list[str]:
+    """Return the fields that all shapes have, from left to right. None if the shapes differ in their order."""
+    names = sorted((name for name, spans in offsets.items() if _ABSENT not in spans), key=offsets.__getitem__)
+    is_same = all(all(map(operator.lt, offsets[left], offsets[right])) for left, right in pairwise(names))
+    return names if is_same else []
 
 
 def _floats(data: bytes, spans: Ints) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.model.run import Constant, Run
 from runlake.transforms.readers.joyrl.clock import LocalClock
 from runlake.transforms.readers.joyrl.log import LoggedLaunch
@@ -87,7 +88,7 @@ def _frame(
     if "time" in series.columns and "elapsed_seconds" not in columns:
         columns["elapsed_seconds"] = series["time"] - start
     # A Series, as the rewards are, keeps its NaN.
-    return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
+    return frame_of(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())
 
 
 def _add_extras(run: Run, series: RewardSeries, clock: LocalClock, unit: str, labels: Labels) -> None:

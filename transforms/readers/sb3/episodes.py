@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Severity
 from runlake.transforms.model.run import Run
@@ -159,11 +160,11 @@ def add_episodes(run: Run, episodes: MergedEpisodes, phase: str | None = None) -
         elapsed = elapsed + (episodes.started_at - run.started_at)
     columns = [*episodes.columns, *shared, pl.Series("elapsed_seconds", elapsed, nan_to_null=has_nan)]
     if phase is not None:
-        run.add_episodes(pl.DataFrame(columns), phase=phase)
+        run.add_episodes(frame_of(columns), phase=phase)
         return
     if episodes.estimated_from < len(steps):
         columns.append(pl.Series("env_step_estimated", np.arange(len(steps)) >= episodes.estimated_from))
-    run.add_episodes(pl.DataFrame([*columns, pl.Series("env_step", steps)]))
+    run.add_episodes(frame_of([*columns, pl.Series("env_step", steps)]))
     for values in episodes.extras:
         points = pl.DataFrame([pl.Series("step", steps), values.alias("value"), *shared]).drop_nulls("value")
         run.add_metrics(points.rename({"ended_at": "logged_at"}, strict=False), tag=values.name, step_unit="env_step")
