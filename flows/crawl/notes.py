@@ -35,7 +35,13 @@ class FolderNotes(NamedTuple):
     """Whether it has Hydra's settings."""
 
     def text(self) -> str:
-        return _once(json.dumps(self))
+        kinds, taken, places, reach, *flags = self
+        return _text(tuple(kinds.items()), tuple(taken.items()), tuple(places), tuple(reach), *flags)
+
+
+@lru_cache(maxsize=1024)
+def _text(kinds: Iterable[tuple[str, str | None]], taken: Iterable[tuple[str, int]], *rest: object) -> str:
+    return _once(json.dumps([dict(kinds), dict(taken), *rest]))
 
 
 @lru_cache(maxsize=1024)

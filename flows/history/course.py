@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runlake.core import lockstep
 from runlake.flows.history.records import Course, RunRecord
 from runlake.flows.history.signs import Key, Sign, Signs
 from runlake.transforms.frames import CodedTexts
@@ -28,6 +29,7 @@ _ROLE_WORDS = re.compile(
 )
 
 
+@lockstep.step
 def course_of(run: Run) -> Course | None:
     """Describe the training curve: the episodes, else the logged means, else the evaluations."""
     course = _curve_course(run) if run.mode == "train" else None
@@ -57,6 +59,7 @@ def _curve_course(run: Run) -> Course | None:
     return Course("metrics", "step", 0, run.total_steps or 0, 0, False, None, first_round) if run.slabs else None
 
 
+@lockstep.step
 def _course(
     run: Run, table: str, unit: str, steps: NDArray[Any], values: NDArray[Any], first_round: str | None
 ) -> Course:

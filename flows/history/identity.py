@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from runlake.core import lockstep
 from runlake.flows.history.continuity import Evidence, has_results, saves_of
 from runlake.flows.history.records import UNKNOWN_START, RunRecord
 from runlake.transforms.model.run import Run
@@ -28,6 +29,7 @@ class Identities(NamedTuple):
     """By id, what becomes of each earlier run with results that no run continues. A retired one loses its rows."""
 
 
+@lockstep.step
 def identify(key: str, runs: Sequence[Run], earlier: Sequence[RunRecord], evidence: Evidence) -> Identities:
     """Match the runs of the claim `key` with its earlier ones."""
     ids = _ids_in_a_new_warehouse(key, runs)

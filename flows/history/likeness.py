@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from runlake.core import lockstep
 from runlake.flows.history import course
 from runlake.flows.history.pairing import SERIES_COLUMNS
 from runlake.flows.history.records import RunRecord, SaveTime, SeriesDigest
@@ -26,6 +27,7 @@ _FRACTION_OF_A_SECOND = re.compile(r"\d{9}\.\d{3}")
 _EPOCH_SECONDS = re.compile(r":\d{9,10}\b")
 
 
+@lockstep.step
 def series_digest(run: Run, modified: float) -> SeriesDigest | None:
     """Checksum the run's main series at growing lengths, so that a copy taken earlier can be found."""
     values = _main_series(run)

@@ -22,7 +22,7 @@ from runlake.warehouse.snapshot.store import Part
 HELD_RUNS = 4096
 """A batch is cut by its bytes, and one small table may hold thousands of runs. So many are written out at a time."""
 BYTES_TOGETHER = 1 << 20
-"""Claims of so many bytes in all are read before any of them goes on to its history."""
+"""Claims of so many bytes in all are read in lockstep."""
 
 
 @dataclass

@@ -4,6 +4,7 @@ import posixpath
 from functools import partial
 from typing import Any
 
+from runlake.core import lockstep
 from runlake.core.paths import relative
 from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.history.carry_over import Kept
@@ -14,6 +15,7 @@ from runlake.flows.history.stored import StoredRows
 from runlake.transforms import frames
 
 
+@lockstep.step
 def checkpoint_rows(
     job: ReadJob, match: Match, losses: Losses | None, stored: StoredRows, kept: Kept
 ) -> list[dict[str, Any]]:

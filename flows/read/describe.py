@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from runlake.core import lockstep
 from runlake.core.rules import MODES, RuleFacts
 from runlake.transforms.frames import uniform_episodes
 from runlake.transforms.kit.names import spell_algorithm
@@ -19,6 +20,7 @@ _COPIED = (
 )
 
 
+@lockstep.step
 def describe(
     run: Run, names: RunNames, facts: RuleFacts, problems: list[Problem], location: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:

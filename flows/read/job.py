@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from runlake.core.lockstep import map_in_lockstep
 from runlake.core.paths import relative
 from runlake.flows.crawl.claims import failure
 from runlake.flows.crawl.jobs import ReadJob
@@ -31,7 +32,7 @@ from runlake.transforms.model.reader import Claim
 from runlake.transforms.model.redaction import redact
 from runlake.transforms.model.run import Run
 from runlake.transforms.model.secrets import holds_secret
-from runlake.transforms.readers import registry, revision_of_all
+from runlake.transforms.readers import is_plug_in, registry, revision_of_all
 
 
 class Refusal(NamedTuple):
@@ -66,24 +67,39 @@ class Worksite(NamedTuple):
     refusal: Refusal | None
 
 
+class _NewRows(NamedTuple):
+    run_id: str
+    run: Run
+    checkpoints: list[dict[str, Any]]
+    kept: Kept
+
+
 def read_jobs(jobs: Sequence[ReadJob], site: Worksite) -> dict[str, Outcome]:
-    """Return the outcomes by key. Each step is done for all jobs in turn, while its code is in the CPU's cache."""
-    readings = [_run_reader(job, site.stored, site.refusal) for job in jobs]
-    return {job.key: _outcome(job, reading, site) for job, reading in zip(jobs, readings, strict=True)}
+    """Return the outcomes by key. A plug-in's claims are read one by one, as there is no telling what it holds."""
+    read = partial(_read_job, site)
+    has_plug_in = any(is_plug_in(registry().readers[name]) for name in {job.reader for job in jobs})
+    outcomes = {}
+    for job, (outcome, rows) in zip(jobs, map(read, jobs) if has_plug_in else map_in_lockstep(read, jobs), strict=True):
+        outcomes[job.key] = outcome
+        for own in rows:
+            site.parts.add(*own)
+    return outcomes
 
 
-def _outcome(job: ReadJob, reading: Reading, site: Worksite) -> Outcome:
+def _read_job(site: Worksite, job: ReadJob) -> tuple[Outcome, list[_NewRows]]:
+    reading = _run_reader(job, site.stored, site.refusal)
     claim = reading.claim
     reading.runs = [run for run in reading.runs if not run.unused or _has_just_started(run, reading, site.clock)]
     matches, fates = identify(job.key, reading.runs, job.earlier, Evidence(job.changes, reading.damaged, site.stored))
     losses = {key: Losses(seen, claim.location, claim.files, reading.refused) for key, seen in job.changes.items()}
     shares = _Shares(reading, matches)
-    records = []
+    records, rows = [], []
     due_times = [0.0] if any(problem.code in ("io_error", "worker_died") for problem in reading.problems) else []
     for match in matches:
         own_losses = losses[match.earlier.claim] if match.earlier else None
-        record, due = _add_run(job, match, own_losses, shares, site)
+        record, own_rows, due = _record_run(job, match, own_losses, shares, site)
         records.append(record)
+        rows.append(own_rows)
         due_times += [] if due is None else [due]
     known = ClaimRecord(
         reader=job.reader,
@@ -102,7 +118,7 @@ def _outcome(job: ReadJob, reading: Reading, site: Worksite) -> Outcome:
         for run_id, run, _ in matches
         if run.reward_tag is None and not run.episodes and (tags := run.attributes.get(("guess", "reward_candidates")))
     }
-    return Outcome(known, records, [earlier.run_id for earlier in job.earlier], fates, candidates)
+    return Outcome(known, records, [earlier.run_id for earlier in job.earlier], fates, candidates), rows
 
 
 def _has_just_started(run: Run, reading: Reading, clock: Clock) -> bool:
@@ -165,10 +181,10 @@ def _run_reader(job: ReadJob, stored: StoredRows, refusal: Refusal | None) -> Re
     return Reading(claim, runs, problems, refusal is not None)
 
 
-def _add_run(
+def _record_run(
     job: ReadJob, match: Match, losses: Losses | None, shares: _Shares, site: Worksite
-) -> tuple[RunRecord, float | None]:
-    """Queue a run's rows. Return its record, and when its status must be decided again."""
+) -> tuple[RunRecord, _NewRows, float | None]:
+    """Return a run's record, its rows, and when its status must be decided again."""
     run_id, run, earlier = match
     location = job.claim.location
     names = RunNames(run, job.claim, job.source, job.reader)
@@ -178,7 +194,6 @@ def _add_run(
     row, as_read = describe(run, names, job.facts, problems, location)
     run.attributes.update(kept.names)
     checkpoints = checkpoint_rows(job, match, losses, site.stored, kept)
-    site.parts.add(run_id, run, checkpoints, kept)
 
     results = has_results(run) or bool(checkpoints)
     status, due = decide_status(run, results, shares.affecting(match), shares.written_at(match), site.clock)
@@ -206,7 +221,7 @@ def _add_run(
         is_tracker_copy=run.is_tracker_copy,
         event_names=event_names(run, job.claim.files),
     )
-    return record, due
+    return record, _NewRows(run_id, run, checkpoints, kept), due
 
 
 def _kept_rows(location: str, run_id: str, kept_from: str, count: int, losses: Losses) -> Problem:

@@ -122,7 +122,7 @@ def _block_ctrl_c() -> None:
 
 def _prepare(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no block
-    gc.set_threshold(100_000)  # imports and readers make many objects and few cycles
+    gc.set_threshold(500_000)  # imports and readers make many objects and few cycles
     _end_with(parent)
 
 

@@ -24,7 +24,7 @@ def hang():
     open(f"{here}/pipe")
 
 def is_reading(frame):
-    return frame is not None and (frame.f_code.co_name == "read_batch" or is_reading(frame.f_back))
+    return frame is not None and (frame.f_code.co_name in ("read_batch", "_read_job") or is_reading(frame.f_back))
 
 def hook(event, arguments):
     if event == "open" and str(arguments[0]).endswith("monitor.csv") and is_reading(sys._getframe()):

@@ -55,6 +55,24 @@ def test_runs_that_turn_out_to_be_one_live_on_under_one_of_their_ids(lab, instal
     assert lab.sql("select run_id, count(*) from episodes group by 1") == [(ids["long"], 6)]
 
 
+def test_a_plug_in_reads_each_claim_to_its_end_before_the_next(lab, installed):
+    """runlake's own readers take turns, which one that holds a lock could not."""
+    order = []
+
+    class Watched(Better):
+        def read(self, claim):
+            order.append("begin")
+            claim.files[0].read(1000)
+            order.append("end")
+            return []
+
+    for name in "ab":
+        table(lab.results / name / "summary.csv", [1, 2])
+    installed(Watched())
+    lab.ingest()
+    assert order == ["begin", "end"] * 2
+
+
 def test_a_run_with_no_rows_keeps_its_id_too(lab, installed):
     EventFile().text("note", "began").write(lab.results / "joined/summary")
     lab.ingest()

@@ -25,7 +25,7 @@ sys.addaudithook(hook)
 DIE_ON_ONE_RUN = """
 import os, sys
 def is_reading(frame):
-    return frame is not None and (frame.f_code.co_name == "read_batch" or is_reading(frame.f_back))
+    return frame is not None and (frame.f_code.co_name in ("read_batch", "_read_job") or is_reading(frame.f_back))
 def hook(event, arguments):
     if event == "open" and "deadly" in str(arguments[0]) and is_reading(sys._getframe()):
         os.kill(VICTIM, 9)

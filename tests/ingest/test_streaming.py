@@ -94,11 +94,13 @@ def test_only_two_batches_for_each_worker_exist_at_a_time():
 
     echo, made = Echo(1), []
     echo.workers = 3
-    results = []
-    for result in echo.read(made.append(number) or number for number in range(50)):
+    results, read_by_then = [], []
+    batches = (made.append(number) or number for number in range(50))
+    for result in echo.read(batches, meanwhile=lambda: read_by_then.append(len(results))):
         assert len(made) <= len(results) + 6
         results.append(result)
     assert sorted(results) == [(number, number) for number in range(50)]
+    assert read_by_then == [49]
 
 
 def test_a_batch_of_many_runs_is_written_in_portions_with_the_same_rows(lab, monkeypatch):

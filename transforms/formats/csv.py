@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
+from runlake.core import lockstep
 from runlake.transforms.formats import limits
 from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.formats.numbers import NULL_WORDS
@@ -49,6 +50,7 @@ def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Col
     return frame if full else None
 
 
+@lockstep.step
 def _read_numbers(body: bytes, delimiter: str, names: list[str]) -> pl.DataFrame | None:
     """Return the table if each line has a number in each column. Most do, and this is quicker than `_split`."""
     try:
@@ -56,12 +58,17 @@ def _read_numbers(body: bytes, delimiter: str, names: list[str]) -> pl.DataFrame
             schema = dict.fromkeys(names, pl.Float64)
             frame = pl.read_csv(body, has_header=False, separator=delimiter, quote_char=None, schema=schema)
             return None if any(column.has_nulls() for column in frame.get_columns()) else frame.rechunk()
-        rows = [line.removesuffix("\r").split(delimiter) for line in body.decode().split("\n")[:-1]]
-        by_column = list(chain.from_iterable(zip(*rows, strict=True)))
+        # Each line end becomes a last cell. In a row of another width it would stand among the numbers, and fail.
+        lines, width = body.replace(b"\r\n", b"\n").decode(), len(names) + 1
+        fields = lines.replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)[:-1]
+        height = lines.count("\n")
+        if len(fields) != width * height:
+            return None
+        by_column = list(chain.from_iterable(fields[at::width] for at in range(len(names))))
         values = pl.Series("", by_column, pl.String).cast(pl.Float64)
     except (ValueError, pl.exceptions.PolarsError):
         return None
-    return frame_of(values.slice(at * len(rows), len(rows)).alias(name) for at, name in enumerate(names))
+    return frame_of(values.slice(at * height, height).alias(name) for at, name in enumerate(names))
 
 
 def one_line_a_row(body: bytes, header: Header) -> bytes:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from runlake.core import lockstep
 from runlake.transforms.formats import limits, text
 from runlake.transforms.formats.limits import RefusedError
 from runlake.transforms.model.files import File
@@ -54,6 +55,7 @@ def read_json_lines(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
             yield from _objects(file, io.TextIOWrapper(stream, encoding, errors="replace", newline=""))
 
 
+@lockstep.step
 def _decode(content: str, start: int = 0) -> tuple[Any, int]:
     """Return the value that begins at `start`, and where it ends."""
     try:

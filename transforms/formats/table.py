@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from runlake.core import lockstep
 from runlake.transforms.formats import csv, limits, numbers
 from runlake.transforms.formats.numbers import Parsed
 from runlake.transforms.formats.sparse import Sparse
@@ -67,6 +68,7 @@ class Table:
         self.report_text(parsed)
         return parsed.numbers
 
+    @lockstep.step
     def integers(self, *names: str) -> pl.Series | None:
         """Return a column as Int64, or None if it is absent. What is no whole number is reported and becomes NULL."""
         column = self.numbers(*names)

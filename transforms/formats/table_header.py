@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from runlake.core import lockstep
 from runlake.transforms.formats import limits
 
 SEARCHED_LINES = 40
@@ -33,6 +34,7 @@ class Header(NamedTuple):
         return len(row) >= width and not any(row[width:]) and any(map(is_number, row))
 
 
+@lockstep.step
 def find_header(lines: list[str]) -> Header | None:
     """Pick, among a file's first lines, the row of names that fits the rows below it best."""
     best, best_rank = None, (False, 0, False)

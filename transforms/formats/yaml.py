@@ -18,6 +18,7 @@ import numpy as np
 import yaml
 from yaml import ScalarNode
 
+from runlake.core import lockstep
 from runlake.transforms.formats import limits, text
 from runlake.transforms.formats.limits import RefusedError
 from runlake.transforms.formats.yaml_trees import Tree, Trees
@@ -77,6 +78,7 @@ def read_yaml(file: File) -> Any:
         return documents[0]
 
 
+@lockstep.step
 def _documents(content: str) -> list[Any]:
     is_small = len(content) < _FEW_LETTERS and content.isascii()
     lines = content.split("\n") if is_small else []

@@ -37,7 +37,7 @@ class Tree:
     @cached_property
     def _last_words(self) -> dict[int, tuple[yaml.Node, int]]:
         """By the number of a line that ends in a plain word: the word's node, and where it starts."""
-        found = {}
+        found: dict[int, tuple[yaml.Node, int]] = {}
         nodes, seen = [self.root], {self.root}
         for node in nodes:
             if isinstance(node, yaml.ScalarNode):

@@ -14,6 +14,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from runlake.core import lockstep
 from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.model.span import Span
 
@@ -83,6 +84,7 @@ def judge(
     return verdicts
 
 
+@lockstep.step
 def label_launches(
     frame: pl.DataFrame,
     step: str = "step",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from runlake.core import lockstep
 from runlake.core.paths import relative
 from runlake.transforms.kit.name_parts import (
     NameParts,
@@ -41,6 +42,7 @@ class RunNames:
             everything.append(own)
         self._path = everything
 
+    @lockstep.step
     def guess_facts(self) -> None:
         """Fill in the algorithm, environment and seed that the files leave open. The nearest name decides."""
         run = self._run

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from runlake.core import lockstep
 from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.formats.sparse import Sparse, first_values, long_form
 from runlake.transforms.kit.pairing import paired
@@ -55,6 +56,7 @@ class TableLog:
         spellings = _spellings((*self.columns, *self.sparse))
         return next(filter(None, (spellings.get(tag) or spellings.get(tag.lower()) for tag in tags if tag)), None)
 
+    @lockstep.step
     def extent(self, values: pl.Series) -> tuple[float, float] | tuple[None, None]:
         """Return a column's lowest and highest finite value in the rows that are not superseded."""
         numbers = values.to_numpy()[~self.rows["superseded"].to_numpy()]
@@ -77,6 +79,7 @@ class TableLog:
             values = values.filter(own.is_not_null())
         return values.fill_null(paired(self.series(tag), self.series(other))) if values.has_nulls() else values
 
+    @lockstep.step
     def add_to(self, run: Run, step_unit: Callable[[str], str | None]) -> None:
         """Put every number in the run's `metrics`."""
         by_unit: dict[str | None, list[str]] = {}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO, Self
 
-from runlake.core import storage
+from runlake.core import lockstep, storage
 from runlake.transforms.model.problems import BEING_WRITTEN, Problem, Severity
 
 _TRANSIENT = {
@@ -77,6 +77,7 @@ class File:
         if error.errno in _TRANSIENT or isinstance(error, ConnectionError | TimeoutError):
             raise TransientError(f"{self.location}: {error}") from error
 
+    @lockstep.step
     def read(self, limit: int) -> bytes | None:
         """Return the content. If it is unreadable or has more than `limit` bytes, report that and return None."""
         data = b""

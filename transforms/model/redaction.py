@@ -4,11 +4,13 @@ import json
 from contextlib import suppress
 from functools import lru_cache
 
+from runlake.core import lockstep
 from runlake.transforms.model import secrets
 from runlake.transforms.model.run import Run
 from runlake.transforms.model.settings import Setting, as_text
 
 
+@lockstep.step
 def redact(run: Run) -> Run:
     """Change the run in place, and return it."""
     run.settings = redact_settings(run.settings)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from runlake.core import lockstep
 from runlake.transforms.model.files import File
 from runlake.transforms.model.settings import Setting, as_text, flatten
 
@@ -134,6 +135,7 @@ class Run:
     end_is_recorded: bool = False
     """Whether its files say how it ended. It then keeps its status, even if it logged no result."""
 
+    @lockstep.step
     def add_settings(
         self,
         values: Mapping[Any, Any],

@@ -66,9 +66,8 @@ def masked_crc(data: bytes) -> int:
 
 def looks_like_events(head: bytes) -> bool:
     """Whether a file starts with a well-framed event. Other TFRecord files, such as data sets, do not."""
-    if len(head) <= _HEAD or _size_at(head, 0) is None:
-        return False
-    return head[_HEAD] == 0x09 or b"brain.Event:" in head[_HEAD : _HEAD + 32]
+    starts_an_event = len(head) > _HEAD and (head[_HEAD] == 0x09 or b"brain.Event:" in head[_HEAD : _HEAD + 32])
+    return starts_an_event and _size_at(head, 0) is not None
 
 
 def at_every_byte(buffer: Bytes, dtype: DTypeLike) -> NDArray[Any]:

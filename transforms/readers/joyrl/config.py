@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from runlake.core import lockstep
 from runlake.transforms.kit.settings import read_settings, whole_number
 from runlake.transforms.model.files import File
 from runlake.transforms.model.run import Run
@@ -69,6 +70,7 @@ def typed_value(text: str) -> Any:
     return text
 
 
+@lockstep.step
 def read_config(file: File) -> Config:
     document = read_settings(file)
     if document and not isinstance(document.get(GENERAL), dict):

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from runlake.core import lockstep
 from runlake.transforms.formats.text import read_utf8, report_line
 from runlake.transforms.model.files import File
 from runlake.transforms.readers.joyrl.messages import MASK, PREFIX, SOURCE, Message, Shape, describe, stray_results
@@ -48,6 +49,7 @@ class LogRecords:
         source = SOURCE.match(self.data, start + len(PREFIX), end)
         return self.data[source.end() : end].decode(errors="replace").strip() if source else ""
 
+    @lockstep.step
     def numbers(self, rows: Ints) -> dict[str, Floats]:
         """Return the fields of some records, with NaN where a record lacks one. `no_reward` is 1 for a vector."""
         shape_of = self.shape_of[rows]
@@ -83,6 +85,7 @@ class LogRecords:
             self.file.report("limit", f"has more than {_MOST_FIELDS} kinds of number in its result lines")
         return columns
 
+    @lockstep.step
     def report_unread(self, in_tables: list[range]) -> Ints:
         """Report the lines that look like results and were not read. Return their rows, -1 for before the first."""
         unknown = self.kinds == Message.UNKNOWN.value
@@ -147,6 +150,7 @@ def split_log(file: File) -> LogRecords | None:
     return records
 
 
+@lockstep.step
 def _shapes(text: NDArray[np.uint8]) -> tuple[list[bytes], NDArray[np.int32], bytes]:
     """Return the distinct shapes of a chunk's records but the last, which one each record has, and the last one's."""
     masked = text - np.uint8(ord("0"))
@@ -191,10 +195,12 @@ def _in_one_order(offsets: dict[str, list[tuple[int, int]]]) -> list[str]:
     return names if is_same else []
 
 
+@lockstep.step
 def _floats(data: bytes, spans: Ints) -> Floats:
     return _values(pc.call_function("cast", [_slices(data, spans)], _TO_FLOAT), np.float64)
 
 
+@lockstep.step
 def _times(data: bytes, starts: Ints) -> Floats:
     spans = starts[:, None] + (0, _TIME_BYTES)
     try:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from runlake.core import lockstep
 from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.model.run import Constant, Run
 from runlake.transforms.readers.joyrl.clock import LocalClock
@@ -17,6 +18,7 @@ Labels = dict[str, Constant]
 """The `launch` and `superseded` of rows, where they are not the defaults."""
 
 
+@lockstep.step
 def place_on_step_axis(launch: LoggedLaunch) -> None:
     """Give episodes and evaluations the columns `env_step` and `estimated`, where episode lengths allow."""
     episodes, evaluations = launch.episodes, launch.evaluations
@@ -74,6 +76,7 @@ def instants(series: RewardSeries, clock: LocalClock) -> Floats:
     return np.where(np.isnan(epochs), series["epoch"], epochs) if "epoch" in series.columns else epochs
 
 
+@lockstep.step
 def _frame(
     run: Run, columns: dict[str, Any], series: RewardSeries, clock: LocalClock, start: float, time_column: str
 ) -> pl.DataFrame:
@@ -104,6 +107,7 @@ def _add_extras(run: Run, series: RewardSeries, clock: LocalClock, unit: str, la
             run.add_metrics(frame, tag=name[1:], step_unit=unit, **labels)
 
 
+@lockstep.step
 def _integers(values: Floats) -> pl.Series:
     """Return a frame's column of whole numbers, with NULL for NaN."""
     if np.abs(values).max(initial=0) < 2**63:  # there is no NaN, and numpy converts ten times faster

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from runlake.core import lockstep
 from runlake.transforms.formats.table import read_table
 from runlake.transforms.kit.events import EventLog, read_events
 from runlake.transforms.kit.names import known_algorithm
@@ -99,6 +100,7 @@ def _describe(run: Run, claim: Claim, config: Config, launch: LoggedLaunch, even
         run.add_attribute("launch", "warm_start", run.parent or True)
 
 
+@lockstep.step
 def _set_times(run: Run, claim: Claim, launch: LoggedLaunch, events: list[EventLog]) -> LocalClock:
     opened = min((log.launches[0].started_at or np.inf for log in events if log.launches), default=np.inf)
     first = (layout.stamp_of(claim.name) or np.nan) if np.isnan(launch.first_time) else launch.first_time

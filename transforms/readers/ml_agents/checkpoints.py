@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import PureWindowsPath
 
+from runlake.core import lockstep
 from runlake.transforms.kit.checkpoints import find_checkpoints, relative_path
 from runlake.transforms.kit.events import EventLog, Launch
 from runlake.transforms.model.files import File, Folder
@@ -15,6 +16,7 @@ _EXPORTED = (".onnx", ".nn")
 _FLUSH_SECONDS = 600
 
 
+@lockstep.step
 def listed_checkpoints(
     entries: list[ListedSave], behavior: str, folder: Folder | None, log: EventLog
 ) -> list[Checkpoint]:

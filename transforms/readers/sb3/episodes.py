@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runlake.core import lockstep
 from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.model.files import File
 from runlake.transforms.model.problems import Severity
@@ -48,6 +49,7 @@ class MergedEpisodes:
         self.file.report("estimated_steps", message, severity=severity)
 
 
+@lockstep.step
 def merge(monitors: list[Monitor]) -> MergedEpisodes | None:
     """Merge the files by time. The step axis is the running sum of the lengths."""
     played = [monitor for monitor in monitors if monitor.seconds.size]
@@ -83,6 +85,7 @@ def merge(monitors: list[Monitor]) -> MergedEpisodes | None:
     return episodes
 
 
+@lockstep.step
 def _times(
     monitors: list[Monitor], started_at: float | None
 ) -> tuple[NDArray[np.float64], NDArray[np.int64] | None, _Order]:
@@ -148,6 +151,7 @@ def _first_estimate(
     return min(rows)
 
 
+@lockstep.step
 def add_episodes(run: Run, episodes: MergedEpisodes, phase: str | None = None) -> None:
     """Add the rows. Those of a `phase` other than the run's have no place on its step axis."""
     elapsed, steps = episodes.elapsed, episodes.steps

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runlake.core import lockstep
 from runlake.transforms.formats.json import read_json_lines
 from runlake.transforms.formats.table import header_of, read_table
 from runlake.transforms.formats.text import report_line
@@ -131,6 +132,7 @@ def start_times(monitors: list[Monitor]) -> list[float]:
     return [monitor.started_at for monitor in monitors if monitor.started_at is not None]
 
 
+@lockstep.step
 def group_trainings(monitors: list[Monitor]) -> list[list[Monitor]]:
     """Return the files of each training, the latest last. One training's are named alike and were open together."""
     groups: list[list[Monitor]] = []
