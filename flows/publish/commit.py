@@ -113,7 +113,7 @@ def _compacted(
             candidates.append(Candidate(part, draft.source_of(part), [] if part.slab else replaced.get(part.name, [])))
     parts, groups = select_rewrites(candidates)
     for group in groups:
-        parts.append(runner.call(rewrite, table, group, draft.staging))
+        parts.append(runner.call(rewrite, table, group, draft.staging, runner.is_remote))
         parts = change.holdings.move_lists(parts, draft.staging, FILE_ROWS)
     return parts or [part for part in stored if not part.rows] or [write_frames(draft.staging, table, [], [])]
 

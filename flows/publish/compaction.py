@@ -76,7 +76,7 @@ def _groups_to_merge(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
     return [group for group in groups if len(group) > 1]
 
 
-def rewrite(table: str, group: Sequence[Candidate], staging: Path) -> Part:
+def rewrite(table: str, group: Sequence[Candidate], staging: Path, is_remote: bool = False) -> Part:
     runs: set[str] = set()
 
     def noting_runs(rows: pa.Table) -> pa.Table:
@@ -84,7 +84,8 @@ def rewrite(table: str, group: Sequence[Candidate], staging: Path) -> Part:
         return rows
 
     part = write_part(staging, table, map(noting_runs, _regrouped(_row_groups(table, group))), [])
-    flush(staging / part.name)  # this may be another machine than the one that publishes
+    if is_remote:
+        flush(staging / part.name)
     return part._replace(runs=sorted(runs))
 
 

@@ -60,6 +60,11 @@ class WorkerPool:
                 self._idle.append(worker)
         return result
 
+    def dismiss(self) -> None:
+        """Say that no more calls will come. Copies then give up their memory while this process goes on."""
+        if self._template:
+            self._template.dismiss()
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

@@ -30,6 +30,9 @@ POOL_FROM = 192 << 20
 class Runner:
     """Runs an ingest's steps on this machine. Prefect's runners change where they run, and nothing of what they do."""
 
+    is_remote = False
+    """Whether parts may be written on other machines. Each must then flush its own, which this one cannot do for it."""
+
     def __init__(self, workers: int | None = None) -> None:
         self._asked = workers
         self.workers = 1
@@ -75,6 +78,7 @@ class Runner:
                 for number, batch in islice(waiting, 2 * self.workers - len(running)):
                     running[threads.submit(copy_context().run, self.read_patiently, batch)] = number
                 if not running:
+                    self._pool.dismiss()
                     return
                 if len(running) == 1:
                     meanwhile()

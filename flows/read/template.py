@@ -43,9 +43,13 @@ class WorkerTemplate:
             socket.send_fds(self._requests, [b"w"], [theirs.fileno()])
         return ForkedWorker(ours)
 
-    def close(self) -> None:
-        """End the template and all its workers, and wait for that."""
+    def dismiss(self) -> None:
+        """Have the template end, with all its workers."""
         self._requests.close()
+
+    def close(self) -> None:
+        """Wait for that too."""
+        self.dismiss()
         with suppress(ChildProcessError):
             os.waitpid(self._pid, 0)
 

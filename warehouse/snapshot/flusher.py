@@ -9,12 +9,12 @@ from runlake.warehouse.snapshot import disk
 
 class Flusher:
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1)
+        self._threads = ThreadPoolExecutor(4)  # flushes that overlap share a commit of the journal
         self._begun: dict[Path, Future[None]] = {}
 
     def begin(self, path: Path) -> None:
         """Flush a file in the background. It must stay where it is until `finish`."""
-        self._begun[path] = self._thread.submit(disk.flush, path)
+        self._begun[path] = self._threads.submit(disk.flush, path)
 
     def finish(self, paths: Iterable[Path]) -> None:
         """Return once these files, and all that were begun, are on the disk. Raise the error of any that is not."""
@@ -25,4 +25,4 @@ class Flusher:
             self._begun.popitem()[1].result()
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)

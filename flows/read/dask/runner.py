@@ -31,6 +31,8 @@ FIRST_WORKER_SECONDS = 5
 class DaskRunner(TaskRunner):
     """Needs a flow run. `workers` is the most to use at once."""
 
+    is_remote = True
+
     def __init__(self, address: str, warehouse: Path, workers: int | None = None) -> None:
         super().__init__(workers)
         self._address = address

@@ -81,7 +81,7 @@ def read_checked(batch: Batch) -> tuple[BatchResult, list[File]]:
     result = read_batch(batch)
     for path in (batch.staging / part.name for part in result.parts):
         if path.exists():  # a segment that still holds is in the previous snapshot
-            disk.flush(path)  # the machine that publishes cannot flush what this one has cached
+            disk.flush(path)  # see `Runner.is_remote`
     return result, unseen
 
 
