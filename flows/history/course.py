@@ -2,11 +2,11 @@
 
 import math
 import re
-import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import google_crc32c
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -71,7 +71,7 @@ def _course(
     opening = [f"{value:.2f}" for value in values[:_OPENING_POINTS].tolist()]
     telling = " ".join(opening) if len(set(opening)) > 2 else None
     is_varied = _is_varied(values[:1000])
-    checksum = zlib.crc32(np.ascontiguousarray(values, np.float64).data) if is_varied else None
+    checksum = google_crc32c.value(np.ascontiguousarray(values, np.float64).view("u1")) if is_varied else None
     return Course(table, unit, first, last, interval, starts_late, telling, first_round, checksum)
 
 

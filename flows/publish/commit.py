@@ -76,10 +76,13 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
     audited -= {part.name for part in change.new if part.table == "episodes"} - {part.name for part in skipped}
     begun = sorted({run_id for part in skipped for run_id in part.runs})
     unaudited = [part for part in parts if part.table in TABLES and part.name not in audited]
+    extras = change.extras._replace(columns=choose_columns(keys))
+    if sum(part.rows for part in unaudited) > AUDITED_ROWS:  # the audit takes long enough to hide it
+        draft.begin_catalog(parts, extras)
     for portion in _portions(unaudited):
         if findings := runner.call(integrity.audit, draft.path, portion, FORMAT, begun):
             raise RunlakeError(f"The new rows failed an audit, so nothing was published: {'; '.join(findings)}")
-    return draft.publish(parts, change.extras._replace(columns=choose_columns(keys)), change.extras_digest)
+    return draft.publish(parts, extras, change.extras_digest)
 
 
 def _unchanged_first_segments(change: Change, stored: Collection[str]) -> list[Part]:

@@ -4,13 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 import duckdb
 import pytest
 
 from helpers.lake import DATA
 from helpers.results import monitor
-from runlake import sql
+from runlake import RunlakeError, sql
 from runlake.warehouse.catalog import template
 from runlake.warehouse.snapshot.store import CATALOG
 
@@ -128,6 +129,27 @@ def test_the_users_views_and_scores_stay_in_their_own_snapshots(lab):
     assert stock(publish(lab), "from top") == [(9,)]
     lab.configure()
     assert makeup(publish(lab)) == plain
+
+
+def test_a_catalog_that_is_written_during_a_large_audit_is_the_same_and_fails_the_same(lab, monkeypatch):
+    plain = makeup(publish(lab))
+    monkeypatch.setattr("runlake.flows.publish.commit.AUDITED_ROWS", 1)
+    catalog = publish(lab)
+    assert (makeup(catalog), stock(catalog, "select count(*) from episodes")) == (plain, [(2,)])
+
+    def refuse(*arguments):
+        assert threading.current_thread() is not threading.main_thread()
+        raise OSError("the disk is full")
+
+    for name, failing, cause in (
+        ("commit.write_catalog", refuse, "the disk is full"),
+        ("integrity.audit", lambda *arguments: ["a finding"], "failed an audit"),
+    ):
+        with monkeypatch.context() as patch, pytest.raises(RunlakeError, match=cause):
+            patch.setattr(f"runlake.warehouse.snapshot.{name}", failing)
+            publish(lab)
+        assert lab.sql("select count(*) from episodes") == [(2,)]
+        assert len(list(lab.warehouse.glob("snapshots/*"))) == 2
 
 
 _ASK_EVERYTHING = """

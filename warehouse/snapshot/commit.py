@@ -6,6 +6,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -25,6 +26,7 @@ from runlake.warehouse.snapshot.store import (
     QUERIED_TABLES,
     STAGING,
     STATE_TABLES,
+    BuiltCatalog,
     Extras,
     Manifest,
     Part,
@@ -51,6 +53,8 @@ class Draft:
         self.staging = self.path / STAGING
         """Where new parts are written. A worker that dies leaves its file here, and never in a table."""
         self._flusher = Flusher()
+        self._thread = ThreadPoolExecutor(1)
+        self._catalog: Future[BuiltCatalog] | None = None
 
     def __enter__(self) -> Self:
         self.staging.mkdir(parents=True)
@@ -58,6 +62,7 @@ class Draft:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._flusher.close()
+        self._thread.shutdown()
         # Ask the disk: an interruption can come between the commit and any flag that says so.
         with suppress(OSError):
             if self.warehouse.is_draft(self.path):
@@ -94,11 +99,19 @@ class Draft:
             placed.append(part._replace(modified_ns=target.stat().st_mtime_ns))
         return placed
 
+    def begin_catalog(self, gathered: Sequence[Part], extras: Extras) -> None:
+        """Write the catalog in the background, for a `publish` of the same. It takes a DuckDB of its own."""
+        self._catalog = self._thread.submit(self._write_catalog, gathered, extras)
+
+    def _write_catalog(self, gathered: Sequence[Part], extras: Extras) -> BuiltCatalog:
+        parts = [part for part in gathered if part.table in QUERIED_TABLES]
+        return write_catalog(self.warehouse.root, self.path, parts, extras)
+
     def publish(self, gathered: Sequence[Part], extras: Extras, extras_digest: str) -> Snapshot:
         """Write the catalog and the manifest beside the gathered parts, and then commit."""
         parts = [part for part in gathered if part.table in QUERIED_TABLES]
         state_parts = [part for part in gathered if part.table in STATE_TABLES]
-        built = write_catalog(self.warehouse.root, self.path, parts, extras)
+        built = self._catalog.result() if self._catalog else self._write_catalog(gathered, extras)
         disk.flush(self.path / CATALOG)
         manifest = Manifest(parts, extras, {}, state_parts, extras_digest)
         pointer = Pointer(self.id, built, self._retired())
