@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from types import NoneType
 from typing import Any
 
@@ -47,12 +47,12 @@ def _json(names: Sequence[str], rows: Iterator[Row]) -> None:
             repeats += 1
             key = f"{name}_{repeats}"
         keys.append(key)
-    labels = [f"{', ' if at else '{'}{json.dumps(key, ensure_ascii=False)}: " for at, key in enumerate(keys)]
+    members = (json.dumps(key, ensure_ascii=False).replace("%", "%%") + ": %s" for key in keys)
+    line = "{" + ", ".join(members) + "}"
     opening, on_terminal = "[", sys.stdout.isatty()
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         columns = map(_json_texts, zip(*some, strict=True))
-        members = chain.from_iterable(zip(map(repeat, labels), columns, strict=True))
-        lines = map("".join, zip(*members, repeat("}")))
+        lines = map(line.__mod__, zip(*columns, strict=True))
         sys.stdout.write(opening + ",\n".join(map(printable_json, lines) if on_terminal else lines))
         opening = ",\n"
     sys.stdout.write("[]\n" if opening == "[" else "]\n")

@@ -192,8 +192,18 @@ described as (
     left join internal.cap_caveats(run_ids) caps on caps.environment = g.environment
 ),
 
+-- Each mention of the wordings is slow to plan, so that of a bin comes first in the list, with a gap for its count.
+texts as (
+    select
+        *,
+        internal.caveat_texts(
+            [internal.caveat_when(true, 'fewer_runs', facts := ['{}', group_size::varchar])] || group_caveats
+        ) as texts
+    from described
+),
+
 worded as (
-    select *, internal.caveat_column(internal.caveat_texts(group_caveats)) as group_note from described
+    select *, texts[1] as bin_note, internal.caveat_column(texts[2:]) as group_note from texts
 ),
 
 any_fault as (
@@ -209,18 +219,16 @@ select
     round(a.bin * g.width, 9) as x,
     g.width as bin_width,
     a.reward_mean,
-    a.reward_mean - internal.t_margin(a.deviation, a.run_count) as ci_low,
-    a.reward_mean + internal.t_margin(a.deviation, a.run_count) as ci_high,
+    a.reward_mean - a.margin as ci_low,
+    a.reward_mean + a.margin as ci_high,
     a.run_count,
     case
-        when a.run_count < g.group_size then concat_ws(
-            '; ', internal.caveat_text('fewer_runs', [a.run_count::varchar, g.group_size::varchar]), g.group_note
-        )
+        when a.run_count < g.group_size then concat_ws('; ', format(g.bin_note, a.run_count), g.group_note)
         else g.group_note
     end as caveat,
     coalesce(g.unit, case axis when 'episodes' then 'episode' when 'seconds' then 'second' else 'env_step' end) as unit,
     g.group_size, g.group_caveats, a.deviation, a.lowest, a.highest
-from averaged a
+from (select *, internal.t_margin(deviation, run_count) as margin from averaged) a
 join worded g on g.group_number = a.group_number
 
 -- A branch of its own, so that the arguments are checked even when there are no rows.
