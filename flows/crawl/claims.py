@@ -1,18 +1,21 @@
 """Asking the readers what a file is, and what they claim in a folder."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from runlake.core import storage
 from runlake.transforms.model.files import File, Folder, TransientError
 from runlake.transforms.model.problems import Problem
 from runlake.transforms.model.reader import HEAD_BYTES, Claim, Head, Reader
-from runlake.transforms.readers import is_never_opened, registry
+from runlake.transforms.readers import is_never_opened, is_plug_in, kind_by_name, registry
 
 
-def recognise(file: File, readers: Iterable[Reader] | None = None) -> str | None:
+def recognise(file: File, readers: Collection[Reader] | None = None) -> str | None:
     """Return the kind that the first reader to know the file's start gives it. By default, all readers are asked."""
     if is_never_opened(file):
         return None
+    readers = readers or registry().readers.values()
+    if (kind := kind_by_name(file)) and not any(map(is_plug_in, readers)):  # a plug-in is asked first about any file
+        return kind
     try:
         data = file.read_start(HEAD_BYTES) if file.size else b""
     except (OSError, TransientError) as error:
@@ -21,7 +24,7 @@ def recognise(file: File, readers: Iterable[Reader] | None = None) -> str | None
         file.report("unreadable", f"could not be read: {getattr(error, 'strerror', None) or error}")
         return None
     head = Head(file.name.lower(), data)
-    for reader in readers or registry().readers.values():
+    for reader in readers:
         try:
             if kind := reader.recognise(head):
                 return kind

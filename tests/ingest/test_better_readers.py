@@ -5,7 +5,8 @@ import pytest
 
 from helpers.events import EventFile
 from helpers.results import monitor, table
-from runlake.readers import Claim, Reader, Run
+from runlake.flows.crawl.claims import recognise
+from runlake.readers import Claim, File, Reader, Run
 from runlake.transforms import readers
 
 
@@ -71,6 +72,18 @@ def test_a_plug_in_reads_each_claim_to_its_end_before_the_next(lab, installed):
     installed(Watched())
     lab.ingest()
     assert order == ["begin", "end"] * 2
+
+
+def test_a_numbered_monitor_is_known_by_its_name_unless_a_plug_in_may_know_better(lab, installed):
+    class Curious(Better):
+        def recognise(self, head):
+            return "better/log" if b"t_start" in head.data else None
+
+    path = monitor(lab.results / "a", [1, 2])
+    file = File(path.as_posix(), "0.monitor.csv", path.stat().st_size, 0.0, "")
+    assert (recognise(file), file.was_opened) == ("sb3/monitor", False)
+    installed(Curious())
+    assert recognise(file) == "better/log"
 
 
 def test_a_run_with_no_rows_keeps_its_id_too(lab, installed):

@@ -19,8 +19,13 @@ from runlake.transforms.readers import registry, revision, revision_of_all
 # ruff: noqa: F811
 
 
-def put_run(s3, lab, key, rewards, start=START):
-    s3.put(f"{key}/0.monitor.csv", monitor(lab.folder / "scratch", rewards, start).read_bytes())
+def put_run(s3, lab, key, rewards, start=START, name="0.monitor.csv"):
+    s3.put(f"{key}/{name}", monitor(lab.folder / "scratch", rewards, start).read_bytes())
+
+
+def put_sniffed_run(*arguments):
+    """Unlike a numbered one, this file is not known by its name."""
+    put_run(*arguments, name="monitor.csv")
 
 
 def by_place(tables):
@@ -86,7 +91,7 @@ def test_a_url_can_name_one_object(s3, lab):
 
 def test_objects_are_sniffed_and_read_side_by_side(s3, lab):
     for number in range(8):
-        put_run(s3, lab, f"results/run{number}", [number] * 10_000, START + number)
+        put_sniffed_run(s3, lab, f"results/run{number}", [number] * 10_000, START + number)
     together = threading.Barrier(8, timeout=20)
     s3.before = lambda method, key: method == "GET" and together.wait() < 0
     assert lab.ingest(s3.url("results")).runs_read == 8
@@ -172,7 +177,7 @@ def test_a_missing_prefix_or_bucket_is_an_error_and_a_lost_bucket_loses_no_run(s
 
 
 def test_an_ingest_outlasts_a_slow_down_in_listing_sniffing_and_reading(s3, lab):
-    put_run(s3, lab, "results/run", [1] * 10_000)
+    put_sniffed_run(s3, lab, "results/run", [1] * 10_000)
 
     def slow_down_the_next(method, key):
         s3.slow_downs = 1
@@ -186,7 +191,7 @@ def test_an_ingest_outlasts_a_slow_down_in_listing_sniffing_and_reading(s3, lab)
 @pytest.mark.parametrize(("answered", "attempts"), [(0, 2), (1, 4), (2, 12)], ids=["listing", "sniffing", "reading"])
 def test_a_server_that_hangs_gets_so_many_attempts(s3, lab, monkeypatch, answered, attempts):
     """The times in docs/scale.md are these numbers, times AWS_MAX_ATTEMPTS, times the client's timeout."""
-    put_run(s3, lab, "results/run", [1] * 10_000)
+    put_sniffed_run(s3, lab, "results/run", [1] * 10_000)
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     monkeypatch.setattr("fsspec.config.conf", {"s3": {"config_kwargs": {"read_timeout": 0.3}}})
     asked, over = [], threading.Event()
@@ -245,7 +250,8 @@ def test_archived_objects_keep_their_rows_and_are_read_again_once_restored(s3, l
 def test_a_short_outage_is_ridden_out_and_a_stopped_server_publishes_nothing(s3, lab, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")  # the client waits seconds between its attempts
     for number in range(4):
-        put_run(s3, lab, f"results/run{number}", [number] * 10_000, START + number)  # too long to be kept from a sniff
+        # It is too long to be kept from a sniff.
+        put_sniffed_run(s3, lab, f"results/run{number}", [number] * 10_000, START + number)
 
     def after_sniffs():
         return sum(request.method == "GET" for request in s3.requests) - 4
@@ -256,9 +262,9 @@ def test_a_short_outage_is_ridden_out_and_a_stopped_server_publishes_nothing(s3,
     assert before["episodes"].height == 40_000
 
     for number in range(4):
-        put_run(s3, lab, f"results/run{number}", [number] * 10_001, START + number)
+        put_sniffed_run(s3, lab, f"results/run{number}", [number] * 10_001, START + number)
     s3.taken()
-    s3.before = lambda method, key: after_sniffs() >= 0 and key.endswith("3/0.monitor.csv") and s3.server.close()
+    s3.before = lambda method, key: after_sniffs() >= 0 and key.endswith("3/monitor.csv") and s3.server.close()
     done = lab.command("ingest", s3.url("results"))
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
     assert "Nothing was published" in done.stderr and f"127.0.0.1:{s3.port} does not answer" in done.stderr

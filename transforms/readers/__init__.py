@@ -78,6 +78,18 @@ def _is_never_opened(name: str, readers: str) -> bool:
     return any(re.fullmatch(reader.never_opened, name) for reader in registry().readers.values() if reader.never_opened)
 
 
+def kind_by_name(file: File) -> str | None:
+    """Return the kind of a file whose name only one trainer gives. Its reader has such names in `own_names`."""
+    return _kind_by_name(file.name.lower(), revision_of_all())
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_name(name: str, readers: str) -> str | None:
+    own = (reader for reader in registry().readers.values() if not is_plug_in(reader))
+    names = (pair for reader in own for pair in getattr(reader, "own_names", ()))
+    return next((kind for pattern, kind in names if pattern.fullmatch(name)), None)
+
+
 @cache
 def revision(name: str) -> str:
     """Return text that changes whenever the reader may give other rows: its version, its code and the shared code."""

@@ -20,7 +20,7 @@ from runlake.transforms.kit.tracker_tags import Tracked
 from runlake.transforms.model.files import Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
 from runlake.transforms.model.run import Run
-from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG, REWARD_TAGS, kind_of
+from runlake.transforms.readers.sb3.kinds import EVALUATION_TAG, MONITOR, NUMBERED_MONITOR, REWARD_TAGS, kind_of
 from runlake.transforms.readers.sb3.layout import find_claims
 from runlake.transforms.readers.sb3.runs import read_runs
 
@@ -29,6 +29,7 @@ class StableBaselinesReader(Reader):
     name = "sb3"
     looks_for = "*monitor.csv, evaluations.npz, progress.csv or .json, event files"
     never_opened = r"\d+"
+    own_names = ((NUMBERED_MONITOR, MONITOR),)
     in_trackers = (
         Tracked(
             [[REWARD_TAGS[0]], [EVALUATION_TAG, "eval/mean_ep_length"], ["time/fps", "train/learning_rate"]],

@@ -39,7 +39,7 @@ EVALUATION_TAG = "eval/mean_reward"
 HEADERLESS_ROW = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?,\d+,\d+\.\d+(e-\d+)?(,.*)?$", re.MULTILINE)
 """The start of a monitor file that was only ever opened for appending."""
 
-_NUMBERED_MONITOR = re.compile(r"(\d+\.)+monitor\.csv")
+NUMBERED_MONITOR = re.compile(r"(\d+\.)+monitor\.csv")
 _UNREADABLE_MONITOR = re.compile(r"\s*\Z|# ?\{|version https://git-lfs")
 _JSON_KEY = re.compile(r'"([^"]+)":')
 _OWN_TAGS = (b"rollout/ep_rew_mean", b"rollout/ep_len_mean", b"eval/mean_ep_length")
@@ -99,7 +99,7 @@ def named_kind(file: File) -> str | None:
     if name == "evaluations.npz":
         return EVALUATIONS
     if name.endswith(("monitor.csv", "monitor.json")):
-        if _NUMBERED_MONITOR.fullmatch(name):
+        if NUMBERED_MONITOR.fullmatch(name):
             return MONITOR
         return file.kind if file.kind in MONITORS else None
     if name in ("progress.csv", "progress.json"):
