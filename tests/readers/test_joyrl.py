@@ -41,6 +41,16 @@ def the_run(lake, *names):
     return row
 
 
+@pytest.mark.parametrize("many_rows", [0, 4096], ids=["as a long log", "as a short one"])
+@pytest.mark.parametrize("second", ["bare", "steps first"])
+def test_a_log_whose_lines_differ_in_the_order_of_their_numbers(tmp_path, monkeypatch, second, many_rows):
+    monkeypatch.setattr("runlake.transforms.readers.joyrl.records._MANY_ROWS", many_rows)
+    lines = episode_lines("classic", EPISODES)
+    lines[1] = episode_lines(second, EPISODES)[1]
+    lake = read_task(tmp_path, {"logs/log.txt": log_text(["Start training!", *lines])})
+    assert columns(lake["episodes"], "reward", "length") == EPISODES
+
+
 def test_every_dialect_gives_the_same_episodes_from_a_lone_file_of_any_name(tmp_path):
     logs = {name: log_text(["Start training!", *episode_lines(name, EPISODES)], "SimpleLog") for name in EPISODE_LINES}
     lake = read(write(tmp_path, {f"{name}.out": text for name, text in logs.items()}))
