@@ -32,6 +32,8 @@ PAGED = ("runs", "problems")
 OF_RUNS = tuple(table for table in TABLES if table not in (*PAGED, "ingests"))
 """The tables that readers fill."""
 AUDITED_ROWS = 1 << 20
+LONG_AUDIT_EPISODES = 1 << 22
+"""The audit of so many takes as long as the catalog does, which is then written meanwhile."""
 
 
 @dataclass
@@ -77,7 +79,7 @@ def publish(draft: Draft, state: State, change: Change, runner: Runner) -> Snaps
     begun = sorted({run_id for part in skipped for run_id in part.runs})
     unaudited = [part for part in parts if part.table in TABLES and part.name not in audited]
     extras = change.extras._replace(columns=choose_columns(keys))
-    if sum(part.rows for part in unaudited) > AUDITED_ROWS:  # the audit takes long enough to hide it
+    if sum(part.rows for part in unaudited if part.table == "episodes") > LONG_AUDIT_EPISODES:
         draft.begin_catalog(parts, extras)
     for portion in _portions(unaudited):
         if findings := runner.call(integrity.audit, draft.path, portion, FORMAT, begun):

@@ -220,3 +220,14 @@ def test_each_tag_can_have_its_own_unit(tmp_path):
     path = EventFile().scalar("reward", 1, 1).scalar("loss", 1, 1).scalar("other", 1, 1).write(tmp_path)
     rows = read_files(path, step_unit={"reward": "episode", "loss": "update"}.get)[1]
     assert rows["step_unit"].to_list() == ["episode", "update", None]
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 20)), max_size=12), st.booleans())
+def test_a_tags_span_is_that_of_all_its_points_however_few_are_looked_at(points, in_order):
+    points = sorted(points, key=lambda point: point[1]) if in_order else points
+    code, step = np.array(points, np.int64).reshape(-1, 2).T
+    by_tag = {tag: step[code == number].tolist() for number, tag in enumerate("abc")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(decoder, "_END_POINTS", 3)
+        spans = decoder._spans(decoder.Scalars(list("abc"), code, step, step * 1.0, step * 1.0))
+    assert spans == {tag: (min(steps), max(steps), len(steps)) for tag, steps in by_tag.items() if steps}

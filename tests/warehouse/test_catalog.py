@@ -133,7 +133,7 @@ def test_the_users_views_and_scores_stay_in_their_own_snapshots(lab):
 
 def test_a_catalog_that_is_written_during_a_large_audit_is_the_same_and_fails_the_same(lab, monkeypatch):
     plain = makeup(publish(lab))
-    monkeypatch.setattr("runlake.flows.publish.commit.AUDITED_ROWS", 1)
+    monkeypatch.setattr("runlake.flows.publish.commit.LONG_AUDIT_EPISODES", 1)
     catalog = publish(lab)
     assert (makeup(catalog), stock(catalog, "select count(*) from episodes")) == (plain, [(2,)])
 

@@ -38,7 +38,10 @@ _TYPES = {
 @cache
 def arrow_schema(table: str) -> pa.Schema:
     types = (_TYPES | {TEXT: pa.dictionary(pa.uint32(), pa.large_string())}) if table in BULK else _TYPES
-    return pa.schema([(column.name, types[column.type]) for column in STORED_TABLES[table].columns])
+    # A column that cannot be NULL is written faster.
+    never_null = ("run_id", "episode") if table in BULK else ()
+    columns = STORED_TABLES[table].columns
+    return pa.schema([pa.field(column.name, types[column.type], column.name not in never_null) for column in columns])
 
 
 class PartWriter:

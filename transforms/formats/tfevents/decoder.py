@@ -16,6 +16,7 @@ FEW_RECORDS = 24
 LAST_TIME = 1e11
 """Wall times from here on, like those of zero or less, are not epoch seconds."""
 
+_END_POINTS = 1000
 _INT64 = np.iinfo(np.int64)
 
 
@@ -169,8 +170,13 @@ def _spans(scalars: Scalars) -> dict[str, Span]:
     code = scalars.code.astype(np.intp)
     counts = np.bincount(code)
     low, high = np.full(len(counts), _INT64.max), np.full(len(counts), _INT64.min)
-    np.minimum.at(low, code, scalars.step)
-    np.maximum.at(high, code, scalars.step)
+    step, first, last = scalars.step, slice(None, _END_POINTS), slice(-_END_POINTS, None)
+    # Where the steps rise, and each tag comes near both ends, the points between them change nothing.
+    at_both_ends = all(len(np.unique(code[end])) == np.count_nonzero(counts) for end in (first, last))
+    if not (at_both_ends and (step[1:] >= step[:-1]).all()):
+        first = last = slice(None)
+    np.minimum.at(low, code[first], step[first])
+    np.maximum.at(high, code[last], step[last])
     spans = zip(scalars.tags, map(Span, low.tolist(), high.tolist(), counts.tolist()), strict=False)
     return {tag: span for tag, span in sorted(spans) if span.points}
 
