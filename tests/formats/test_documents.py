@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from helpers.formats import LFS_POINTER, RESAVED, file_of, reported
 from runlake.transforms.formats.json import read_json, read_json_lines
 from runlake.transforms.formats.yaml import read_yaml
-from runlake.transforms.formats.yaml_trees import Trees
+from runlake.transforms.formats.yaml_trees import NodeTrees
 
 CONFIG = {"env": "CartPole-v1", "net": {"layers": [64, 64], "bias": True, "init": None}, "steps": 500000}
 JSON, YAML = json.dumps(CONFIG, indent=2) + "\n", yaml.safe_dump(CONFIG)
@@ -91,8 +91,8 @@ def test_a_yaml_file_reads_the_same_whatever_was_read_before_it(monkeypatch):
         for ending in ENDINGS:
             texts += [SWEPT, "\n".join([*lines[:number], line[:start] + ending, *lines[number + 1 :]])]
     with monkeypatch.context() as patch:
-        patch.setattr(Trees, "keep", lambda *_: None)
-        patch.setattr("runlake.transforms.formats.yaml._trees", Trees())
+        patch.setattr(NodeTrees, "keep", lambda *_: None)
+        patch.setattr("runlake.transforms.formats.yaml._trees", NodeTrees())
         parsed = list(map(outcome, texts))
     parses, compose_all = [], yaml.compose_all
     monkeypatch.setattr(yaml, "compose_all", lambda *arguments: parses.append(1) or compose_all(*arguments))

@@ -21,7 +21,7 @@ from yaml import ScalarNode
 from runlake.core import lockstep
 from runlake.transforms.formats import limits, text
 from runlake.transforms.formats.limits import RefusedError
-from runlake.transforms.formats.yaml_trees import Tree, Trees
+from runlake.transforms.formats.yaml_trees import NodeTree, NodeTrees
 from runlake.transforms.model.files import File
 
 _YAML_START = re.compile(r"^(?:---|%YAML| *(?:[-?] |-$|!|\{|\[(?!.*\][^,\n]*$))|[^#\n][^\n]*?:(?: |$))", re.MULTILINE)
@@ -39,7 +39,7 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,99}|0x[0-9a-fA-F]{1,99})")
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _NOT_FINITE = {".inf": np.inf, "+.inf": np.inf, "-.inf": -np.inf, ".nan": np.nan}
 _WORDS: dict[str, Any] = {"": None, "~": None, "null": None} | _NOT_FINITE | yaml.CSafeLoader.bool_values
-_trees = Trees()
+_trees = NodeTrees()
 
 
 def read_yaml(file: File) -> Any:
@@ -90,7 +90,7 @@ def _documents(content: str) -> list[Any]:
     builder = _Builder()
     documents = [document for document in map(builder.build, roots) if document is not None]
     if is_small and len(roots) == 1:
-        _trees.keep(tree or Tree(lines, roots[0]))
+        _trees.keep(tree or NodeTree(lines, roots[0]))
     return documents
 
 

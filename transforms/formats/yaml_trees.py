@@ -14,7 +14,7 @@ _PLAIN_WORD = re.compile(r"-?\w[\w./+-]*", re.ASCII)
 _MOST_TREES = 32
 
 
-class Tree:
+class NodeTree:
     """The nodes of an ASCII text that holds one document."""
 
     def __init__(self, lines: list[str], root: yaml.Node) -> None:
@@ -52,18 +52,18 @@ class Tree:
         return found
 
 
-class Trees:
+class NodeTrees:
     """The last tree of each number of lines. One that is taken is out until it is kept again, so threads share none."""
 
     def __init__(self) -> None:
-        self._trees: dict[int, Tree] = {}
+        self._trees: dict[int, NodeTree] = {}
 
-    def take(self, lines: list[str]) -> Tree | None:
+    def take(self, lines: list[str]) -> NodeTree | None:
         """Return the tree of these lines, if a kept one can become it."""
         tree = self._trees.pop(len(lines), None)
         return tree if tree and tree.become(lines) else None
 
-    def keep(self, tree: Tree) -> None:
+    def keep(self, tree: NodeTree) -> None:
         if len(self._trees) >= _MOST_TREES:
             self._trees.clear()
         self._trees[len(tree.lines)] = tree
