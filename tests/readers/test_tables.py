@@ -296,3 +296,48 @@ def test_any_table_gives_runs_with_its_own_rewards_or_a_problem(data, axis, othe
     assert len({tuple(run.marks) for run in runs}) == len(runs)
     written = {"1.0", "None", *(str(float(row[0])) for row in rows if row[0] not in ("", "train", "eval"))}
     assert {str(reward) for run in runs for reward in column(run.episodes, "reward")} <= written
+
+
+@pytest.mark.parametrize(
+    ("whole", "rest"),
+    [
+        ("reward,length,episode|1,10,101|2,10,102|3,10,103", "99,10,1"),
+        ("reward,episode|1,98|2,99", "99,10"),
+        ("reward,steps|1,1000|2,2500|3,3100", "99,4"),
+        ("seed,reward,episode|1,1,11|2,5,11|1,2,12|2,6,12", "1,99,1"),
+        ("episode,reward,algorithm|1,1,PPO|2,2,PPO", "3,99,PP"),
+        ("episode,reward,seed|1,1,42|2,2,42|3,3,42", "4,99,4"),
+    ],
+)
+def test_a_last_count_or_name_that_is_cut_short_leaves_the_rows_above_as_they_are(whole, rest):
+    (expected, _), (runs, problems) = read(whole), read(whole.replace("|", "\n") + "\n" + rest)
+    assert problems == [("cut_off", whole.count("|") + 2)]
+    assert [run.name for run in runs] == [run.name for run in expected]
+    for run, uncut in zip(runs, expected, strict=True):
+        for table in ("episodes", "metrics"):
+            assert [rows.frame.rows() for rows in getattr(run, table)] == [
+                rows.frame.rows() for rows in getattr(uncut, table)
+            ]
+
+
+def test_a_cut_step_beside_a_whole_episode_number_costs_only_itself():
+    (run,), problems = read("episode,reward,total_steps\n1,1,100\n2,2,200\n3,3,300\n4,4,40")
+    assert (column(run.episodes, "reward"), problems) == ([1, 2, 3, 4], [("cut_off", 5)])
+    assert column(run.episodes, "env_step") == [100, 200, 300, None]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "reward,episode|1,8|2,9|3,10",
+        "reward,episode|1,11|2,10|3,9",
+        "reward,episode|1,12|2,10|3,11|4,1",
+        "episode,reward,steps|1,1,10|2,2,20|3,3,15",
+        "seed,reward,episode|1,1,9|1,2,10|2,3,1",
+        "episode,reward,seed|1,1,1|2,2,1|1,3,10|2,4,10|3,5,1",
+    ],
+)
+def test_any_other_last_cell_is_read_as_it_stands(lines):
+    runs, problems = read(lines.replace("|", "\n"))
+    assert ("no_line_end", lines.count("|") + 1) in problems
+    assert sum(len(column(run.episodes, "reward")) for run in runs) == lines.count("|")

@@ -10,6 +10,7 @@ from runlake.transforms.formats.sparse import long_form
 from runlake.transforms.formats.table import Table
 from runlake.transforms.formats.text import report_line
 from runlake.transforms.readers.tables.columns import Columns
+from runlake.transforms.readers.tables.last_cell import without_cut_cell
 
 MOST_RUNS = 10_000
 ROW = "\nrow"
@@ -52,12 +53,16 @@ def shown(value: Value) -> str:
 
 def split_runs(table: Table, columns: Columns) -> list[RunPart]:
     """Return the table's runs, with number types for the columns that have a role."""
-    frame = _without_unplaced_rows(_typed(table, columns), table, columns)
+    frame = _typed(table, columns)
+    naming = [columns.algorithm, columns.environment, columns.seed, *columns.labels, columns.phase]
+    if table.file.has_problem("no_line_end"):
+        steady = [name for name in naming if name and not _varies_within_run(frame, name, columns)]
+        frame = without_cut_cell(frame, table, columns, steady)
+    frame = _without_unplaced_rows(frame, table, columns)
     phase = None
     if columns.phase and (phases := _known_phases(frame[columns.phase])) is not None:
         frame, phase = frame.with_columns(phases), columns.phase
     # A column such as `mode` whose values are no phases names runs, as a label does.
-    naming = (columns.algorithm, columns.environment, columns.seed, *columns.labels, columns.phase)
     keys = [name for name in naming if name and name != phase]
     if blank := [name for name in keys if frame[name].null_count()]:
         # A name may be given only once, as in merged cells. It holds for as long as the axis rises.
