@@ -35,3 +35,10 @@ def test_unreadable_files_with_those_names_are_runs(tmp_path):
     lake = read(tmp_path)
     assert lake["runs"].sort("path")["framework"].to_list() == ["sb3", "sb3", "ml-agents"]
     assert lake["problems"].sort("path")["code"].to_list() == ["lfs_pointer", "cut_off"]
+
+
+def test_a_pointer_in_place_of_a_table_of_rewards_is_reported(tmp_path):
+    write(tmp_path, {"a/episode_rewards.csv": LFS_POINTER, "data/train.csv": LFS_POINTER})
+    lake = read(tmp_path)
+    assert lake["runs"]["path"].to_list() == ["a/episode_rewards.csv"]
+    assert lake["problems"]["code"].to_list() == ["lfs_pointer"]

@@ -125,8 +125,12 @@ def report_line(file: File, code: str, message: str, line: int | None, severity:
         file.report("more_problems", "has more problems from here on, which are not listed", line, severity)
 
 
+def is_lfs_pointer(data: bytes) -> bool:
+    return data.startswith(b"version https://git-lfs.github.com/spec/")
+
+
 def refuse_lfs_pointer(data: bytes) -> None:
-    if data.startswith(b"version https://git-lfs.github.com/spec/"):
+    if is_lfs_pointer(data):
         raise RefusedError("lfs_pointer", "is a Git LFS pointer and not the file itself; run `git lfs pull`")
 
 

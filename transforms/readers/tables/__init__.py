@@ -2,9 +2,10 @@
 
 The modules, in reading order:
 
-    columns  what each column means, by its name
-    split    which rows belong to which run, and whether they are a run's progress at all
-    rows     one run's rows as episodes, evaluations and metrics
+    columns    what each column means, by its name
+    last_cell  whether a last line with no end was cut short
+    split      which rows belong to which run, and whether they are a run's progress at all
+    rows       one run's rows as episodes, evaluations and metrics
 """
 
 import json
@@ -15,6 +16,7 @@ from itertools import islice
 
 from runlake.transforms.formats.records import cells_of, read_records
 from runlake.transforms.formats.table import Table, header_of, read_table
+from runlake.transforms.formats.text import is_lfs_pointer
 from runlake.transforms.kit.own_settings import add_file_settings, settings_files, stem_of, with_settings
 from runlake.transforms.model.files import File, Folder
 from runlake.transforms.model.reader import Claim, Head, Reader
@@ -27,6 +29,7 @@ _TABLE, _RECORDS, _ARRAY = "csv/table", "csv/json-lines", "csv/json-array"
 _KINDS = (_TABLE, _RECORDS, _ARRAY)
 _PROSE = (".md", ".rst", ".tex")
 _REWARD_WORD = re.compile("rew|ret|score")
+_NAMED_FOR_REWARDS = re.compile(r"(?<![a-z])(reward|return|episode)s?(?![a-z]).*\.(csv|tsv|jsonl)$")
 _TEST_NAME = re.compile(r"eval(uation)?|(eval(uation)?|test(ing)?)[-_ ](rewards?|results?|scores?|log)", re.IGNORECASE)
 _SUMMARY_NAME = re.compile("summary|comparison|final", re.IGNORECASE)
 _OBJECT_LINE = re.compile(r"^[ \t]*(\{.*\}),?[ \t]*$", re.MULTILINE)
@@ -39,6 +42,8 @@ class TableReader(Reader):
 
     def recognise(self, head: Head) -> str | None:
         text = head.text
+        if is_lfs_pointer(head.data):
+            return _TABLE if _NAMED_FOR_REWARDS.search(head.name) else None
         if head.name.endswith(_PROSE) or not _REWARD_WORD.search(text.lower()):
             return None
         if Columns(header_of(text)).holds_results:
