@@ -14,7 +14,7 @@ def recognise(file: File, readers: Collection[Reader] | None = None) -> str | No
     if is_never_opened(file):
         return None
     readers = readers or registry().readers.values()
-    if (kind := kind_by_name(file)) and not any(map(is_plug_in, readers)):  # a plug-in is asked first about any file
+    if (kind := kind_by_name(file, readers)) and not any(map(is_plug_in, readers)):  # a plug-in is asked about any file
         return kind
     try:
         data = file.read_start(HEAD_BYTES) if file.size else b""

@@ -1,5 +1,5 @@
 -- Offends: rows that name a run which is not in runs.
--- The large tables meet runs before they are named: with one column, that takes half the time.
+-- The large tables meet runs before they are named: with one column, that saves a fifth of the time.
 with mentions as (
     select distinct 'checkpoints' as table_name, run_id from checkpoints
     union all select distinct 'configs', run_id from configs

@@ -10,6 +10,8 @@ import runlake
 from helpers.events import START
 from helpers.lake import TRAINERS, read, tables
 from helpers.sb3 import board, evaluations, even_episodes, model, monitor, zoo_settings
+from runlake.readers import read_folder
+from runlake.transforms.readers.tables import READER as TABLE_READER
 
 
 def summary(found):
@@ -203,3 +205,17 @@ def test_training_that_appends_is_running(tmp_path):
     shutil.copytree(TRAINERS / "sb3-plain" / "cartpole", tmp_path / "copied", copy_function=shutil.copy)
     statuses = dict(read(tmp_path, live=True)["runs"].select("name", "status").rows())
     assert statuses == {"old": "running", "new": "running", "copied": "finished"}
+
+
+def test_a_file_of_no_bytes_beside_full_ones_puts_the_steps_in_doubt(tmp_path):
+    monitor(tmp_path / "0.monitor.csv", even_episodes(3))
+    (tmp_path / "1.monitor.csv").touch()
+    found = read(tmp_path)
+    assert found["episodes"]["env_step_estimated"].to_list() == [True] * 3
+    assert found["problems"]["code"].to_list() == ["estimated_steps"]
+
+
+def test_the_name_of_a_monitor_file_means_nothing_where_another_reader_is_asked_alone(tmp_path):
+    (tmp_path / "0.monitor.csv").write_text("episode,reward\n1,5\n2,7\n")
+    [found] = read_folder(tmp_path, TABLE_READER).runs
+    assert found.episodes["reward"].to_list() == [5, 7]

@@ -5,6 +5,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -78,15 +79,14 @@ def _is_never_opened(name: str, readers: str) -> bool:
     return any(re.fullmatch(reader.never_opened, name) for reader in registry().readers.values() if reader.never_opened)
 
 
-def kind_by_name(file: File) -> str | None:
+def kind_by_name(file: File, readers: Iterable[Reader]) -> str | None:
     """Return the kind of a file whose name only one trainer gives. Its reader has such names in `own_names`."""
-    return _kind_by_name(file.name.lower(), revision_of_all())
+    return _kind_by_name(file.name.lower(), tuple(map(type, readers)))
 
 
 @lru_cache(maxsize=4096)
-def _kind_by_name(name: str, readers: str) -> str | None:
-    own = (reader for reader in registry().readers.values() if not is_plug_in(reader))
-    names = (pair for reader in own for pair in getattr(reader, "own_names", ()))
+def _kind_by_name(name: str, readers: tuple[type[Reader], ...]) -> str | None:
+    names = (pair for reader in readers for pair in getattr(reader, "own_names", ()))
     return next((kind for pattern, kind in names if pattern.fullmatch(name)), None)
 
 

@@ -189,7 +189,7 @@ def _without_cut_line(file: File, data: bytes, shape: bytes) -> bytes:
 
 
 def _in_one_order(offsets: dict[str, list[tuple[int, int]]]) -> list[str]:
-    """Return the fields that all shapes have, from left to right. None if the shapes differ in their order."""
+    """Return the fields that all shapes have, from left to right. Empty if the shapes differ in their order."""
     names = sorted((name for name, spans in offsets.items() if _ABSENT not in spans), key=offsets.__getitem__)
     is_same = all(all(map(operator.lt, offsets[left], offsets[right])) for left, right in pairwise(names))
     return names if is_same else []

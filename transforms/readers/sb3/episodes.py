@@ -77,6 +77,8 @@ def merge(monitors: list[Monitor]) -> MergedEpisodes | None:
     )
     if any(monitor.file.has_problem(severity="error") for monitor in monitors if not monitor.seconds.size):
         episodes.estimated_from = 0
+    elif blank := [monitor.file.name for monitor in monitors if not monitor.file.size and not monitor.file.fresh]:
+        episodes.doubt(f"{blank[0]} beside it lacks even a header, so episodes may be missing and the steps too low")
     elif workers and max(workers) - min(workers) >= len(workers):
         episodes.doubt("the files of some sub-environments are missing, so the steps are too low")
     if restarted := [monitor for monitor in played if monitor.restarts.size]:
