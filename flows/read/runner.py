@@ -9,6 +9,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
+import polars as pl
+
 from runlake.flows.crawl.jobs import ReadJob
 from runlake.flows.read.batch import Batch, BatchResult, read_batch
 from runlake.flows.read.job import Refusal
@@ -58,9 +60,8 @@ class Runner:
             return self._asked
         if cost < POOL_FROM or claims < 2:
             return 1
-        import loky
-
-        return int(min(loky.cpu_count(), claims, cost // BATCH_COST))
+        cores = pl.thread_pool_size()  # unlike `os`, it knows a container's limit
+        return min(cores, claims, cost // BATCH_COST)
 
     def read(self, batches: Iterable[Batch], meanwhile: Callable[[], None]) -> Iterator[tuple[int, BatchResult]]:
         """Yield each batch's number and result as it is ready. Only two batches for each worker exist at a time.
