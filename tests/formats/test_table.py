@@ -280,6 +280,16 @@ def test_the_regular_path_agrees_with_the_irregular_one(body, few_bytes):
         assert quick == outcome()
 
 
+@pytest.mark.parametrize(("cell", "count"), [("7", 7), ("-7", -7), ("7.0", 7), ("7e2", 700), ("7.5", None), ("", None)])
+def test_a_large_table_gives_the_same_counts_whether_or_not_they_are_named_beforehand(cell, count):
+    def outcome(**options):
+        table = read_table(file_of("a,b\n" + "0.5,2\n" * 10_000 + f"0.5,{cell}\n"), **options)
+        return table.integers("b").to_list(), reported(table.file)
+
+    assert outcome(counts=["b"]) == outcome()
+    assert outcome(counts=["b"])[0] == [2] * 10_000 + [count]
+
+
 @settings(max_examples=100, deadline=None)
 @given(bodies | st.binary(max_size=60), st.booleans())
 def test_any_input_gives_a_consistent_table_or_none(content, fresh):

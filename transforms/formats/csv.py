@@ -25,7 +25,9 @@ _FEW_BYTES = 1 << 15
 """Up to here, Python has split a table before the parser of polars or pyarrow has started."""
 
 
-def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Collection[str]) -> pl.DataFrame | None:
+def read_regular(
+    body: bytes, header: Header, columns: dict[str, int], text: Collection[str], counts: Collection[str]
+) -> pl.DataFrame | None:
     """Return the columns if each line is one whole row, with numbers where the first has them. Else return None."""
     first = cells(body[: body.find(b"\n")].partition(b"\r")[0].decode(), header.delimiter)
     # Beside semicolons, only the text of all cells tells what 5.000 is.
@@ -39,7 +41,7 @@ def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Col
         if name.lower() not in text and (is_number(first[place]) or first[place] in NULL_WORDS)
     }
     only_numbers = len(numeric) == header.width and all(first) and b'"' not in body
-    if only_numbers and (frame := _read_numbers(body, header.delimiter, list(columns))) is not None:
+    if only_numbers and (frame := _read_numbers(body, header.delimiter, list(columns), counts)) is not None:
         return frame
     try:
         frame = _split(body, header, columns, numeric)
@@ -51,11 +53,11 @@ def read_regular(body: bytes, header: Header, columns: dict[str, int], text: Col
 
 
 @lockstep.step
-def _read_numbers(body: bytes, delimiter: str, names: list[str]) -> pl.DataFrame | None:
+def _read_numbers(body: bytes, delimiter: str, names: list[str], counts: Collection[str]) -> pl.DataFrame | None:
     """Return the table if each line has a number in each column. Most do, and this is quicker than `_split`."""
     try:
         if len(body) > _FEW_BYTES:
-            schema = dict.fromkeys(names, pl.Float64)
+            schema = {name: pl.Int64 if name in counts else pl.Float64 for name in names}
             frame = pl.read_csv(body, has_header=False, separator=delimiter, quote_char=None, schema=schema)
             return None if any(column.has_nulls() for column in frame.get_columns()) else frame.rechunk()
         # Each line end becomes a last cell. In a row of another width it would stand among the numbers, and fail.

@@ -71,6 +71,8 @@ class Table:
     @lockstep.step
     def integers(self, *names: str) -> pl.Series | None:
         """Return a column as Int64, or None if it is absent. What is no whole number is reported and becomes NULL."""
+        if (name := self.name(*names)) and self.frame[name].dtype == pl.Int64:
+            return self.frame[name]
         column = self.numbers(*names)
         if column is None:
             return None
@@ -127,16 +129,18 @@ def read_table(
     *,
     keep: Callable[[str], bool] | None = None,
     text: Collection[str] = (),
+    counts: Collection[str] = (),
     by_hand: bool = False,
     missing_header: Callable[[str], list[str]] | None = None,
 ) -> Table | None:
     """Read a table, however it was saved. Bad lines are reported and left out.
 
     `keep` is given each lower-case column name and picks those to read. `text` names, in lower case, columns that
-    stay String whatever they hold. `by_hand` says that the file's writer may not end its last line: otherwise the
-    last value of such a line may be cut short, and is NULL. An empty file gives None and no problem; a header alone
-    gives a table with no rows. Columns with no name are left out. `missing_header` is given the file's first lines, and
-    returns the names of the comma-separated columns if those lines show that no header was written.
+    stay String whatever they hold. `counts` names those that only `Table.integers` is asked for, which may then be
+    read as Int64 at once. `by_hand` says that the file's writer may not end its last line: otherwise the last value of
+    such a line may be cut short, and is NULL. An empty file gives None and no problem; a header alone gives a table
+    with no rows. Columns with no name are left out. `missing_header` is given the file's first lines, and returns the
+    names of the comma-separated columns if those lines show that no header was written.
     """
     data = read_utf8(file, keep_crlf=True)
     if data is None:
@@ -160,7 +164,7 @@ def read_table(
         if header.line and not first_lines[header.line - 1].endswith(b"\n"):
             file.report_cut("its header", header.line)
         data = data[sum(map(len, first_lines[: header.line])) :]
-        table = _read_rows(file, data, header, _places(header, keep), text, by_hand)
+        table = _read_rows(file, data, header, _places(header, keep), text, counts, by_hand)
         table.preamble = list(preamble(lines, header))
         del data
         return typed(table, text, semicolons=header.delimiter == ";")
@@ -226,13 +230,19 @@ def _places(header: Header, keep: Callable[[str], bool] | None) -> dict[str, int
 
 
 def _read_rows(
-    file: File, body: bytes, header: Header, columns: dict[str, int], text: Collection[str], by_hand: bool
+    file: File,
+    body: bytes,
+    header: Header,
+    columns: dict[str, int],
+    text: Collection[str],
+    counts: Collection[str],
+    by_hand: bool,
 ) -> Table:
     if len(body) * max(len(columns), 2) > limits.TABLE_CELLS:
         limits.check(body.count(b"\n") * max(len(columns), 2), limits.TABLE_CELLS, "cells")
     if b'"' in body:
         body = csv.one_line_a_row(unix_lines(body), header)
-    if (frame := csv.read_regular(body, header, columns, text)) is not None:
+    if (frame := csv.read_regular(body, header, columns, text, counts)) is not None:
         return Table(file, frame, [], range(header.line + 1, header.line + 1 + frame.height))
     rows = csv.IrregularRows(file, header, columns, by_hand)
     frame = rows.read(unix_lines(body))

@@ -67,18 +67,19 @@ def read_utf8(file: File, limit: int = limits.TEXT_BYTES, keep_crlf: bool = Fals
     if data is None:
         return None
     with limits.refusals(file):
-        is_ascii = data.isascii()
+        is_ascii, has_nul = data.isascii(), b"\0" in data
         if not is_ascii:
             limits.check(len(data), limits.NON_ASCII_BYTES, "bytes of text that is not plain ASCII")
-        if is_ascii and b"\0" not in data:
+        if is_ascii and not has_nul:
             refuse_lfs_pointer(data)
         else:
             data = _as_utf8(data, checked_encoding(file, data))
-        if not keep_crlf or _LONE_CR.search(data, 0, 4096) or b"\0" in data or b"`" in data:
+            has_nul = b"\0" in data
+        if not keep_crlf or _LONE_CR.search(data, 0, 4096) or has_nul or b"`" in data:
             data = unix_lines(data)
         data = _undecorated(data)
         refuse_conflict(data)
-        return _without_padding(file, data) if b"\0" in data else data
+        return _without_padding(file, data) if has_nul else data
 
 
 def checked_encoding(file: File, data: bytes) -> str:

@@ -71,7 +71,7 @@ def last_time(seconds: NDArray[np.float64]) -> float | None:
 def read_monitor(file: File, kind: str | None) -> Monitor:
     if kind == kinds.MONITOR_JSON:
         return _from_json(file)
-    table = read_table(file, missing_header=_missing_header)
+    table = read_table(file, counts=["l"], missing_header=_missing_header)
     if table is None:
         return Monitor(file)
     monitor = Monitor(file, *_header("\n".join(table.preamble)))
