@@ -15,8 +15,10 @@ from runlake.flows.publish.commit import PAGED, Change, publish
 from runlake.flows.read.parts import write_frames
 from runlake.flows.read.runner import Runner
 from runlake.transforms import frames
+from runlake.warehouse.schema.tables import TABLES
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.commit import Draft
+from runlake.warehouse.snapshot.parquet import BULK
 from runlake.warehouse.snapshot.store import FORMAT, Part, Snapshot, Warehouse
 
 
@@ -67,6 +69,9 @@ def _row_groups(path: Path) -> Iterator[pl.DataFrame]:
 def _upgraded(table: str, rows: pl.DataFrame, with_kept_rows: list[str]) -> pl.DataFrame:
     """Format 1 does not say which of a run's rows were kept. So all count as kept, until a file supplies them."""
     rows = pl.concat([frames.empty(table), rows], how="diagonal")
+    if table in BULK:  # a plug-in could leave NULL where these now have none
+        defaults = {column.name: column.default for column in TABLES[table].columns if column.default is not None}
+        rows = rows.with_columns(pl.col(name).fill_null(default) for name, default in defaults.items())
     if "kept_from" in rows:
         rows = rows.with_columns(kept_from=pl.when(pl.col("run_id").is_in(with_kept_rows)).then(pl.lit(UNKNOWN_FILE)))
     return rows

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.model.run import Checkpoint, Constant, Rows, Run
 from runlake.warehouse.schema.tables import TABLES, TEXT, TIME, Column
 
@@ -27,6 +28,8 @@ _TYPES: dict[str, pl.DataType] = {
 }
 _TIME = pl.Datetime("us", "UTC")
 _LAST_SECOND = 253402300799.0
+_LAST_SECOND_BITS = np.float64(_LAST_SECOND).view(np.uint64)
+"""As bits, NaN and floats below 0 are larger than all others."""
 _CHECKPOINT_FIELDS = [field.name for field in fields(Checkpoint)]
 _values_of_checkpoint = attrgetter(*_CHECKPOINT_FIELDS)
 
@@ -83,7 +86,7 @@ def _stored(series: pl.Series, column: Column) -> pl.Series:
     if series.null_count() == len(series):
         return series.cast(_TIME)
     seconds = series.to_numpy()
-    if seconds.min() >= 0 and seconds.max() <= _LAST_SECOND:
+    if seconds.view(np.uint64).max() <= _LAST_SECOND_BITS:
         microseconds = seconds * 1e6
         return pl.Series(column.name, np.rint(microseconds, out=microseconds).astype(np.int64)).cast(_TIME)
     real = pl.when(series.is_between(0, _LAST_SECOND)).then(series)
@@ -180,8 +183,6 @@ def in_pieces(block: Block, height: int) -> Iterator[Block]:
 def complete(table: str, blocks: Sequence[Block], only: Collection[str] | None = None) -> pl.DataFrame:
     """Return the blocks' rows as one frame of the table's columns, or of `only` some of them."""
     heights = np.array([block.rows.frame.height for block in blocks])
-    places = np.arange(len(blocks), dtype=np.uint32)
-    owner = pl.Series(np.repeat(places, heights) if len(blocks) > 1 else np.zeros(heights[0], np.uint32))
     given = [{series.name: series for series in block.rows.frame.get_columns()} for block in blocks]
     named = set().union(*given, *(block.rows.constants for block in blocks))
     if unknown := named - {column.name for column in TABLES[table].columns}:
@@ -193,33 +194,35 @@ def complete(table: str, blocks: Sequence[Block], only: Collection[str] | None =
             continue
         constants = [block.rows.constants.get(name, column.default) for block in blocks]
         if name == "run_id":
-            series = _repeat(column, [block.run_id for block in blocks], owner)
+            series = _repeat(column, [block.run_id for block in blocks], heights)
         elif name == "episode":
             shift = np.array([block.first_episode for block in blocks]) - (np.cumsum(heights) - heights)
-            numbers = np.arange(len(owner))
-            numbers += np.repeat(shift, heights) if len(blocks) > 1 else shift
-            series = pl.Series(numbers)
+            numbers = np.arange(shift[0], shift[0] + heights.sum())
+            series = pl.Series(numbers + np.repeat(shift - shift[0], heights) if len(blocks) > 1 else numbers)
         elif any(name in names for names in given):
             series = _join(column, [names.get(name) for names in given], constants, heights.tolist())
         else:
-            series = _repeat(column, constants, owner)
+            series = _repeat(column, constants, heights)
+        if column.default is not None and series.has_nulls():
+            series = series.fill_null(column.default)
         columns.append(series.alias(name))
-    frame = pl.DataFrame(columns)
+    frame = frame_of(columns)
     if table == "evaluations":
         counted = pl.when(pl.col("step_unit").cast(pl.String) == "env_step").then("step")
         frame = frame.with_columns(env_step=pl.coalesce("env_step", counted))
     return frame
 
 
-def _repeat(column: Column, values: list[Any], owner: pl.Series) -> pl.Series:
+def _repeat(column: Column, values: list[Any], heights: NDArray[np.int64]) -> pl.Series:
     if len(set(values)) == 1:
-        return _one(column, values[0]).new_from_index(0, len(owner))
-    return _labels(column, values)[owner]
+        height = int(heights.sum())
+        return _constant(column, values[0], 1 << height.bit_length()).slice(0, height)
+    return _labels(column, values)[pl.Series(np.repeat(np.arange(len(values), dtype=np.uint32), heights))]
 
 
-@lru_cache(maxsize=64, typed=True)
-def _one(column: Column, value: Any) -> pl.Series:
-    return _labels(column, [value])
+@lru_cache(maxsize=16, typed=True)  # one run after another has the same, and about as many rows
+def _constant(column: Column, value: Any, height: int) -> pl.Series:
+    return _labels(column, [value]).new_from_index(0, height)
 
 
 def _labels(column: Column, values: list[Any]) -> pl.Series:

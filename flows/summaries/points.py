@@ -149,8 +149,10 @@ def _phase(mode: str) -> str:
 
 
 def _counted(frame: pl.DataFrame) -> pl.DataFrame:
-    counts = pl.Series(np.isfinite(frame["reward"].to_numpy())) & ~frame["superseded"]
-    return frame if counts.all(ignore_nulls=False) else frame.filter(counts)
+    is_finite, superseded = np.isfinite(frame["reward"].to_numpy()), frame["superseded"]
+    if is_finite.all() and superseded.any(ignore_nulls=False) is False:
+        return frame
+    return frame.filter(pl.Series(is_finite) & ~superseded)
 
 
 def _starts(frame: pl.DataFrame, keys: list[str]) -> list[int]:

@@ -3,12 +3,15 @@
 import json
 import shutil
 
+import polars as pl
 import pytest
 
 import runlake
 from helpers.faults import moments_of, restore
 from helpers.lake import FIXTURES
 from helpers.results import content_digest, monitor
+from runlake.flows.read.parts import write_frames
+from runlake.flows.upgrade import _upgraded
 from runlake.warehouse.snapshot import integrity
 from runlake.warehouse.snapshot.store import FORMAT, Warehouse
 
@@ -36,6 +39,12 @@ def test_a_warehouse_of_each_format_opens_whole_and_takes_new_runs(lab, number):
     result = lab.ingest()
     [new] = lab.column("select run_id from runs where name = 'new'")
     assert_whole(f"run_id <> '{new}'", f"ingest_id <> '{result.ingest_id}'")
+
+
+def test_a_null_that_a_plug_in_left_in_format_1_is_upgraded_to_the_default(tmp_path):
+    rows = pl.DataFrame({"run_id": "a", "launch": [2, None], "superseded": [None, True]})
+    part = write_frames(tmp_path, "metrics", [_upgraded("metrics", rows, [])], ["a"])
+    assert pl.read_parquet(tmp_path / part.name, columns=["launch", "superseded"]).rows() == [(2, False), (1, True)]
 
 
 def test_a_migration_that_is_killed_at_any_moment_loses_nothing(lab):

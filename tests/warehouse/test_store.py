@@ -187,6 +187,31 @@ def test_only_floats_that_shrink_are_compressed(tmp_path):
     assert written(np.full(5000, 0.1)) == "SNAPPY"
 
 
+def test_steps_that_repeat_are_stored_as_they_are(tmp_path):
+    def written(steps):
+        block = frames.Block("run", Rows(pl.DataFrame({"step": steps}), {"tag": "loss", "value": 1.0}))
+        path = tmp_path / write_frames(tmp_path, "metrics", frames.stack("metrics", [block]), ["run"]).name
+        assert pl.read_parquet(path)["step"].to_list() == steps
+        return pq.read_metadata(path).row_group(0).column(2).encodings
+
+    assert "PLAIN" in written([number // 5 for number in range(5000)])
+    assert "DELTA_BINARY_PACKED" in written(list(range(5000)))
+    assert "DELTA_BINARY_PACKED" in written([None] * 4999 + [1])
+
+
+def test_a_null_from_a_reader_gets_its_columns_default(tmp_path):
+    given = pl.DataFrame({"value": [1.0, 2.0], "superseded": [True, None]})
+    block = frames.Block("run", Rows(given, {"tag": "loss", "launch": None}))
+    part = write_frames(tmp_path, "metrics", frames.stack("metrics", [block]), ["run"])
+    assert pl.read_parquet(tmp_path / part.name, columns=["launch", "superseded"]).rows() == [(1, True), (1, False)]
+
+
+@pytest.mark.parametrize("seconds", [-1.0, float("nan"), float("inf"), 1e12, None])
+def test_a_time_that_no_calendar_has_is_null(seconds):
+    times = frames.from_columns("metrics", {"logged_at": [1.5, seconds]})["logged_at"]
+    assert times.cast(pl.Int64).to_list() == [1_500_000, None]
+
+
 @pytest.mark.parametrize("extra", [-1, 1])
 def test_a_row_of_the_wrong_width_is_refused(extra):
     width = len(TABLES["configs"].columns)

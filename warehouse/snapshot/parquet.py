@@ -38,9 +38,10 @@ _TYPES = {
 @cache
 def arrow_schema(table: str) -> pa.Schema:
     types = (_TYPES | {TEXT: pa.dictionary(pa.uint32(), pa.large_string())}) if table in BULK else _TYPES
-    # A column that cannot be NULL is written faster.
-    never_null = ("run_id", "episode") if table in BULK else ()
     columns = STORED_TABLES[table].columns
+    # A column that cannot be NULL is written faster.
+    with_default = [column.name for column in columns if column.default is not None]
+    never_null = ("run_id", "episode", *with_default) if table in BULK else ()
     return pa.schema([pa.field(column.name, types[column.type], column.name not in never_null) for column in columns])
 
 
@@ -75,6 +76,8 @@ class PartWriter:
     def _open(self, first_group: pa.Table | None) -> pq.ParquetWriter:
         schema, columns = arrow_schema(self._table), STORED_TABLES[self._table].columns
         whole_numbers = [column.name for column in columns if column.type in (INT, TIME) and column is not LAUNCH]
+        if self._table == "metrics" and _steps_repeat(first_group):
+            whole_numbers.remove("step")
         whole_numbers += [f"{column.name}.list.element" for column in columns if column.type == "BIGINT[]"]
         # Outside segments the tags of `metrics` take turns, so their range would rule no group out.
         searched = ("run_id", "phase", "tag") if self._slab else ("run_id", "phase")
@@ -101,6 +104,14 @@ def write_part(
         for group in groups:
             writer.add(group)
         return writer.finish(runs)
+
+
+def _steps_repeat(first_group: pa.Table | None) -> bool:
+    """Whether most points share their step with the one before. Snappy alone then packs them, in less time."""
+    if first_group is None or first_group.num_rows < _SAMPLE_ROWS:
+        return False
+    steps = first_group["step"].slice(0, _SAMPLE_ROWS).to_numpy()
+    return bool((steps[1:] == steps[:-1]).mean() > 0.5)
 
 
 def _codec(name: str, first_group: pa.Table | None) -> str:

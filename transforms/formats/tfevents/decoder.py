@@ -172,7 +172,7 @@ def _spans(scalars: Scalars) -> dict[str, Span]:
     low, high = np.full(len(counts), _INT64.max), np.full(len(counts), _INT64.min)
     step, first, last = scalars.step, slice(None, _END_POINTS), slice(-_END_POINTS, None)
     # Where the steps rise, and each tag comes near both ends, the points between them change nothing.
-    at_both_ends = all(len(np.unique(code[end])) == np.count_nonzero(counts) for end in (first, last))
+    at_both_ends = all(np.count_nonzero(np.bincount(code[end])) == np.count_nonzero(counts) for end in (first, last))
     if not (at_both_ends and (step[1:] >= step[:-1]).all()):
         first = last = slice(None)
     np.minimum.at(low, code[first], step[first])

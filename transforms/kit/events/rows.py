@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runlake.transforms.formats.columns import frame_of
 from runlake.transforms.formats.tfevents.decoder import Points, Scalars
 from runlake.transforms.formats.tfevents.segments import EventSegment
 from runlake.transforms.kit.events.grouping import Launch
@@ -75,7 +76,7 @@ def _as_rows(scalars: Scalars, labels: Labels) -> Rows:
         columns.append(pl.Series("superseded", has_cutoff & (scalars.step >= cutoff)))
     else:
         constants["superseded"] = labels.lost
-    return Rows(pl.DataFrame(columns), constants)
+    return Rows(frame_of(columns), constants)
 
 
 def points_of(segment: EventSegment, tag: str, recall: RecallRows, timed: bool = True) -> Points:
