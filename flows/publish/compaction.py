@@ -12,7 +12,6 @@ from runlake.core.errors import RunlakeError
 from runlake.warehouse.schema.summaries import STORED_TABLES
 from runlake.warehouse.schema.tables import TEXT
 from runlake.warehouse.snapshot import disk
-from runlake.warehouse.snapshot.disk import flush
 from runlake.warehouse.snapshot.parquet import BULK, write_part
 from runlake.warehouse.snapshot.store import Part
 
@@ -85,7 +84,7 @@ def rewrite(table: str, group: Sequence[Candidate], staging: Path, is_remote: bo
 
     part = write_part(staging, table, map(noting_runs, _regrouped(_row_groups(table, group))), [])
     if is_remote:
-        flush(staging / part.name)
+        disk.flush(staging / part.name)
     return part._replace(runs=sorted(runs))
 
 
