@@ -307,6 +307,9 @@ def test_any_table_gives_runs_with_its_own_rewards_or_a_problem(data, axis, othe
         ("seed,reward,episode|1,1,11|2,5,11|1,2,12|2,6,12", "1,99,1"),
         ("episode,reward,algorithm|1,1,PPO|2,2,PPO", "3,99,PP"),
         ("episode,reward,seed|1,1,42|2,2,42|3,3,42", "4,99,4"),
+        ("episode,reward,seed|1,10,1|1,20,2|2,11,1|2,21,2|3,12,1", "3,99,"),
+        ("episode,reward,seed|1,10,1|2,11,1|3,13,1|1,20,10|2,21,10", "3,99,1"),
+        ("step,reward,algorithm|5,1,DQN|5,2,DQN2|10,3,DQN|10,4,DQN2|15,5,DQN", "15,99,DQN"),
     ],
 )
 def test_a_last_count_or_name_that_is_cut_short_leaves_the_rows_above_as_they_are(whole, rest):
@@ -335,6 +338,10 @@ def test_a_cut_step_beside_a_whole_episode_number_costs_only_itself():
         "episode,reward,steps|1,1,10|2,2,20|3,3,15",
         "seed,reward,episode|1,1,9|1,2,10|2,3,1",
         "episode,reward,seed|1,1,1|2,2,1|1,3,10|2,4,10|3,5,1",
+        "episode,reward,seed|1,1,12|2,2,12|3,3,12|1,4,1",
+        "episode,reward,seed|1,1,7|2,2,|3,3,",
+        "worker,reward,episode|0,1,9|0,2,10|1,3,1",
+        "lr,reward,episode|0.1,1,8|0.1,2,9|0.1,3,10|0.01,4,1",
     ],
 )
 def test_any_other_last_cell_is_read_as_it_stands(lines):

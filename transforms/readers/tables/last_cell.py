@@ -15,16 +15,12 @@ _ROWS_ABOVE = 8
 def without_cut_cell(frame: pl.DataFrame, table: Table, columns: Columns, keys: list[str]) -> pl.DataFrame:
     """Leave out a last count or name that is cut short. It would reorder the rows, or start a launch or a run."""
     name, line = table.frame.columns[-1], table.line(frame.height - 1)
-    is_unended = table.file.has_problem("no_line_end", lines=range(line, line + 1))
-    if not is_unended or frame.height < 2 or frame[name][-1] is None:
+    if frame.height < 2 or not table.file.has_problem("no_line_end", lines=range(line, line + 1)):
         return frame
     if name in keys:
-        is_cut = _starts_another_name(frame[name])
-    elif name in (columns.episode, columns.counter):
-        same_run = frame.filter(True, *(pl.col(key).eq_missing(pl.col(key).last()) for key in keys))
-        is_cut = _starts_next_count(same_run[name].drop_nulls().tail(_ROWS_ABOVE + 1))
+        is_cut = _is_start_of_a_name(frame, name, [key for key in keys if key != name], columns.axis)
     else:
-        is_cut = False
+        is_cut = name in (columns.episode, columns.counter) and _is_start_of_a_count(frame, name, keys, columns)
     if not is_cut:
         return frame
     table.file.problems[:] = [problem for problem in table.file.problems if problem.code != "no_line_end"]
@@ -35,20 +31,36 @@ def without_cut_cell(frame: pl.DataFrame, table: Table, columns: Columns, keys: 
     return frame.with_columns(frame[name].clone().scatter(frame.height - 1, None))
 
 
-def _starts_another_name(column: pl.Series) -> bool:
-    """Whether no row above has the last name, and one has a longer name that starts with it."""
-    names = column.cast(pl.String).str.strip_suffix(".0")
-    above, last = names.head(-1), names[-1]
-    return last not in above and bool(above.str.starts_with(last).any())
+def _like_the_last(frame: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Return the rows above the last that have its values of these keys."""
+    return frame.filter(True, *(pl.col(key).eq_missing(pl.col(key).last()) for key in keys)).head(-1)
 
 
-def _starts_next_count(column: pl.Series) -> bool:
-    """Whether only the last count goes back, and more digits would carry the others on at about their pace."""
-    above, last = column.head(-1).to_numpy(), int(column[-1])
-    strides = np.diff(above) if len(above) > 1 else above
-    if not len(above) or strides.min() < 0 or not 0 < last < above[-1]:
+def _is_start_of_a_name(frame: pl.DataFrame, name: str, other_keys: list[str], axis: str) -> bool:
+    """Whether the last row would carry on a run whose name starts with its own, and no run of its own name."""
+    frame = frame.with_columns(pl.col(name).cast(pl.String).str.strip_suffix(".0"))
+    names, last, place = frame[name].head(-1), frame[name][-1], frame[axis][-1]
+    if last is None:
+        return not names.has_nulls()
+    if place is None:
         return False
-    lowest, highest = last, last
-    while highest < above[-1]:
+    past = _like_the_last(frame, other_keys).filter(pl.col(axis) >= place)[name]
+    carried_on = set(names.filter(names.str.starts_with(last))) - set(past)
+    return bool(carried_on) and last not in carried_on
+
+
+def _is_start_of_a_count(frame: pl.DataFrame, name: str, keys: list[str], columns: Columns) -> bool:
+    """Whether only the last count goes back, and more digits would carry the others on at about their pace."""
+    last = frame.row(-1, named=True)
+    above = _like_the_last(frame, [*keys, *filter(None, [columns.worker])]).drop_nulls(name).tail(_ROWS_ABOVE)
+    if above.is_empty() or not 0 < (last[name] or 0) < above[name][-1]:
+        return False
+    settings = [column for column in above.drop(columns.with_role) if len(column) > 1 and column.n_unique() == 1]
+    if any(column[0] != last[column.name] for column in settings):  # the next run of a sweep has begun
+        return False
+    counts = above[name].to_numpy()
+    strides = np.diff(counts) if len(counts) > 1 else counts
+    lowest = highest = last[name]
+    while highest < counts[-1]:
         lowest, highest = 10 * lowest, 10 * highest + 9
-    return bool(lowest <= above[-1] + 2 * strides.max())
+    return bool(strides.min() >= 0 and lowest <= counts[-1] + 2 * strides.max())
