@@ -215,14 +215,13 @@ def complete(table: str, blocks: Sequence[Block], only: Collection[str] | None =
 
 def _repeat(column: Column, values: list[Any], heights: NDArray[np.int64]) -> pl.Series:
     if len(set(values)) == 1:
-        height = int(heights.sum())
-        return _constant(column, values[0], 1 << height.bit_length()).slice(0, height)
+        return _one(column, values[0]).new_from_index(0, int(heights.sum()))
     return _labels(column, values)[pl.Series(np.repeat(np.arange(len(values), dtype=np.uint32), heights))]
 
 
-@lru_cache(maxsize=16, typed=True)  # one run after another has the same, and about as many rows
-def _constant(column: Column, value: Any, height: int) -> pl.Series:
-    return _labels(column, [value]).new_from_index(0, height)
+@lru_cache(maxsize=64, typed=True)
+def _one(column: Column, value: Any) -> pl.Series:
+    return _labels(column, [value])
 
 
 def _labels(column: Column, values: list[Any]) -> pl.Series:
